@@ -1,0 +1,56 @@
+"""The `nixgen` command. Each subcommand imports what it needs when it runs, to start quickly."""
+
+import sys
+import textwrap
+from typing import Any
+
+import click
+
+from nixgen import __version__, console
+from nixgen.cli.build import build
+from nixgen.cli.init import init
+from nixgen.cli.lock import lock
+from nixgen.cli.options import directory_option
+from nixgen.errors import InputError, NixgenError
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            for problem in error.problems:
+                _report(f"{problem.place}: {problem.cause}", problem.way_out)
+            sys.exit(error.exit_code)
+        except NixgenError as error:
+            _report(error.cause, error.way_out)
+            sys.exit(error.exit_code)
+        except OSError as error:
+            _report(
+                ": ".join(filter(None, [error.filename and str(error.filename), error.strerror])),
+                "",
+            )
+            sys.exit(NixgenError.exit_code)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+
+
+def _report(cause: str, way_out: str) -> None:
+    headline, _, details = cause.partition("\n")
+    console.say(f"{click.style('error:', fg='red', bold=True)} {headline}")
+    for text, indent in ((details, "    "), (way_out, "  ")):
+        if text:
+            console.say(textwrap.indent(text, indent))
+
+
+@click.group(
+    cls=_Commands,
+    commands=[init, lock, build],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="nixgen")
+@directory_option
+def main() -> None:
+    """Reproducible GPU training images from one TOML manifest."""

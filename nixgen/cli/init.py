@@ -1,0 +1,27 @@
+import re
+from importlib import resources
+
+import click
+
+from nixgen import console
+from nixgen.cli.options import directory_option, project_folder
+from nixgen.errors import Line, refusal
+from nixgen.files import replace_files
+
+_STARTERS = resources.files("nixgen") / "starters"
+_NAMES = sorted(folder.name for folder in _STARTERS.iterdir())
+
+
+@click.command()
+@directory_option
+@click.option("--template", type=click.Choice(_NAMES), default="cuda", show_default=True)
+def init(template: str) -> None:
+    """Write a commented nixgen.toml that builds as it stands."""
+    folder = project_folder()
+    manifest = folder / "nixgen.toml"
+    if manifest.exists():
+        raise refusal(Line(str(manifest)), "it exists already", "Edit it, or move it away first.")
+    name = "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()[:128])) or "trainer"
+    text = (_STARTERS / template / "nixgen.toml").read_text("utf-8")
+    replace_files({manifest: text.replace('name = "trainer"', f'name = "{name}"', 1).encode()})
+    console.say(f"Wrote {manifest}. Next: nixgen lock && nixgen build")

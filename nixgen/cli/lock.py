@@ -1,0 +1,28 @@
+import click
+
+from nixgen.cli.options import directory_option, project_folder
+
+
+@click.command()
+@directory_option
+@click.option("--update", is_flag=True, help="Take the newest versions of NAMES, or of everything.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the lock is stale.")
+@click.option("--offline", is_flag=True, help="Use only what is cached on this machine.")
+@click.argument("names", nargs=-1)
+def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> None:
+    """Pin every input by hash, and write the flake. Existing pins are kept."""
+    if names and not update:
+        raise click.UsageError("package names need --update")
+    if check and update:
+        raise click.UsageError("--check and --update exclude each other")
+
+    from nixgen import locking
+    from nixgen.manifest import load_project
+
+    project = load_project(project_folder())
+    if check:
+        locking.current_lock(project, require_flake=False)
+        click.echo("The lock is up to date")
+    else:
+        changes = locking.lock_project(project, names if update else None, offline=offline)
+        click.echo("\n".join(changes) or "No pin changed")

@@ -1,0 +1,52 @@
+"""torch: the CUDA that a build of it uses, and what it can be combined with."""
+
+import re
+from collections.abc import Mapping
+
+from packaging.version import Version
+
+from nixgen.compat import Conflict
+from nixgen.compat.cuda import OLDEST, Release
+
+# The newest torch on PyPI that was built with each toolkit. Used only to suggest a way out.
+_NEWEST_ON_PYPI = {
+    Release(12, 1): "2.4.1",
+    Release(12, 4): "2.6.0",
+    Release(12, 6): "2.7.1",
+    Release(12, 8): "2.10.0",
+    Release(13, 0): "2.14.1",
+    Release(13, 2): "2.16.0",
+}
+
+NUMPY_FOR_OLD_TORCH = "numpy<2"
+
+
+def needs_numpy_1(torch: str) -> bool:
+    """Before 2.3, torch was compiled against NumPy 1 but does not say so."""
+    return Version(torch).release < (2, 3)
+
+
+def cuda_of(torch: str, dependencies: Mapping[str, str]) -> Release | None:
+    """The CUDA that this torch was built with, from its version and those of all that it needs."""
+    version = Version(torch)
+    if found := re.match(r"cu(\d+)(\d)", version.local or ""):
+        return Release(int(found[1]), int(found[2]))
+    for name, needed in dependencies.items():
+        if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name):
+            return Release.parse(needed)
+    # These wheels hold their CUDA libraries themselves.
+    return Release(10, 2) if version.release < (1, 13) and not version.local else None
+
+
+def toolkit_conflict(toolkit: Release, torch: str, built_with: Release) -> Conflict | None:
+    if toolkit.major == built_with.major:
+        return None
+    same_major = [release for release in _NEWEST_ON_PYPI if release.major == toolkit.major]
+    ways = [f'set cuda.version = "{built_with}"'] if built_with >= OLDEST else []
+    if same_major:
+        nearest = min(same_major, key=lambda release: abs(release.minor - toolkit.minor))
+        ways.append(f"require torch=={_NEWEST_ON_PYPI[nearest]}, built with CUDA {nearest}")
+    return Conflict(
+        f"the toolkit is CUDA {toolkit}, but torch {torch} was built with CUDA {built_with}",
+        f"Make their major versions agree: {', or '.join(ways) or 'choose another torch'}.",
+    )

@@ -1,0 +1,32 @@
+"""Progress and messages, all on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def warn(message: str) -> None:
+    say(f"{click.style('warning:', fg='yellow', bold=True)} {message}")
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Shows a spinner on a terminal, and one line in a log."""
+    if not sys.stderr.isatty():
+        say(f"{activity}...")
+        yield
+        return
+
+    from rich import get_console, reconfigure
+    from rich.text import Text
+
+    if not get_console().stderr:
+        reconfigure(stderr=True)
+    with get_console().status(Text(activity)):
+        yield

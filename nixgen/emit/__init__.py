@@ -1,0 +1,137 @@
+"""Writes the lock, the flake and `nix/` into a project, all or nothing."""
+
+import re
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path, PurePosixPath
+
+from packaging.utils import canonicalize_name
+
+from nixgen import console, mirrors
+from nixgen import lock as lock_file
+from nixgen.emit import state
+from nixgen.emit.overlays import HEADER, flake_files, mirrors_file, overlay_files
+from nixgen.emit.seed import seed_archive
+from nixgen.errors import Line, NixgenError, Problems
+from nixgen.files import replace_files
+from nixgen.lock.model import Lock
+from nixgen.manifest import Project
+from nixgen.manifest.model import Manifest
+
+SEED = "nix/seed.tar.xz"
+_MIRRORS = "nix/mirrors.nix"
+_BUILDERS = "nix/builders/"
+
+
+def has_own_flake(root: Path) -> bool:
+    """Whether the project has a flake.nix that nixgen did not write."""
+    flake = root / "flake.nix"
+    return flake.exists() and HEADER.encode() not in flake.read_bytes()
+
+
+def targets(manifest: Manifest, lock: Lock) -> list[str]:
+    """The names of the flake's packages."""
+    optional = {"cuda": lock.cuda, "python": lock.python, "stream": lock.image.builder != "direct"}
+    present = (name for name, exists in optional.items() if exists)
+    return ["default", "env", *present, *map(canonicalize_name, manifest.extensions)]
+
+
+def generated_names(root: Path) -> list[str]:
+    return [*state.read_state(root)[1], state.FILE_NAME, _MIRRORS]
+
+
+def outdated_files(root: Path) -> list[str]:
+    """The generated files that are missing, were edited, or were made from another lock."""
+    locked, generated = state.read_state(root)
+    if locked != state.sha256((root / lock_file.FILE_NAME).read_bytes()):
+        return ["nix/"]
+    expected = {"flake.nix": "", "flake.lock": ""} | generated
+    if has_own_flake(root):
+        del expected["flake.nix"], expected["flake.lock"]
+    return [
+        name
+        for name, sha256 in expected.items()
+        if not (root / name).is_file() or state.sha256((root / name).read_bytes()) != sha256
+    ]
+
+
+def refresh_project(project: Project, lock: Lock, *, offline: bool) -> None:
+    """For a project that agrees with its lock: renews only what no digest depends on."""
+    root = project.root
+    content = (root / lock_file.FILE_NAME).read_bytes()
+    files = {state.FILE_NAME: state.state_file(project, content, state.read_state(root)[1])}
+    if not (root / _MIRRORS).exists() or any(map(mirrors.site_mirror, mirrors.NAMES)):
+        files[_MIRRORS] = mirrors_file(_mirror_bases(project, lock, offline))
+    _write_changed(root, files)
+
+
+def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
+    root = project.root
+    before = state.read_state(root)[1]
+    generated = {
+        **dict(_builder_files()),
+        **overlay_files(project.manifest, lock),
+        SEED: seed_archive(lock.bootstrap.seed, offline=offline),
+    }
+    if has_own_flake(root):
+        console.say("Left your flake.nix alone. It gets nixgen's outputs from `import ./nix { }`.")
+    else:
+        generated |= flake_files(project.manifest, lock)
+    hashes = {name: state.sha256(content) for name, content in generated.items()}
+    text = lock_file.lock_text(lock).encode()
+    # The state goes last: until then, Nix and the next lock both see a stale project.
+    files = {
+        lock_file.FILE_NAME: text,
+        **generated,
+        _MIRRORS: mirrors_file(_mirror_bases(project, lock, offline)),
+        state.FILE_NAME: state.state_file(project, text, hashes),
+    }
+    if not before:
+        _refuse_to_overwrite(root, [name for name in files if name.endswith(".nix")])
+    _write_changed(root, files)
+
+    for name in before.keys() - files.keys():
+        if name.startswith("nix/") and ".." not in PurePosixPath(name).parts:
+            (root / name).unlink(missing_ok=True)
+    if any(name.startswith(_BUILDERS) and hashes.get(name) != old for name, old in before.items()):
+        console.warn(
+            "this nixgen has newer builders than the project had, so the digest will change"
+        )
+
+
+def _builder_files() -> Iterator[tuple[str, bytes]]:
+    with resources.as_file(resources.files("nixgen.overlays")) as folder:
+        for file in sorted([*folder.glob("*.nix"), *folder.glob("steps/*.py")]):
+            yield _BUILDERS + str(file.relative_to(folder)), file.read_bytes()
+
+
+def _refuse_to_overwrite(root: Path, names: list[str]) -> None:
+    problems = Problems()
+    for name in (name for name in names if not name.startswith(_BUILDERS)):
+        if (root / name).is_file() and HEADER.encode() not in (root / name).read_bytes():
+            problems.add(
+                Line(name), "nixgen needs this name, but did not write the file", "Move it."
+            )
+    problems.raise_any()
+
+
+def _write_changed(root: Path, files: dict[str, bytes]) -> None:
+    replace_files(
+        {
+            root / name: content
+            for name, content in files.items()
+            if not (root / name).is_file() or (root / name).read_bytes() != content
+        }
+    )
+
+
+def _mirror_bases(project: Project, lock: Lock, offline: bool) -> dict[str, str]:
+    used = set(re.findall(r'"mirror://([^/]+)/', lock_file.lock_text(lock)))
+    if "pypi" in used and mirrors.pypi() is None:
+        from nixgen.resolve.uv import locate_pypi
+
+        locate_pypi(project.requirements, offline=offline)
+    if unknown := [name for name in sorted(used) if not mirrors.bases(name)]:
+        variable = f"NIXGEN_MIRROR_{unknown[0].upper().replace('-', '_')}"
+        raise NixgenError(f"nothing says where mirror://{unknown[0]} is", f"Set {variable}.")
+    return {name: mirrors.without_credentials(mirrors.bases(name)[0]) for name in sorted(used)}

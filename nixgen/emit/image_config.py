@@ -1,0 +1,94 @@
+"""The image's OCI configuration."""
+
+import re
+
+from nixgen.compat import archs
+from nixgen.compat.cuda import Release
+from nixgen.emit.references import prefix
+from nixgen.lock.model import Lock
+from nixgen.manifest.model import Manifest
+from nixgen.nix.expression import Code, Text
+from nixgen.resolve.layers import image_prefixes
+
+Parts = tuple[str | Code, ...]
+
+CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+# Where runtimes put the driver. Some of them do not update the loader's cache.
+DRIVER_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64")
+
+
+def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    image = manifest.image
+    env = _default_variables(manifest, lock)
+    components: dict[str, Parts] = {"python": (Code("final.python"),)} if lock.python else {}
+    components |= {"cuda": ("/usr/local/cuda",)} if lock.cuda else {}
+    known = components | env
+    env |= {name: _expanded(value, {name: ()} | known) for name, value in image.env.items()}
+
+    command = ("bash",) if image.cmd is None and not image.entrypoint else image.cmd
+    config = {
+        "Env": [Text((f"{name}=", *parts)) for name, parts in sorted(env.items())],
+        "Entrypoint": image.entrypoint,
+        "Cmd": command,
+        "User": f"{image.user.uid}:{image.user.uid}" if image.user else None,
+        "WorkingDir": image.workdir,
+        "ExposedPorts": {f"{port}/tcp": {} for port in sorted(image.expose)},
+        "Labels": dict(sorted(image.labels.items())),
+    }
+    return {key: value for key, value in config.items() if value}
+
+
+def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
+    present = image_prefixes(manifest, lock)
+    # pip puts the scripts of what it installs later in the Python prefix.
+    python: Parts = (Code("final.python"), "/bin:") if lock.python else ()
+    env: dict[str, Parts] = {
+        "PATH": (
+            "/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:",
+            *python,
+            "/usr/sbin:/usr/bin",
+        ),
+        "LD_LIBRARY_PATH": (":".join(DRIVER_FOLDERS),),
+        "LANG": ("C.UTF-8",),
+        "SSL_CERT_FILE": (CA_BUNDLE,),
+        "GIT_SSL_CAINFO": (CA_BUNDLE,),
+        "NVIDIA_VISIBLE_DEVICES": ("all",),
+        "NVIDIA_DRIVER_CAPABILITIES": ("compute,utility",),
+    }
+    if release := lock.cuda or lock.torch_cuda:
+        # Within a major version, newer CUDA runs on older drivers.
+        env["NVIDIA_REQUIRE_CUDA"] = (f"cuda>={Release.parse(release).major}.0",)
+    if manifest.cuda and lock.cuda:
+        env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
+        if manifest.cuda.archs:
+            env["TORCH_CUDA_ARCH_LIST"] = (archs.torch_list(archs.merged(manifest.cuda.archs)),)
+    if "c-compiler" in present or "toolchain" in present:
+        env["CC"] = ("gcc",)
+    if "toolchain" in present:
+        env |= {"CXX": ("g++",), **_compiler_search_paths(lock)}
+    return env
+
+
+def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
+    """Lets code that is compiled in the image use the user's libraries and those in wheels."""
+    roots: list[Parts] = [(prefix("tools"),)] if "tools" in lock.prefixes else []
+    roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
+    folders = {
+        "C_INCLUDE_PATH": "/include",
+        "CPLUS_INCLUDE_PATH": "/include",
+        "LIBRARY_PATH": "/lib",
+    }
+    return {
+        name: tuple(part for root in roots for part in (":", *root, folder))[1:]
+        for name, folder in folders.items()
+        if roots
+    }
+
+
+def _expanded(text: str, known: dict[str, Parts]) -> Parts:
+    """Replaces each `${name}` that `known` has, and leaves all else as it is."""
+    parts: list[str | Code] = []
+    for piece in re.split(r"(\$\{\w+\})", text):
+        parts += known.get(piece[2:-1], (piece,)) if re.fullmatch(r"\$\{\w+\}", piece) else (piece,)
+    return tuple(parts)

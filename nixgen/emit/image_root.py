@@ -1,0 +1,116 @@
+"""The entries of the image's root file system: the system's, and the user's."""
+
+from pathlib import PurePosixPath
+
+from nixgen.emit import references
+from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS
+from nixgen.lock.model import Lock
+from nixgen.manifest import skeleton
+from nixgen.manifest.model import Image, ImageFile, Manifest
+from nixgen.nix.expression import Code, Text
+
+Entry = dict[str, object]
+
+_PROTOCOLS = "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\n"
+_NAME_SERVICES = "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\nprotocols: files\n"
+
+
+def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
+    def inside(name: str, path: str) -> Text:
+        return Text((references.prefix(name), path))
+
+    image = manifest.image
+    links: dict[str, object] = {
+        **{
+            link: target.lstrip("/") if link.count("/") == 1 else target
+            for link, target in skeleton.LINKS.items()
+        },
+        "/usr/bin/sh": "bash",
+        "/usr/sbin/ldconfig": inside("glibc", "/bin/ldconfig"),
+        "/usr/lib/locale": inside("glibc", "/lib/locale"),
+        "/usr/lib64/gconv": inside("glibc", "/lib/gconv"),
+        "/usr/share/zoneinfo": inside("base", "/share/zoneinfo"),
+        CA_BUNDLE: inside("base", "/ssl/cacert.pem"),
+    }
+    if lock.cuda:
+        links["/usr/local/cuda"] = references.prefix("cuda" if image.devel else "cuda-runtime")
+    # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
+    texts = {
+        **_accounts(image),
+        "/etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n",
+        "/etc/ld.so.conf.d/nvidia-driver.conf": "".join(f"{f}\n" for f in DRIVER_FOLDERS),
+        "/etc/nsswitch.conf": _NAME_SERVICES,
+        "/etc/os-release": 'NAME="nixgen"\nID=nixgen\nPRETTY_NAME="nixgen"\n',
+        "/etc/protocols": _PROTOCOLS,
+    }
+    return [
+        *(_folder(place, image) for place in skeleton.FOLDERS | _own_folders(image)),
+        *({"at": place, "link": target} for place, target in links.items()),
+        *({"at": place, "text": text} for place, text in texts.items()),
+    ]
+
+
+def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
+    image = manifest.image
+    entries = {
+        skeleton.real_place(place): _user_entry(place, file, image, lock)
+        for place, file in sorted(image.files.items())
+    }
+    wanted = [*entries, *([f"{skeleton.real_place(image.workdir)}/-"] if image.workdir else [])]
+    # A layer must name each parent, or the runtime makes it anew, with the wrong owner and mode.
+    parents = {str(parent) for place in wanted for parent in PurePosixPath(place).parents[:-1]}
+    closed = {
+        p for p in parents if any(PurePosixPath(p).is_relative_to(c) for c in skeleton.CLOSED)
+    }
+    implied = [_folder(place, image) | {"implied": True} for place in sorted(parents - closed)]
+    return [*implied, *entries.values()]
+
+
+def _user_entry(place: str, file: ImageFile, image: Image, lock: Lock) -> Entry:
+    source: Code | None = None
+    if file.path:
+        source = references.local(file.path)
+    elif place in lock.image.files:
+        source = references.fetched(lock.image.files[place], depth=4)
+    entry = {
+        "at": skeleton.real_place(place),
+        "source": source,
+        "text": file.text,
+        "link": file.link,
+        "mode": file.mode,
+        "exclude": file.exclude or None,
+    }
+    owner = _owner(image) if file.owner != "root" else {}
+    return {key: value for key, value in entry.items() if value is not None} | owner
+
+
+def _own_folders(image: Image) -> dict[str, str]:
+    """The folders that belong to the image's user."""
+    if image.user is None:
+        return {}
+    return {f"/home/{image.user.name}": "755"}
+
+
+def _folder(place: str, image: Image) -> Entry:
+    mode = skeleton.FOLDERS.get(place, "755")
+    is_workdir = place == image.workdir and place not in skeleton.FOLDERS
+    in_home = any(PurePosixPath(place).is_relative_to(home) for home in _own_folders(image))
+    return {
+        "at": place,
+        **({} if mode == "755" else {"mode": mode}),
+        **(_owner(image) if is_workdir or in_home else {}),
+    }
+
+
+def _owner(image: Image) -> Entry:
+    return {"uid": image.user.uid, "gid": image.user.uid} if image.user else {}
+
+
+def _accounts(image: Image) -> dict[str, str]:
+    users = [("root", 0, "/root", "/bin/bash"), ("nobody", 65534, "/nonexistent", "/bin/false")]
+    if image.user:
+        users.append((image.user.name, image.user.uid, f"/home/{image.user.name}", "/bin/bash"))
+    return {
+        "/etc/passwd": "".join(f"{n}:x:{i}:{i}:{n}:{home}:{sh}\n" for n, i, home, sh in users),
+        "/etc/group": "".join(f"{name}:x:{uid}:\n" for name, uid, _, _ in users),
+    }

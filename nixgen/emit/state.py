@@ -1,0 +1,69 @@
+"""nix/state.json: what `nixgen lock` read and wrote, by which Nix and nixgen notice a change."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nixgen import lock as lock_file
+from nixgen import manifest as manifest_file
+from nixgen.manifest import Project
+from nixgen.manifest.requirements import pyproject_of
+from nixgen.manifest.text import parse_toml, read_text
+
+FILE_NAME = "nix/state.json"
+
+_DEPENDENCIES = ("project", "dependencies")
+_DECLARATIONS = (_DEPENDENCIES, ("project", "optional-dependencies"), ("build-system", "requires"))
+
+
+def sha256(content: bytes) -> str:
+    """Of a generated file. Git may have changed its line ends."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def input_files(project: Project) -> dict[str, list[Sequence[str]]]:
+    """The files that decide the lock. For a TOML file, the keys of the parts that do."""
+    files: dict[str, list[Sequence[str]]] = {manifest_file.FILE_NAME: [()]}
+    files |= {name: [] for name in project.requirements.files}
+    python = project.manifest.python
+    if python and python.project:
+        files[pyproject_of(python.project)] = [_DEPENDENCIES]
+    for extension in project.manifest.extensions.values():
+        name = pyproject_of(f"{extension.path}/{extension.subdirectory}")
+        if extension.path and (project.root / name).exists():
+            files[name] = list(_DECLARATIONS)
+    return files
+
+
+def state_file(project: Project, lock: bytes, generated: Mapping[str, str]) -> bytes:
+    inputs = {
+        name: _record(project.root, name, keys) for name, keys in input_files(project).items()
+    }
+    inputs[lock_file.FILE_NAME] = {"sha256": hashlib.sha256(lock).hexdigest()}
+    state = {"inputs": inputs, "lock": sha256(lock), "generated": generated}
+    return f"{json.dumps(state, indent=2, sort_keys=True, default=str)}\n".encode()
+
+
+def read_state(root: Path) -> tuple[str | None, dict[str, str]]:
+    """The hashes of the lock and of the generated files, as `nixgen lock` last left them."""
+    try:
+        state = json.loads((root / FILE_NAME).read_bytes())
+        return state["lock"], dict(state["generated"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None, {}
+
+
+def _record(root: Path, name: str, selections: list[Sequence[str]]) -> dict[str, Any]:
+    record: dict[str, Any] = {"sha256": hashlib.sha256((root / name).read_bytes()).hexdigest()}
+    if selections:
+        document = parse_toml(read_text(root, name), name)
+        record["selections"] = [{"keys": keys, "value": _at(document, keys)} for keys in selections]
+    return record
+
+
+def _at(table: Any, keys: Sequence[str]) -> Any:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table

@@ -1,0 +1,39 @@
+"""Hashes of what a project asks for, which say whether its lock still answers it."""
+
+import hashlib
+import json
+from typing import Any
+
+import attrs
+
+from nixgen.lock.model import Fingerprints
+from nixgen.manifest import Project
+from nixgen.manifest.requirements import Wanted
+
+
+def fingerprints(project: Project) -> Fingerprints:
+    manifest = project.manifest
+    requirements = attrs.evolve(project.requirements, files=[])
+    packages = [manifest.exclude_newer, manifest.cuda, manifest.system.packages, manifest.python]
+    return Fingerprints(
+        manifest=_digest([manifest, requirements]), packages=_digest([*packages, requirements])
+    )
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=_plain, sort_keys=True).encode()).hexdigest()
+
+
+def _plain(value: Any) -> object:
+    """Leaves out defaults, so that a key added by a later nixgen makes no lock stale."""
+    if isinstance(value, Wanted):
+        return [value.text, *sorted(value.hashes)]
+
+    def default(field: Any) -> object:
+        return field.default.factory() if hasattr(field.default, "factory") else field.default
+
+    return {
+        field.name: getattr(value, field.name)
+        for field in attrs.fields(type(value))
+        if getattr(value, field.name) != default(field)
+    }

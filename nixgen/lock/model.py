@@ -1,0 +1,153 @@
+"""The lock: every fetched input by hash, and every decision that was made about them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from attrs import Factory, frozen
+
+FORMAT_VERSION = 1
+
+
+@frozen(kw_only=True)
+class Source:
+    """A file or, with `commit`, a git tree. Then `sha256` is that of the tree's Nix archive."""
+
+    url: str
+    rev: str | None = None
+    commit: str | None = None
+    sha256: str
+    size: int | None = None
+
+
+@frozen(kw_only=True)
+class CondaPackage:
+    name: str
+    version: str
+    url: str
+    sha256: str
+    size: int = 0
+    license: str | None = None
+    depends: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.url.rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
+
+
+@frozen(kw_only=True)
+class Declared:
+    """What an extension's source says of itself."""
+
+    requires: tuple[str, ...] = ()
+    build_system: tuple[str, ...] = ()
+    kernels: bool = False
+
+
+@frozen(kw_only=True)
+class PythonPackage:
+    """Has a `wheel`, or a `source` to build; an extension from a local path has neither."""
+
+    name: str
+    version: str
+    depends: tuple[str, ...] = ()
+    wheel: Source | None = None
+    source: Source | None = None
+    subdirectory: str | None = None
+    build_requires: tuple[str, ...] = ()
+    """Pins, each in `build_packages` unless `packages` has that very version."""
+    declared: Declared | None = None
+
+    @property
+    def pin(self) -> str:
+        return f"{self.name}=={self.version}"
+
+
+@frozen(kw_only=True)
+class PythonLock:
+    version: str
+    packages: dict[str, PythonPackage]
+    build_packages: dict[str, PythonPackage] = Factory(dict)
+
+    def build_environment(self, package: PythonPackage) -> list[PythonPackage]:
+        return [
+            self.build_packages.get(pin) or self.packages[pin.partition("==")[0]]
+            for pin in package.build_requires
+        ]
+
+    def __iter__(self) -> Iterator[PythonPackage]:
+        yield from self.packages.values()
+        yield from self.build_packages.values()
+
+
+@frozen(kw_only=True)
+class Bootstrap:
+    seed: Source
+    unpacker: tuple[Source, ...]
+    glibc: CondaPackage
+    python: tuple[Source, ...]
+
+
+@frozen(kw_only=True)
+class Nixpkgs:
+    """A flake reference, and the node that Nix writes for it in flake.lock."""
+
+    ref: str
+    original: dict[str, object]
+    locked: dict[str, object]
+
+
+@frozen(kw_only=True)
+class Layer:
+    name: str
+    prefixes: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class ImageLock:
+    builder: str
+    layers: tuple[Layer, ...] = ()
+    files: dict[str, Source] = Factory(dict)
+
+
+@frozen(kw_only=True)
+class Fingerprints:
+    """Hashes of what was asked for: all of it, and the part that decides the packages."""
+
+    manifest: str
+    packages: str
+
+
+@frozen(kw_only=True)
+class Packages:
+    exclude_newer: str | None = None
+    cuda: str | None = None
+    torch_cuda: str | None = None
+    prefixes: dict[str, tuple[str, ...]]
+    """The conda packages of each store path, as keys of `conda`."""
+    conda: dict[str, CondaPackage]
+    python: PythonLock | None = None
+
+    def conda_version(self, prefix: str, name: str) -> str:
+        packages = (self.conda[key] for key in self.prefixes[prefix])
+        return next(package.version for package in packages if package.name == name)
+
+
+@frozen(kw_only=True)
+class Lock(Packages):
+    version: int
+    fingerprints: Fingerprints
+    nixpkgs: Nixpkgs | None = None
+    image: ImageLock
+    bootstrap: Bootstrap
+
+
+def closure(roots: Iterable[str], packages: Mapping[str, CondaPackage | PythonPackage]) -> set[str]:
+    """The names in `roots` and all that they depend on, as far as `packages` has them."""
+    found: set[str] = set()
+    waiting = list(roots)
+    while waiting:
+        name = waiting.pop()
+        if name in packages and name not in found:
+            found.add(name)
+            waiting += packages[name].depends
+    return found

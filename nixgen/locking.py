@@ -1,0 +1,54 @@
+"""Keeps a project's manifest, lock and flake in step."""
+
+from collections.abc import Sequence
+
+from nixgen import emit, visibility
+from nixgen import lock as lock_file
+from nixgen.errors import NixgenError
+from nixgen.files import exclusive
+from nixgen.lock.changes import describe_changes
+from nixgen.lock.fingerprints import fingerprints
+from nixgen.lock.model import Lock
+from nixgen.manifest import Project
+from nixgen.resolve import resolve
+from nixgen.resolve.extensions import declarations_hold
+
+
+def lock_project(project: Project, update: Sequence[str] | None, *, offline: bool) -> list[str]:
+    """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
+    with exclusive(project.root), project.locating():
+        visibility.refuse_ignored_inputs(project)
+        previous = lock_file.read_lock(project.root)
+        if previous and update is None and _answers(previous, project, probing=not offline):
+            lock = previous
+        else:
+            lock = resolve(project, previous, update, offline=offline)
+
+        # Left alone while all agrees, so that a newer nixgen changes no digest unasked.
+        if lock == previous and update != () and not emit.outdated_files(project.root):
+            emit.refresh_project(project, lock, offline=offline)
+        else:
+            emit.write_project(project, lock, offline=offline)
+        visibility.show_to_git(project)
+    return list(describe_changes(previous, lock))
+
+
+def current_lock(project: Project, *, require_flake: bool) -> Lock:
+    """The project's lock; an error if it is missing or stale. Needs no network."""
+    way_out = "Run `nixgen lock`."
+    with project.locating():
+        lock = lock_file.read_lock(project.root)
+        if lock is None:
+            raise NixgenError(f"there is no {lock_file.FILE_NAME}", way_out)
+        if not _answers(lock, project, probing=False):
+            raise NixgenError("the lock is stale: the manifest or a requirement changed", way_out)
+    if require_flake or (project.root / "nix/builders").exists():
+        if outdated := emit.outdated_files(project.root):
+            raise NixgenError(f"the lock does not match {', '.join(outdated)}", way_out)
+    return lock
+
+
+def _answers(lock: Lock, project: Project, *, probing: bool) -> bool:
+    return lock.fingerprints == fingerprints(project) and (
+        lock.python is None or declarations_hold(project, lock.python.packages, probing=probing)
+    )

@@ -1,0 +1,58 @@
+"""Finds the line of a key. tomlkit keeps no positions, but it writes a changed text back exactly."""
+
+import json
+import re
+from typing import Any
+
+import tomlkit
+from tomlkit.container import OutOfOrderTableProxy
+from tomlkit.items import AoT, Table
+
+from nixgen.errors import Keys
+
+_MARK = "nixgen-looks-for-this-line"
+
+
+def line_of(text: str, keys: Keys) -> int:
+    """The line of `keys`, or of as many of them as the text has."""
+    document = tomlkit.parse(text)
+    trail: list[tuple[Any, str | int]] = []
+    node: Any = document
+    for key in keys:
+        if not _has(node, key):
+            break
+        trail.append((node, key))
+        node = node[key]
+    if not trail:
+        return 1
+
+    # A table with no header of its own starts where its first key does.
+    while isinstance(node, AoT | OutOfOrderTableProxy) or _is_implied(node):
+        first = 0 if isinstance(node, AoT) else next(iter(node))
+        trail.append((node, first))
+        node = node[first]
+    if isinstance(node, Table):
+        node.comment(_MARK)
+    else:
+        parent, key = trail[-1]
+        parent[key] = _MARK
+    return document.as_string().partition(_MARK)[0].count("\n") + 1
+
+
+def dotted(keys: Keys) -> str:
+    """`keys` as TOML would spell them. Indexes are left out, as the line says more."""
+    names = (key for key in keys if isinstance(key, str))
+    return ".".join(
+        name if re.fullmatch(r"[\w-]+", name) else json.dumps(name, ensure_ascii=False)
+        for name in names
+    )
+
+
+def _has(node: Any, key: str | int) -> bool:
+    if isinstance(key, int):
+        return isinstance(node, list) and key < len(node)
+    return isinstance(node, dict) and key in node
+
+
+def _is_implied(node: Any) -> bool:
+    return isinstance(node, Table) and node.is_super_table()

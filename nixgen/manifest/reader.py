@@ -1,0 +1,126 @@
+"""Builds the model from parsed TOML, noting every problem and keeping what is sound."""
+
+import types
+from datetime import date
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+
+import attrs
+
+from nixgen.errors import Keys, Problems
+from nixgen.manifest.model import Also
+from nixgen.manifest.values import InvalidValueError, suggestion
+
+T = TypeVar("T")
+
+_KINDS: dict[type, tuple[str, str]] = {
+    bool: ("true or false", "Write true or false, without quotes."),
+    int: ("a whole number", "Write it without quotes."),
+    float: ("a decimal number", ""),
+    str: ("text", "Put it in quotes."),
+    list: ("a list", "Put the items in square brackets."),
+    dict: ("a table", "Write it as { key = value }, or under a [header] of its own."),
+    date: ("a date", ""),
+}
+
+
+class _RejectedError(Exception):
+    """The value is unusable, and the reason has been noted."""
+
+
+class Reader:
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
+        self.rejected: set[Keys] = set()
+        self.written: dict[Keys, str | int] = {}
+        """For a key that was normalised, or an index that moved up: what stands in the file."""
+
+    def read(self, model: type[T], table: dict[str, Any], stand_ins: dict[str, Any]) -> T:
+        """`stand_ins` replace required keys that are wrong, so that later checks can go on."""
+        return model(**stand_ins | self._fields(model, table, ()))
+
+    def _value(self, kind: Any, raw: Any, keys: Keys) -> Any:
+        origin, arguments = get_origin(kind), get_args(kind)
+        if origin is Annotated:
+            return self._annotated(arguments[0], arguments[1:], raw, keys)
+        if origin in (Union, types.UnionType):
+            return self._value(arguments[0], raw, keys)
+        if origin is tuple:
+            return self._items(arguments[0], self._expect(list, raw, keys), keys)
+        if origin is dict:
+            return self._entries(arguments, self._expect(dict, raw, keys), keys)
+        if attrs.has(kind):
+            fields = self._fields(kind, self._expect(dict, raw, keys), keys)
+            if any(f.default is attrs.NOTHING and f.name not in fields for f in attrs.fields(kind)):
+                raise _RejectedError
+            return kind(**fields)
+        if isinstance(self._expect(kind, raw, keys), str) and "\0" in raw:
+            raise self._reject(keys, "text cannot hold a NUL character", "Remove it.")
+        return raw
+
+    def _annotated(self, kind: Any, notes: tuple[Any, ...], raw: Any, keys: Keys) -> Any:
+        for note in notes:
+            if isinstance(note, Also) and _kind_of(raw) is note.kind:
+                raw = note.expand(raw)
+        value = self._value(kind, raw, keys)
+        try:
+            for check in filter(callable, notes):
+                value = check(value)
+        except InvalidValueError as error:
+            raise self._reject(keys, error.cause, error.way_out) from None
+        return value
+
+    def _fields(self, model: Any, table: dict[str, Any], keys: Keys) -> dict[str, Any]:
+        known = {field.name.replace("_", "-"): field for field in attrs.fields(model)}
+        fields = {}
+        for key, raw in table.items():
+            try:
+                if key not in known:
+                    raise self._reject((*keys, key), "unknown key", suggestion(key, known))
+                fields[known[key].name] = self._value(known[key].type, raw, (*keys, key))
+            except _RejectedError:
+                self.rejected.add((*keys, key))
+        for key, field in known.items():
+            if field.default is attrs.NOTHING and key not in table:
+                self._problems.add(keys, f"`{key}` is missing", f'Add {key} = "...".')
+        return fields
+
+    def _items(self, kind: Any, items: list[Any], keys: Keys) -> tuple[Any, ...]:
+        kept: list[Any] = []
+        for index, raw in enumerate(items):
+            try:
+                kept.append(self._value(kind, raw, (*keys, index)))
+                self.written[(*keys, len(kept) - 1)] = index
+            except _RejectedError:
+                self.rejected.add((*keys, index))
+        return tuple(kept)
+
+    def _entries(self, kinds: tuple[Any, ...], table: dict[str, Any], keys: Keys) -> dict[str, Any]:
+        entries = {}
+        for key, raw in table.items():
+            try:
+                name = self._value(kinds[0], key, (*keys, key))
+                if name in entries:
+                    raise self._reject((*keys, key), f"{name} is given twice", "Remove one.")
+                entries[name] = self._value(kinds[1], raw, (*keys, key))
+                self.written[(*keys, name)] = key
+            except _RejectedError:
+                self.rejected.add((*keys, key))
+        return entries
+
+    def _expect(self, kind: type, raw: Any, keys: Keys) -> Any:
+        found = _kind_of(raw)
+        if found is kind:
+            return raw
+        expected, way_out = _KINDS[kind]
+        cause = f"this must be {expected}, not {_KINDS.get(found, ('a time',))[0]}"
+        if found is float:
+            cause += " (TOML reads 3.10 as 3.1)" * (kind is str)
+        raise self._reject(keys, cause, way_out)
+
+    def _reject(self, keys: Keys, cause: str, way_out: str) -> _RejectedError:
+        self._problems.add(keys, cause, way_out)
+        return _RejectedError()
+
+
+def _kind_of(raw: object) -> type:
+    return date if isinstance(raw, date) else type(raw)

@@ -1,0 +1,146 @@
+"""Checks that involve several keys or the project's files, and need no network."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from packaging.utils import canonicalize_name
+
+from nixgen.compat import archs, cuda
+from nixgen.errors import Keys, Problem
+from nixgen.manifest import skeleton
+from nixgen.manifest.model import Cuda, Extension, Image, ImageFile, Manifest
+
+_OWN_FILES = r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|nix|result(-.*)?"
+
+
+def is_own_file(path: str) -> bool:
+    """Whether `path` is, or is in, something of nixgen's. Builds never see these."""
+    return bool(re.fullmatch(_OWN_FILES, path.partition("/")[0]))
+
+
+def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterator[Problem]:
+    """`rejected` are the keys that were wrong, and so are missing from `manifest`."""
+
+    def is_whole(keys: Keys) -> bool:
+        return not any(other[: len(keys)] == keys for other in rejected)
+
+    if manifest.cuda and manifest.cuda.version:
+        yield from toolkit_problems(manifest.cuda, cuda.Release.parse(manifest.cuda.version))
+    elif manifest.cuda and not manifest.python and ("cuda", "version") not in rejected:
+        yield no_toolkit_version()
+
+    seen: dict[str, str] = {}
+    for name, extension in manifest.extensions.items():
+        keys: Keys = ("python", "extensions", name)
+        if seen.setdefault(canonicalize_name(name), name) != name:
+            yield Problem(keys, "this package has two tables", "Merge them.")
+        if is_whole(keys):
+            yield from _extension_problems(extension, keys, root)
+
+    for place, file in manifest.image.files.items():
+        keys = ("image", "files", place)
+        yield from _place_problems(place, file, keys, manifest.image)
+        if is_whole(keys) and is_whole(("image", "user")):
+            yield from _file_problems(file, keys, manifest.image)
+
+    yield from _image_problems(manifest.image)
+    for keys, path in manifest.local_paths():
+        yield from _path_problems(path, keys, root)
+
+
+def no_toolkit_version() -> Problem:
+    return Problem(
+        ("cuda",),
+        "there is no version, and no torch with CUDA to take one from",
+        'Add one, such as version = "12.8".',
+    )
+
+
+def toolkit_problems(table: Cuda, toolkit: cuda.Release) -> Iterator[Problem]:
+    for index, name in enumerate(table.archs):
+        if conflict := cuda.arch_conflict(archs.merged([name])[0], toolkit):
+            yield Problem(("cuda", "archs", index), conflict.cause, conflict.way_out)
+    if table.gcc and (conflict := cuda.gcc_conflict(int(table.gcc.partition(".")[0]), toolkit)):
+        yield Problem(("cuda", "gcc"), conflict.cause, conflict.way_out)
+
+
+def _one_of(table: Extension | ImageFile, names: list[str], keys: Keys) -> Iterator[Problem]:
+    given = [name for name in names if getattr(table, name) not in (None, False)]
+    if len(given) != 1:
+        cause = f"this has {' and '.join(given)}" if given else "this has no source"
+        yield Problem(keys, cause, f"Give exactly one of: {', '.join(names)}.")
+    elif table.rev and not table.git:
+        yield Problem((*keys, "rev"), "`rev` needs `git`", "Add the repository, or remove `rev`.")
+
+
+def _extension_problems(extension: Extension, keys: Keys, root: Path) -> Iterator[Problem]:
+    yield from _one_of(extension, ["version", "git", "url", "path"], keys)
+    if extension.path and (root / extension.path).is_dir():
+        folder = root / extension.path / extension.subdirectory
+        if not any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):
+            yield Problem(
+                (*keys, "path"),
+                f"{folder.relative_to(root)} has no pyproject.toml or setup.py",
+                "Name the folder that `pip install` would take.",
+            )
+
+
+def _file_problems(file: ImageFile, keys: Keys, image: Image) -> Iterator[Problem]:
+    yield from _one_of(file, ["path", "text", "link", "url", "git", "directory"], keys)
+    owners = ["root", *([image.user.name] if image.user else [])]
+    if file.owner not in owners:
+        yield Problem(
+            (*keys, "owner"),
+            f"the image has no user {file.owner!r}",
+            f"Use {' or '.join(owners)}, or set image.user.",
+        )
+    if file.link == "":
+        yield Problem((*keys, "link"), "a link needs a target", "Give the path that it points to.")
+
+
+def _place_problems(place: str, file: ImageFile, keys: Keys, image: Image) -> Iterator[Problem]:
+    path = PurePosixPath(skeleton.real_place(place))
+    if place == "/":
+        yield Problem(keys, "the root itself cannot be replaced", "Name a path below it.")
+    for closed in skeleton.CLOSED:
+        if path.is_relative_to(closed):
+            yield Problem(keys, f"nothing can be added to {closed}", "Choose another place.")
+    if str(path) in skeleton.FOLDERS and _is_not_a_folder(file):
+        yield Problem(keys, f"{place} is a folder of the system", "Name a file inside it.")
+    for parent in map(str, PurePosixPath(place).parents):
+        if parent in image.files and _is_not_a_folder(image.files[parent]):
+            yield Problem(keys, f"{parent} is not a folder", "Remove one of the two entries.")
+
+
+def _is_not_a_folder(file: ImageFile) -> bool:
+    return (file.text, file.link, file.url) != (None, None, None)
+
+
+def _image_problems(image: Image) -> Iterator[Problem]:
+    for name in ("PATH", "LD_LIBRARY_PATH"):
+        if re.search(rf"\${name}\b", image.env.get(name, "")):
+            yield Problem(
+                ("image", "env", name),
+                f"${name} would stay as it is written, and the image's own value would be lost",
+                f"Write ${{{name}}}.",
+            )
+    if image.user and image.user.name in ("root", "nobody"):
+        yield Problem(
+            ("image", "user"),
+            f"the image already has a user {image.user.name}",
+            "Choose another name, or leave image.user out to run as root.",
+        )
+
+
+def _path_problems(path: str, keys: Keys, root: Path) -> Iterator[Problem]:
+    if not (root / path).exists():
+        yield Problem(keys, f"{path} does not exist", "Give a path relative to nixgen.toml.")
+    elif (root / path).resolve() != root / path:
+        yield Problem(
+            keys,
+            f"{path} leads through a symbolic link, which Nix would not follow",
+            "Name the real file or folder, inside the project.",
+        )
+    elif is_own_file(path) and keys[0] != "nix":
+        yield Problem(keys, f"{path} is a name that nixgen keeps for itself", "Rename it.")

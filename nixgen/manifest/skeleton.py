@@ -1,0 +1,37 @@
+"""The folders and links that every image has, among which the user's files are placed."""
+
+from pathlib import PurePosixPath
+
+_PLAIN = """
+    /dev /etc /etc/ld.so.conf.d /etc/ssl /etc/ssl/certs /home /lib64 /mnt /opt /proc /run /sys /usr
+    /usr/bin /usr/lib /usr/lib/x86_64-linux-gnu /usr/lib64 /usr/local /usr/local/bin /usr/sbin
+    /usr/share /var
+"""
+FOLDERS = dict.fromkeys(_PLAIN.split(), "755") | {
+    "/root": "700",
+    "/tmp": "1777",
+    "/var/tmp": "1777",
+}
+
+LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run": "/run"}
+
+# The store, links into it, and what the container runtime mounts.
+CLOSED = (
+    "/dev",
+    "/nix",
+    "/proc",
+    "/sys",
+    "/usr/lib/locale",
+    "/usr/lib64/gconv",
+    "/usr/local/cuda",
+    "/usr/share/zoneinfo",
+)
+
+
+def real_place(place: str) -> str:
+    """`place` past any link in `LINKS`, as a layer would replace the link with a folder."""
+    path = PurePosixPath(place)
+    for link, target in LINKS.items():
+        if path.is_relative_to(link):
+            return str(target / path.relative_to(link))
+    return place

@@ -1,0 +1,40 @@
+"""Reading the user's text files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import ParseError, TOMLKitError
+
+from nixgen.errors import Line, refusal
+
+
+def read_text(root: Path, name: str) -> str:
+    try:
+        return (root / name).read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = Line(name, error.object[: error.start].count(b"\n") + 1)
+        raise refusal(line, "this is not UTF-8 text", "Save the file as UTF-8.") from None
+    except OSError as error:
+        raise refusal(Line(name), f"cannot be read: {error.strerror}", "Check the path.") from None
+
+
+def parse_toml(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        cause = str(error).partition(" at line ")[0].rstrip(".")
+        line = error.line if isinstance(error, ParseError) else _line_by_tomllib(text)
+        way_out = "Correct it; text needs quotes, and a key or a table may stand only once."
+        raise refusal(Line(name, line), f"this is not valid TOML: {cause}", way_out) from None
+
+
+def _line_by_tomllib(text: str) -> int | None:
+    """tomlkit names no line for a key that is repeated inside a table."""
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        number = str(error).partition("at line ")[2].partition(",")[0]
+        return int(number) if number else text.count("\n") + 1
+    return None

@@ -1,0 +1,207 @@
+"""Checks of single manifest values. Each returns the value in its normal form."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, time
+from urllib.parse import urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from nixgen.compat import archs, cuda
+
+OLDEST_PYTHON = (3, 9)
+
+
+class InvalidValueError(Exception):
+    def __init__(self, cause: str, way_out: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.way_out = way_out
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = difflib.get_close_matches(word.lower().replace("_", "-"), names, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(names)}."
+
+
+def matching(pattern: str, what: str, way_out: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise InvalidValueError(f"{text!r} is not {what}", way_out)
+        return text
+
+    return check
+
+
+def one_of(what: str, *names: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        for name in names:
+            if name.lower() == text.lower():
+                return name
+        raise InvalidValueError(f"{text!r} is not {what}", suggestion(text, names))
+
+    return check
+
+
+def between(low: int, high: int) -> Callable[[int], int]:
+    def check(number: int) -> int:
+        if not low <= number <= high:
+            raise InvalidValueError(f"{number} is out of range", f"Use {low} to {high}.")
+        return number
+
+    return check
+
+
+image_name = matching(
+    r"(?=.{1,128}$)[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*",
+    "an image name",
+    'Use lower-case letters and digits, joined by "-", "_" or ".", as in "my-trainer".',
+)
+image_tag = matching(r"\w[\w.-]{0,127}", "an image tag", 'Use letters, digits, "_", "." and "-".')
+package_name = matching(
+    r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a package name", 'Write it as pip would: "flash-attn".'
+)
+module_name = matching(r"\w+(\.\w+)*", "a module name", 'Write it as in `import`: "kernels._C".')
+variable_name = matching(r"[^=\s]+", "a variable name", 'Leave out spaces and "=".')
+user_name = matching(r"[a-z_][a-z0-9_-]{0,31}", "a user name", 'Use lower case, as in "trainer".')
+file_mode = matching(r"[0-7]{3,4}", "a file mode", 'Use octal digits in quotes, as in "755".')
+revision = matching(r"[^-\s]\S*", "a git revision", "Name a commit, a tag or a branch.")
+attribute_path = matching(
+    r"[\w+'-]+(\.[\w+'-]+)*", "a nixpkgs attribute", 'Write one such as "perftest".'
+)
+dotted_version = matching(r"\d+(\.\d+){0,3}", "a version", 'Write numbers and dots, as in "9.10".')
+
+
+def moment(text: str) -> str:
+    """A day stands for its last second in UTC, so that the lock does not depend on the time zone."""
+    try:
+        if len(text) <= len("2026-12-01"):
+            parsed = datetime.combine(date.fromisoformat(text), time(23, 59, 59))
+        else:
+            parsed = datetime.fromisoformat(text)
+    except ValueError:
+        raise InvalidValueError(f"{text!r} is not a date", 'Write it as "2026-12-01".') from None
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC).isoformat()
+
+
+def cuda_version(text: str) -> str:
+    matching(r"\d+\.\d+(\.\d+)?", "a CUDA version", 'Write major and minor, as in "12.8".')(text)
+    if cuda.Release.parse(text) < cuda.OLDEST:
+        raise InvalidValueError(f"CUDA {text} is not supported", f"Use {cuda.OLDEST} or later.")
+    return text
+
+
+def gcc_version(text: str) -> str:
+    matching(r"\d+(\.\d+){0,2}", "a GCC version", 'Write the major version, as in "13".')(text)
+    if int(text.partition(".")[0]) < cuda.OLDEST_GCC:
+        raise InvalidValueError(f"GCC {text} is not supported", f"Use {cuda.OLDEST_GCC} or later.")
+    return text
+
+
+def python_version(text: str) -> str:
+    matching(r"\d+\.\d+(\.\d+)?", "a Python version", 'Write major and minor, as in "3.12".')(text)
+    if Version(text).release < OLDEST_PYTHON:
+        oldest = ".".join(map(str, OLDEST_PYTHON))
+        raise InvalidValueError(f"Python {text} is not supported", f"Use {oldest} or later.")
+    return text
+
+
+def package_version(text: str) -> str:
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        raise InvalidValueError(f"{text!r} is not a version", 'Write one, as in "1.5.2".') from None
+
+
+def arch(text: str) -> str:
+    parsed = archs.Arch.parse(text)
+    if parsed is None or parsed.capability not in cuda.ARCHS:
+        raise InvalidValueError(
+            f"{text!r} is not a GPU arch that nixgen knows",
+            'Write a compute capability ("8.0", "9.0a", "9.0+PTX"), "sm_90", or a name ("H100").',
+        )
+    return str(parsed)
+
+
+def conda_spec(text: str) -> str:
+    from rattler import MatchSpec
+    from rattler.exceptions import InvalidMatchSpecError
+
+    way_out = 'Write a conda-forge name with an optional version, as in "git" or "git>=2.40".'
+    spec = text.strip().removeprefix("conda-forge::")
+    try:
+        parsed = MatchSpec(spec)
+    except InvalidMatchSpecError as error:
+        raise InvalidValueError(f"{text!r} is not a conda package: {error}", way_out) from None
+    if parsed.channel or "/" in spec:
+        raise InvalidValueError(f"{text!r} is not from conda-forge", way_out)
+    return spec
+
+
+def requirement(text: str) -> str:
+    text = text.strip()
+    if re.match(r"\.|/|file:|[\w.\[\],-]+\s*@\s*(file:|\.|/)", text):
+        raise InvalidValueError(
+            f"{text!r} is a local path",
+            'Give it a table: [python.extensions.NAME] with path = "folder".',
+        )
+    try:
+        parsed = Requirement(_named(text))
+    except InvalidRequirement as error:
+        raise InvalidValueError(
+            f"{text!r} is not a requirement: {str(error).splitlines()[0]}",
+            'Write it as for pip: "torch==2.8.0", or "name @ git+https://host/repository@rev".',
+        ) from None
+    if parsed.url:
+        address(parsed.url.removeprefix("git+"))
+    parsed.name = canonicalize_name(parsed.name)
+    return str(parsed)
+
+
+def _named(text: str) -> str:
+    """pip also takes an address alone, which names its package in `#egg=` or by its last part."""
+    if not re.match(r"[\w+]+://", text):
+        return text
+    if egg := re.search(r"[#&]egg=([\w.\[\],-]+)", text):
+        return f"{egg[1]} @ {text}"
+    last = posixpath.basename(urlsplit(text.split()[0]).path.partition("@")[0].rstrip("/"))
+    name = re.sub(r"(\.git|-\d.*)$", "", last)
+    return f"{name} @ {text}"
+
+
+def address(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https", "git", "mirror") or not parts.netloc or " " in text:
+        raise InvalidValueError(
+            "this is not an address that Nix can fetch", 'Write one that starts with "https://".'
+        )
+    if "@" in parts.netloc:
+        raise InvalidValueError(
+            "this address holds a credential, which would end up in the lock and the Nix store",
+            "Remove it. Sources must be readable without a login.",
+        )
+    return text
+
+
+def relative_path(text: str) -> str:
+    path = posixpath.normpath(text)
+    if not text or path.startswith("/") or path.split("/")[0] == "..":
+        raise InvalidValueError(
+            f"{text!r} is not a path inside the project, and a flake sees nothing else",
+            "Give a path below the folder of nixgen.toml, relative to it.",
+        )
+    return path
+
+
+def absolute_path(text: str) -> str:
+    if not text.startswith("/"):
+        raise InvalidValueError(f"{text!r} is not an absolute path", f'Write "/{text}".')
+    return posixpath.normpath("/" + text.lstrip("/"))

@@ -1,0 +1,125 @@
+"""Finding Nix, and running it with the options that this host needs."""
+
+import grp
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, frozen
+
+from nixgen.errors import NixgenError
+from nixgen.nix.portable import downloaded_nix_portable
+
+_OLDEST = (2, 8)
+
+
+@frozen
+class Nix:
+    command: tuple[str, ...]
+    version: tuple[int, int] = _OLDEST
+    options: tuple[str, ...] = ("--extra-experimental-features", "nix-command flakes")
+    store_root: Path = Path("/")
+    """The folder on this host that holds `nix/store`."""
+
+    def with_options(self, *options: str) -> "Nix":
+        return evolve(self, options=(*self.options, *options))
+
+    def on_host(self, store_path: str) -> Path:
+        return self.store_root / store_path.lstrip("/")
+
+    def capture(
+        self, *arguments: str, show_progress: bool = False
+    ) -> subprocess.CompletedProcess[str]:
+        # nix-portable would otherwise download a git of its own.
+        git = {"NP_GIT": found} if (found := shutil.which("git")) else {}
+        try:
+            return subprocess.run(
+                [*self.command, *self.options, *arguments],
+                env=git | os.environ,
+                stdout=subprocess.PIPE,
+                stderr=None if show_progress else subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except OSError as error:
+            raise NixgenError(
+                f"cannot run {self.command[0]}: {error.strerror}",
+                "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
+            ) from None
+
+    def settings(self) -> dict[str, Any]:
+        listing = ["config", "show"] if self.version >= (2, 20) else ["show-config"]
+        result = self.capture(*listing, "--json")
+        if result.returncode:
+            raise NixgenError(f"Nix cannot read its settings:\n{result.stderr.strip()}")
+        return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
+
+
+def last_json(output: str) -> Any:
+    """nix-portable writes notes of its own before Nix's answer."""
+    return json.loads(output.strip().rpartition("\n")[2])
+
+
+def find_nix(store: str | None = None) -> Nix:
+    program = os.environ.get("NIXGEN_NIX") or shutil.which("nix") or shutil.which("nix-portable")
+    program = program or str(downloaded_nix_portable())
+    portable = Path(program).name.startswith("nix-portable")
+    nix = Nix((program, "nix") if portable else (program,))
+    nix = evolve(nix, version=_version_of(nix))
+
+    settings = nix.settings()
+    if os.geteuid() == 0 and (group := settings.get("build-users-group")):
+        try:
+            grp.getgrnam(group)
+        except KeyError:
+            nix = nix.with_options("--option", "build-users-group", "")
+
+    store = store or os.environ.get("NIXGEN_STORE")
+    if portable:
+        # Its runtimes bind their own store to /nix, so only they can move it.
+        if store:
+            os.environ["NP_LOCATION"] = str(Path(store).absolute())
+            Path(store).mkdir(parents=True, exist_ok=True)
+        home = os.environ.get("NP_LOCATION") or Path.home()
+        return evolve(nix, store_root=Path(home, ".nix-portable"))
+    store = store or _configured_or_private_store(nix, settings["store"])
+    if store is None:
+        return nix
+    if "://" in store or store in ("daemon", "local", "auto"):
+        return nix.with_options("--store", store)
+    root = Path(store.removeprefix("local?root=")).resolve()
+    return evolve(nix.with_options("--store", str(root)), store_root=root)
+
+
+def _version_of(nix: Nix) -> tuple[int, int]:
+    result = evolve(nix, options=()).capture("--version")
+    found = re.search(r"^nix \(.*\) (\d+)\.(\d+)", result.stdout, re.MULTILINE)
+    if not found:
+        raise NixgenError(
+            f"{nix.command[0]} does not answer as Nix: {(result.stderr or result.stdout).strip()}",
+            "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
+        )
+    version = (int(found[1]), int(found[2]))
+    if version < _OLDEST:
+        raise NixgenError(
+            "{} is Nix {}.{}, but nixgen needs {}.{} or later".format(
+                nix.command[0], *version, *_OLDEST
+            ),
+            "Upgrade it, or name another Nix or nix-portable in NIXGEN_NIX.",
+        )
+    return version
+
+
+def _configured_or_private_store(nix: Nix, configured: str) -> str | None:
+    if configured.startswith(("/", "local?root=")):
+        return configured
+    if Path("/nix/var/nix").exists() or os.geteuid() == 0:
+        query = "info" if nix.version >= (2, 19) else "ping"
+        if nix.capture("store", query).returncode == 0:
+            return None
+    # Where Nix itself, from 2.10 on, keeps the store of a user who cannot have /nix.
+    return str(Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "nix/root"))

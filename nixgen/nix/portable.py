@@ -1,0 +1,30 @@
+"""Getting nix-portable, for hosts that have no Nix."""
+
+from pathlib import Path
+
+from nixgen import mirrors
+from nixgen.download import DownloadError, download
+from nixgen.errors import NixgenError
+from nixgen.files import cache_folder
+
+RELEASE = "v012"
+SHA256 = "b409c55904c909ac3aeda3fb1253319f86a89ddd1ba31a5dec33d4a06414c72a"
+_DOWNLOADS = "https://github.com/DavHau/nix-portable/releases/download/"
+
+
+def downloaded_nix_portable() -> Path:
+    # It acts as another program unless its name starts like this.
+    program = cache_folder("bin") / f"nix-portable-{RELEASE}"
+    if not program.exists():
+        base = mirrors.site_mirror("nix-portable") or _DOWNLOADS
+        try:
+            file = download(f"{base}{RELEASE}/nix-portable-x86_64", SHA256)
+        except DownloadError as error:
+            raise NixgenError(
+                f"there is no Nix here, and nixgen {error.cause}",
+                "Install Nix (`apt-get install nix-bin`, or see https://nixos.org/download), put"
+                " nix-portable on PATH, or name either program in NIXGEN_NIX.",
+            ) from None
+        file.chmod(0o755)
+        file.replace(program)
+    return program

@@ -1,0 +1,55 @@
+"""Turns Nix's sandbox on where it works. Settings cannot say: Nix drops it without a word."""
+
+import re
+import tarfile
+from importlib import resources
+from pathlib import Path
+
+from nixgen import console
+from nixgen.errors import NixgenError
+from nixgen.files import cache_folder, replace_files
+from nixgen.nix import Nix
+
+_SANDBOX_OFF = ("--option", "sandbox", "false")
+_SANDBOX_ON = ("--option", "sandbox", "true", "--option", "sandbox-fallback", "false")
+
+
+def sandboxed_if_possible(nix: Nix, seed: Path, *, wanted: bool) -> Nix:
+    attempts = [_SANDBOX_ON, _SANDBOX_OFF] if wanted else [_SANDBOX_OFF]
+    for options in attempts:
+        candidate = nix.with_options(*options)
+        log = _probe(candidate, seed)
+        if not (report := re.search(r"nixgen-probe: pid=(\d+) shell=(yes|no)", log)):
+            continue
+        # A sandboxed builder is the first process of its own namespace.
+        if report[1] != "1":
+            why = "this Nix cannot make one here" if wanted else "it was turned off"
+            console.warn(f"building without a sandbox, as {why}. The digest does not depend on it.")
+        if report[2] == "no":
+            return candidate.with_options("--extra-sandbox-paths", f"/bin/sh={_static_shell(seed)}")
+        return candidate
+    raise NixgenError(
+        f"Nix cannot run a build here:\n{log.strip()}",
+        "A store outside /nix needs user namespaces. Without them, name nix-portable in NIXGEN_NIX.",
+    )
+
+
+def _probe(nix: Nix, seed: Path) -> str:
+    with resources.as_file(resources.files("nixgen.overlays")) as builders:
+        expression = str((builders / "probe.nix").resolve())
+        return nix.capture(
+            *("build", "--no-link", "--print-build-logs", "--option", "substitute", "false"),
+            *("--file", expression, "--argstr", "seed", str(seed)),
+        ).stderr
+
+
+def _static_shell(seed: Path) -> Path:
+    """For a Nix whose sandbox has no /bin/sh, which nvcc and ninja run commands with."""
+    shell = cache_folder("bin") / "busybox"
+    if not shell.exists():
+        with tarfile.open(seed) as archive:
+            content = archive.extractfile("bin/busybox")
+            assert content is not None
+            replace_files({shell: content.read()})
+    shell.chmod(0o755)
+    return shell

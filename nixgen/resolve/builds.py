@@ -1,0 +1,115 @@
+"""Locks an environment to build in for each package that comes as source."""
+
+from collections.abc import Sequence
+
+from attrs import Factory, define, evolve
+
+from nixgen import console
+from nixgen.errors import Keys, refusal
+from nixgen.lock.model import PythonLock, PythonPackage, closure
+from nixgen.resolve.extensions import PinnedExtension, checked_metadata
+from nixgen.resolve.metadata import ProbeError, Torch, probe
+from nixgen.resolve.pins import Pinner
+from nixgen.resolve.uv import Request, UnresolvableError, Uv
+
+
+@define
+class BuildPlanner:
+    uv: Uv
+    pinner: Pinner
+    runtime: dict[str, PythonPackage]
+    torch: Torch | None
+    previous: PythonLock | None
+    updating: frozenset[str]
+    _planned: dict[str, PythonPackage] = Factory(dict)
+    _under_way: list[str] = Factory(list)
+    _extensions: dict[str, PinnedExtension] = Factory(dict)
+
+    def plan(self, version: str, extensions: Sequence[PinnedExtension]) -> PythonLock:
+        self._extensions = {extension.package.pin: extension for extension in extensions}
+        packages = {name: self._with_plan(self.runtime[name]) for name in sorted(self.runtime)}
+        in_image = {package.pin for package in packages.values()}
+        return PythonLock(
+            version=version,
+            packages=packages,
+            build_packages={p: self._planned[p] for p in sorted(self._planned.keys() - in_image)},
+        )
+
+    def _with_plan(self, package: PythonPackage) -> PythonPackage:
+        if package.pin in self._planned:
+            return self._planned[package.pin]
+        in_image = self.runtime.get(package.name)
+        package = in_image if in_image and in_image.pin == package.pin else package
+        if package.pin in self._under_way:
+            raise refusal(
+                ("python",),
+                f"these need each other to build: {', '.join(self._under_way)}",
+                "Choose a version of one of them that has a wheel.",
+            )
+        if package.wheel is None:
+            self._under_way.append(package.pin)
+            tools = [self._with_plan(tool) for tool in self._build_environment(package)]
+            package = evolve(package, build_requires=tuple(sorted(tool.pin for tool in tools)))
+            self._under_way.pop()
+        self._planned[package.pin] = package
+        return package
+
+    def _build_environment(self, package: PythonPackage) -> list[PythonPackage]:
+        extension = self._extensions.get(package.pin)
+        keys: Keys = extension.keys if extension else ("python",)
+        requires = extension.build_requires if extension else self._asked_by(package, keys)
+
+        # A build keeps its own pins, so that bumping a package in the image recompiles nothing.
+        # What it shares a binary interface with must be the image's, though.
+        with_torch = [self.runtime[name] for name in sorted(closure(["torch"], self.runtime))]
+        exact = [p for p in with_torch if p.name == "torch" or p.name.startswith("nvidia-")]
+        preferred = {name: tool for name, tool in self.runtime.items() if tool.wheel}
+        preferred |= {tool.name: tool for tool in self._built_with_before(package)}
+        preferred |= {name: self.runtime[name] for name in ["numpy"] if name in self.runtime}
+        request = Request(
+            requirements=requires,
+            constraints=[tool.pin for tool in exact],
+            preferred=list(preferred.values()),
+        )
+        try:
+            with console.working(f"Resolving what builds {package.name}"):
+                return [self.pinner.package(pin) for pin in self.uv.pins(request)]
+        except UnresolvableError as error:
+            raise refusal(
+                keys,
+                f"the build requirements of {package.pin} cannot be met:\n{error}",
+                "Choose another version of it, or of torch if it is named above.",
+            ) from None
+
+    def _built_with_before(self, package: PythonPackage) -> list[PythonPackage]:
+        if self.previous is None or package.name in self.updating:
+            return []
+        old = self.previous.build_packages.get(package.pin) or self.previous.packages.get(
+            package.name
+        )
+        tools = self.previous.build_environment(old) if old else []
+        return [tool for tool in tools if tool.name not in self.updating]
+
+    def _asked_by(self, package: PythonPackage, keys: Keys) -> tuple[str, ...]:
+        assert package.source is not None
+        way_out = f"Give it a table, [python.extensions.{package.name}], to say how it builds."
+
+        def torch() -> Torch:
+            if self.torch is None:
+                raise refusal(keys, f"{package.pin} builds against torch", "Require torch too.")
+            return self.torch
+
+        with self.pinner.sources.opened(package.source, keys) as tree:
+            folder = tree / (package.subdirectory or "")
+            static = checked_metadata(folder, keys)
+            # uv has the version and the run-time requirements already.
+            static = evolve(static, version=package.version, requires=())
+            try:
+                with console.working(f"Asking {package.name} what builds it"):
+                    metadata = probe(folder, static, self.uv, torch)
+            except ProbeError as error:
+                cause = (
+                    f"{package.pin} comes only as source, and its build backend failed:\n{error}"
+                )
+                raise refusal(keys, cause, way_out) from None
+        return (*metadata.build_system, *metadata.asked_by_backend)

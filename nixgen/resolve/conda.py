@@ -1,0 +1,182 @@
+"""Solving conda-forge packages with rattler."""
+
+import asyncio
+import hashlib
+from collections.abc import Coroutine, Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import rattler
+from rattler import MatchSpec, RepoDataRecord
+from rattler.exceptions import GatewayError, InstallerError, SolverError
+
+from nixgen import console, mirrors
+from nixgen.errors import Keys, NixgenError, Problems, refusal
+from nixgen.files import cache_folder, exclusive
+from nixgen.lock.model import CondaPackage
+
+T = TypeVar("T")
+
+Records = dict[str, RepoDataRecord]
+Specs = Mapping[str, Keys]
+"""Match specs, each with the manifest key that asks for it; nixgen's own have none."""
+
+PLATFORMS: list[Literal["linux-64", "noarch"]] = ["linux-64", "noarch"]
+GLIBC = "2.39"
+
+# The image is described, never this machine.
+_VIRTUAL_PACKAGES = [
+    ("__archspec", "1", "x86_64_v3"),
+    ("__glibc", GLIBC, "0"),
+    ("__linux", "4.18", "0"),
+    ("__unix", "0", "0"),
+]
+
+
+def name_of(spec: str) -> str:
+    name = MatchSpec(spec).name.as_package_name()
+    assert name is not None
+    return name.normalized
+
+
+def locked(record: RepoDataRecord) -> CondaPackage:
+    if record.sha256 is None:
+        raise NixgenError(f"conda-forge gives no SHA-256 for {record.file_name}", "Pin another.")
+    return CondaPackage(
+        name=record.name.normalized,
+        version=str(record.version),
+        url=f"mirror://conda-forge/{record.subdir}/{record.file_name}",
+        sha256=record.sha256.hex(),
+        size=record.size or 0,
+        license=record.license or None,
+        depends=tuple(sorted({name_of(spec) for spec in record.depends if spec[:2] != "__"})),
+    )
+
+
+class Conda:
+    def __init__(self, exclude_newer: str | None, offline: bool) -> None:
+        self._cutoff = datetime.fromisoformat(exclude_newer) if exclude_newer else None
+        self._channel = mirrors.conda_forge()
+        config = rattler.SourceConfig(
+            cache_action="force-cache-only" if offline else "cache-or-fetch"
+        )
+        self._gateway = rattler.Gateway(cache_folder("conda-index"), default_config=config)
+
+    def solve(
+        self,
+        specs: Specs,
+        preferred: Iterable[RepoDataRecord] = (),
+        pinned: Iterable[RepoDataRecord] = (),
+        virtual: Iterable[tuple[str, str, str]] = (),
+    ) -> Records:
+        """Keeps `preferred` records where it can (the last of a name), and `pinned` ones always."""
+        late = self._check_each(specs)
+        exempt = self._solve(late, [], [], None, virtual).values() if late else []
+        fixed = {record.name.normalized: record for record in pinned}
+        kept = {record.name.normalized: record for record in (*exempt, *preferred)}
+        loose = [record for name, record in kept.items() if name not in fixed]
+        return self._solve(specs, loose, list(fixed.values()), self._cutoff, virtual)
+
+    def records_of(self, packages: Iterable[CondaPackage]) -> list[RepoDataRecord]:
+        wanted = {package.sha256: package for package in packages}
+        found = self._query(f"{package.name} =={package.version}" for package in wanted.values())
+        return [record for record in found if record.sha256 and record.sha256.hex() in wanted]
+
+    def install(self, records: Iterable[RepoDataRecord]) -> Path:
+        """Installs packages in nixgen's cache, for use on this host."""
+        records = sorted(records, key=lambda record: record.file_name)
+        name = hashlib.sha256(" ".join(r.file_name for r in records).encode()).hexdigest()[:16]
+        prefix = cache_folder(f"prefixes/{name}")
+        with exclusive(prefix):
+            if not (prefix / ".complete").exists():
+                with console.working("Fetching the image's Python, to resolve with"):
+                    cache = cache_folder("conda-packages")
+                    self._run(rattler.install(records, prefix, cache, show_progress=False))
+                (prefix / ".complete").touch()
+        return prefix
+
+    def _check_each(self, specs: Specs) -> Specs:
+        """Refuses specs that match nothing, and returns those that `exclude-newer` must spare."""
+        problems = Problems()
+        available = self._query(name_of(spec) for spec in specs)
+        late = {}
+        for spec, keys in specs.items():
+            wanted, name = MatchSpec(spec), name_of(spec)
+            named = [record for record in available if record.name.normalized == name]
+            matching = [record for record in named if wanted.matches(record)]
+            if not named:
+                problems.add(
+                    keys,
+                    f"conda-forge has no package {name}",
+                    "Look up its name there; it may differ from apt's (libaio for libaio-dev).",
+                )
+            elif not matching:
+                versions = [str(version) for version in sorted({r.version for r in named})]
+                problems.add(
+                    keys,
+                    f"conda-forge has nothing that matches `{spec}`",
+                    f"The newest versions of {name} are {', '.join(versions[-5:])}.",
+                )
+            elif not any(map(self._is_early, matching)):
+                if not keys or wanted.version:
+                    late[spec] = keys
+                else:
+                    problems.add(
+                        keys,
+                        f"{name} came to conda-forge after the day in exclude-newer",
+                        "Pin its version, or choose a later day.",
+                    )
+        problems.raise_any()
+        return late
+
+    def _is_early(self, record: RepoDataRecord) -> bool:
+        return not (self._cutoff and record.timestamp) or record.timestamp <= self._cutoff
+
+    def _solve(
+        self,
+        specs: Specs,
+        preferred: list[RepoDataRecord],
+        pinned: list[RepoDataRecord],
+        cutoff: datetime | None,
+        virtual: Iterable[tuple[str, str, str]],
+    ) -> Records:
+        solving = rattler.solve(
+            [self._channel],
+            list(specs),
+            gateway=self._gateway,
+            platforms=PLATFORMS,
+            locked_packages=preferred,
+            pinned_packages=pinned,
+            virtual_packages=[
+                rattler.GenericVirtualPackage(
+                    rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+                )
+                for name, version, build in (*_VIRTUAL_PACKAGES, *virtual)
+            ],
+            exclude_newer=cutoff,
+            timestamp_policy="allow-missing",
+        )
+        try:
+            return {record.name.normalized: record for record in self._run(solving)}
+        except SolverError as error:
+            report = str(error).strip()
+            blamed = (keys for spec, keys in specs.items() if keys and name_of(spec) in report)
+            raise refusal(
+                next(blamed, ()),
+                f"conda-forge has no set of packages that fit together:\n{report}",
+                "Loosen or remove one of the versions above.",
+            ) from None
+
+    def _query(self, specs: Iterable[str]) -> list[RepoDataRecord]:
+        query = self._gateway.query([self._channel], PLATFORMS, list(specs), recursive=False)
+        return [record for records in self._run(query) for record in records]
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return asyncio.run(work)
+        except (GatewayError, InstallerError) as error:
+            raise NixgenError(
+                f"cannot read conda-forge: {error}",
+                "Check the network, or name a mirror in NIXGEN_MIRROR_CONDA_FORGE.",
+            ) from None

@@ -1,0 +1,114 @@
+"""From uv's pins to the lock's packages: one file each, by hash."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from attrs import evolve, frozen
+from packaging import tags
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from nixgen import mirrors
+from nixgen.errors import refusal
+from nixgen.lock.model import PythonPackage, Source
+from nixgen.manifest.requirements import Wanted
+from nixgen.resolve.conda import GLIBC
+from nixgen.resolve.sources import Sources
+
+_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+def ranked_tags(python: str) -> dict[tags.Tag, int]:
+    """The wheel tags that the image accepts, in pip's order of preference."""
+    platforms = []
+    for minor in range(Version(GLIBC).minor, 4, -1):
+        platforms.append(f"manylinux_2_{minor}_x86_64")
+        platforms += [f"{_OLD_MANYLINUX[minor]}_x86_64"] if minor in _OLD_MANYLINUX else []
+    platforms.append("linux_x86_64")
+    version = Version(python).release[:2]
+    name = "cp{}{}".format(*version)
+    accepted = [
+        *tags.cpython_tags(version, [name], platforms),
+        *tags.compatible_tags(version, name, platforms),
+    ]
+    return {tag: rank for rank, tag in reversed(list(enumerate(accepted)))}
+
+
+@frozen
+class Pinner:
+    sources: Sources
+    ranks: dict[tags.Tag, int]
+    kept: Sequence[PythonPackage]
+    hashed: Sequence[Wanted]
+    """Requirements that list the only files which they accept."""
+
+    def package(self, pin: dict[str, Any]) -> PythonPackage:
+        package = PythonPackage(name=pin["name"], version=pin.get("version", "0"))
+        known = [
+            source
+            for old in self.kept
+            if old.name == package.name and (source := old.wheel or old.source)
+        ]
+        if vcs := pin.get("vcs"):
+            kept = next((source for source in known if source.commit == vcs["commit-id"]), None)
+            source = kept or self.sources.pin_git(vcs["url"], vcs["commit-id"], ("python",))
+            source = evolve(source, rev=vcs.get("requested-revision"))
+            return evolve(package, source=source, subdirectory=vcs.get("subdirectory"))
+
+        files = [
+            *pin.get("wheels", []),
+            *(pin[kind] for kind in ("sdist", "archive") if kind in pin),
+        ]
+        files = [file for file in self._accepted(package, files) if self._rank(file) is not None]
+        if not files or "url" not in files[0]:
+            raise refusal(
+                ("python",),
+                f"{package.pin} has no file that Nix can fetch for this Python",
+                "Choose another version, or an index that is served over HTTP.",
+            )
+        # A wheel that was uploaded later must not displace the one in the lock.
+        urls = {source.url: source for source in known}
+        file = min(files, key=lambda f: (mirrors.pypi_url(f["url"]) not in urls, self._rank(f)))
+        url = mirrors.pypi_url(file["url"])
+        if url in urls:
+            source = urls[url]
+        elif sha256 := file.get("hashes", {}).get("sha256"):
+            source = Source(url=url, sha256=sha256, size=file.get("size"))
+        else:
+            source = self.sources.pin_file(url, ("python",))
+        if _file_name(file).endswith(".whl"):
+            return evolve(package, wheel=source)
+        return evolve(package, source=source, subdirectory=file.get("subdirectory"))
+
+    def _accepted(
+        self, package: PythonPackage, files: list[dict[str, Any]]
+    ) -> list[dict[str, Any]]:
+        for wanted in (wanted for wanted in self.hashed if wanted.name == package.name):
+            files = [f for f in files if f.get("hashes", {}).get("sha256") in wanted.hashes]
+            if not files:
+                raise refusal(
+                    wanted.place,
+                    f"no file of {package.pin} for this Python has one of these hashes",
+                    "Generate the hashes again, for Linux and this Python.",
+                )
+        return files
+
+    def _rank(self, file: dict[str, Any]) -> int | None:
+        name = _file_name(file)
+        if not name.endswith(".whl"):
+            return max(self.ranks.values()) + 1
+        fitting = (self.ranks[tag] for tag in parse_wheel_filename(name)[3] if tag in self.ranks)
+        return min(fitting, default=None)
+
+
+def _file_name(file: dict[str, Any]) -> str:
+    return unquote(file.get("url", file.get("path", "")).partition("#")[0].rpartition("/")[2])
+
+
+def blamed(report: str, wanted: Iterable[Wanted]) -> Wanted | None:
+    """The requirement that a report from uv speaks of first."""
+    words = [canonicalize_name(word) for word in re.findall(r"[\w-]+(?:\.[a-zA-Z][\w-]*)*", report)]
+    mentioned = [item for item in wanted if item.name in words]
+    return min(mentioned, key=lambda item: words.index(canonicalize_name(item.name)), default=None)

@@ -1,0 +1,158 @@
+"""Which conda packages a manifest needs, and how they are split into store paths."""
+
+from collections.abc import Iterable
+
+from attrs import Factory, define
+from packaging.utils import canonicalize_name
+from rattler import RepoDataRecord
+
+from nixgen.compat import cuda
+from nixgen.errors import Keys
+from nixgen.lock.model import CondaPackage, Packages, closure
+from nixgen.manifest.model import Cuda, Manifest
+from nixgen.resolve.conda import Conda, Records, Specs, locked, name_of
+
+DEFAULT_PYTHON = "3.12"
+# The last that does not make errors of the old C that many sdists hold.
+_GCC_WITHOUT_CUDA = "13"
+
+_RUNTIME = "libgcc libstdcxx libzlib"
+_BASE = """
+    bash bzip2 ca-certificates coreutils diffutils findutils gawk grep gzip less procps-ng sed tar
+    tzdata which xz
+"""
+# What the manylinux policy lets a wheel expect of the system.
+_WHEEL_LIBRARIES = """
+    libexpat libgl libglib libxcrypt1 xorg-libice xorg-libsm xorg-libx11 xorg-libxext xorg-libxrender
+"""
+_BUILD_TOOLS = "make ninja patch pkg-config sysroot_linux-64=2.28"
+_TOOLKIT = "cuda-cudart-dev cuda-cuobjdump cuda-driver-dev cuda-nvcc-impl cuda-profiler-api"
+_C_COMPILER = "gcc_impl_linux-64"
+
+
+def own(names: str) -> dict[str, Keys]:
+    return dict.fromkeys(names.split(), ())
+
+
+def interpreter_specs(manifest: Manifest) -> dict[str, Keys]:
+    version = manifest.python and manifest.python.version
+    return {f"python={version or DEFAULT_PYTHON}": ("python", "version") if version else ()}
+
+
+@define
+class Planner:
+    """One solve serves all that can meet in a process. Tools are leaves with solves of their own."""
+
+    conda: Conda
+    manifest: Manifest
+    previous: Packages | None
+    updating: frozenset[str]
+    prefixes: dict[str, list[CondaPackage]] = Factory(dict)
+
+    def solve_interpreter(self) -> Records:
+        specs = own(_RUNTIME) | interpreter_specs(self.manifest)
+        return self.conda.solve(specs, self._kept(self._shared_prefixes()))
+
+    def plan_shared(
+        self, interpreter: Records, toolkit: str | None, *, with_triton: bool, with_git: bool
+    ) -> Records:
+        table = self.manifest.cuda
+        roots = {"runtime": own(_RUNTIME), "base": own(_BASE)}
+        if self.manifest.python:
+            roots |= {"python": interpreter_specs(self.manifest)}
+            roots |= {"wheel-libraries": own(_WHEEL_LIBRARIES)}
+        if self.manifest.python or table:
+            roots["toolchain"] = _compiler_specs(table, toolkit) | own(_BUILD_TOOLS)
+        if with_triton:
+            roots["c-compiler"] = own(_C_COMPILER)
+        if table and toolkit:
+            roots["cuda-runtime"], roots["cuda"] = _toolkit_specs(table, toolkit)
+        for name, extension in self.manifest.extensions.items():
+            if extension.depends:
+                keys = ("python", "extensions", name, "depends")
+                roots[f"depends-{canonicalize_name(name)}"] = _listed(extension.depends, keys)
+
+        preferred = [*self._kept(self._shared_prefixes()), *interpreter.values()]
+        if "toolchain" in roots:
+            preferred = self._without_outgrown_gcc(preferred, toolkit)
+        records = self.conda.solve(
+            {spec: keys for specs in roots.values() for spec, keys in specs.items()},
+            preferred,
+            pinned=[interpreter["python"]] if interpreter else [],
+            virtual=[("__cuda", toolkit, "0")] if toolkit else [],
+        )
+        names = {prefix: [name_of(spec) for spec in specs] for prefix, specs in roots.items()}
+        if table and table.cudnn:
+            # Recent releases keep the library apart from its headers.
+            names["cuda-runtime"].append("libcudnn" if "libcudnn" in records else "cudnn")
+        for prefix, members in names.items():
+            self._add(prefix, members, records)
+        if with_git:
+            self.plan_leaf("git", own("git"), records)
+        return records
+
+    def plan_leaves(self, shared: Records) -> None:
+        if packages := self.manifest.system.packages:
+            self.plan_leaf("tools", _listed(packages, ("system", "packages")), shared)
+        for name, extension in self.manifest.extensions.items():
+            if extension.build_packages:
+                keys = ("python", "extensions", name, "build-packages")
+                specs = _listed(extension.build_packages, keys)
+                self.plan_leaf(f"build-{canonicalize_name(name)}", specs, shared)
+
+    def plan_leaf(self, prefix: str, specs: Specs, shared: Records) -> None:
+        # A library from here may be loaded by Python, after the shared C++ runtime.
+        fixed = [shared[name] for name in ("libgcc", "libstdcxx", "cuda-version") if name in shared]
+        virtual = [("__cuda", str(r.version), "0") for r in fixed if r.name == "cuda-version"]
+        records = self.conda.solve(specs, [*shared.values(), *self._kept([prefix])], fixed, virtual)
+        self._add(prefix, map(name_of, specs), records)
+
+    def _add(self, prefix: str, roots: Iterable[str], records: Records) -> None:
+        packages = {name: locked(record) for name, record in records.items()}
+        bases = {"runtime": [], "cuda": ["runtime", "cuda-runtime"]}.get(prefix, ["runtime"])
+        below = {package for base in bases for package in self.prefixes[base]}
+        members = (packages[name] for name in sorted(closure(roots, packages)))
+        self.prefixes[prefix] = [package for package in members if package not in below]
+
+    def _shared_prefixes(self) -> list[str]:
+        names = self.previous.prefixes if self.previous else ()
+        return [name for name in names if name.partition("-")[0] not in ("tools", "build", "git")]
+
+    def _kept(self, prefixes: Iterable[str]) -> list[RepoDataRecord]:
+        if self.previous is None:
+            return []
+        keys = (key for prefix in prefixes for key in self.previous.prefixes.get(prefix, ()))
+        packages = (self.previous.conda[key] for key in keys)
+        return self.conda.records_of(p for p in packages if p.name not in self.updating)
+
+    def _without_outgrown_gcc(
+        self, records: list[RepoDataRecord], toolkit: str | None
+    ) -> list[RepoDataRecord]:
+        """With another toolkit, the default GCC is the newest that the new nvcc accepts."""
+        if self.previous is None or self.previous.cuda == toolkit:
+            return records
+        return [r for r in records if not r.name.normalized.startswith(("gcc_impl", "gxx_impl"))]
+
+
+def _listed(specs: Iterable[str], keys: Keys) -> dict[str, Keys]:
+    return {spec: (*keys, index) for index, spec in enumerate(specs)}
+
+
+def _compiler_specs(table: Cuda | None, toolkit: str | None) -> dict[str, Keys]:
+    if table and table.gcc:
+        return {f"gxx_impl_linux-64={table.gcc}": ("cuda", "gcc")}
+    if toolkit:
+        return own(f"gxx_impl_linux-64<{cuda.newest_gcc(cuda.Release.parse(toolkit)) + 1}")
+    return own(f"gxx_impl_linux-64={_GCC_WITHOUT_CUDA}")
+
+
+def _toolkit_specs(table: Cuda, toolkit: str) -> tuple[dict[str, Keys], dict[str, Keys]]:
+    """What programs need at run time, and what compiling them needs besides."""
+    runtime = {f"cuda-version={toolkit}": ("cuda", "version"), **own("cuda-cudart")}
+    devel = own(_TOOLKIT)
+    for index, library in enumerate(table.libraries):
+        runtime[cuda.LIBRARIES[library]] = ("cuda", "libraries", index)
+        devel[f"{cuda.LIBRARIES[library]}-dev"] = ("cuda", "libraries", index)
+    if table.cudnn:
+        devel[f"cudnn={table.cudnn}"] = ("cuda", "cudnn")
+    return runtime, devel

@@ -1,0 +1,179 @@
+"""Resolves the image's Python packages, and the build requirements of those that need building."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from nixgen import console
+from nixgen.compat import torch as torch_rules
+from nixgen.errors import InputError, Problems, refusal
+from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
+from nixgen.manifest import Project
+from nixgen.manifest.requirements import Wanted
+from nixgen.resolve.builds import BuildPlanner
+from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.metadata import Torch
+from nixgen.resolve.pins import Pinner, blamed, ranked_tags
+from nixgen.resolve.sources import Sources
+from nixgen.resolve.uv import Request, UnresolvableError, Uv
+
+Packages = dict[str, PythonPackage]
+
+_GIT_URL = re.compile(r"git\+([^@#]+)(?:@([^#]+))?(#.*)?")
+
+
+def torch_in(packages: Packages) -> Torch | None:
+    if "torch" not in packages:
+        return None
+    version = packages["torch"].version
+    needed = {name: packages[name].version for name in sorted(closure(["torch"], packages))}
+    return Torch(version, torch_rules.cuda_of(version, needed))
+
+
+class PythonResolver:
+    def __init__(
+        self,
+        project: Project,
+        version: str,
+        uv: Uv,
+        sources: Sources,
+        previous: PythonLock | None,
+        updating: frozenset[str],
+    ) -> None:
+        assert project.manifest.python is not None
+        self._project, self._table = project, project.manifest.python
+        self._version, self._uv, self._sources = version, uv, sources
+        self._previous, self._updating = previous, updating
+        kept = [package for package in previous or () if package.name not in updating]
+        self._preferred = [p for p in kept if previous and previous.packages.get(p.name) == p]
+        wanted = [*project.requirements.packages, *project.requirements.constraints]
+        self._pinner = Pinner(sources, ranked_tags(version), kept, [w for w in wanted if w.hashes])
+        self._git: dict[str, Source] = {}
+
+    def resolve(self) -> PythonLock:
+        reader = ExtensionReader(self._project, self._uv, self._pinner, self._torch_for_probes)
+        problems = Problems()
+        extensions: list[PinnedExtension] = []
+        for name, table in self._table.extensions.items():
+            with problems.gathering():
+                extensions.append(reader.pin(name, table))
+        with problems.gathering():
+            packages = self._resolve_runtime(extensions)
+        problems.raise_any()
+
+        planner = BuildPlanner(
+            self._uv, self._pinner, packages, torch_in(packages), self._previous, self._updating
+        )
+        return planner.plan(self._version, extensions)
+
+    def _torch_for_probes(self) -> Torch:
+        """The torch that the image will have, as far as can be told without its extensions."""
+        torch = torch_in(self._resolve_runtime([], also=["torch"]))
+        if torch is None:
+            raise refusal(("python", "exclude"), "an extension needs torch", "Do not exclude it.")
+        return torch
+
+    def _resolve_runtime(
+        self, extensions: Sequence[PinnedExtension], also: Sequence[str] = ()
+    ) -> Packages:
+        asked = self._project.requirements
+        unread = {Wanted(name, ()).name for name in self._table.extensions} - {
+            extension.package.name for extension in extensions
+        }
+        with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
+            request = Request(
+                requirements=[
+                    "pip",
+                    *also,
+                    *map(self._with_commit, asked.packages),
+                    *(extension.as_requirement(Path(stubs)) for extension in extensions),
+                ],
+                constraints=[wanted.text for wanted in asked.constraints],
+                overrides=[self._with_commit(wanted) for wanted in asked.overrides],
+                excludes=[*self._table.exclude, *sorted(unread)],
+                preferred=self._preferred,
+                options=[
+                    *(f"--only-binary={name}" for name in asked.only_binary),
+                    *(f"--no-binary={name}" for name in asked.no_binary),
+                ],
+            )
+            try:
+                request, pins = self._with_fitting_numpy(request, self._uv.pins(request))
+                needs = self._uv.dependencies(request, pins)
+            except UnresolvableError as error:
+                raise self._explained(str(error), extensions) from None
+
+        built = {extension.package.name: extension.package for extension in extensions}
+        return {
+            pin["name"]: evolve(
+                built.get(pin["name"]) or self._package(pin),
+                depends=tuple(sorted(needs[pin["name"]])),
+            )
+            for pin in pins
+        }
+
+    def _with_fitting_numpy(
+        self, request: Request, pins: list[dict[str, Any]]
+    ) -> tuple[Request, list[dict[str, Any]]]:
+        versions = {pin["name"]: pin.get("version", "0") for pin in pins}
+        if not (
+            "torch" in versions
+            and torch_rules.needs_numpy_1(versions["torch"])
+            and Version(versions.get("numpy", "0")).major >= 2
+            and not any(wanted.name == "numpy" for wanted in self._project.requirements.overrides)
+        ):
+            return request, pins
+        request = evolve(
+            request, constraints=[*request.constraints, torch_rules.NUMPY_FOR_OLD_TORCH]
+        )
+        try:
+            return request, self._uv.pins(request)
+        except UnresolvableError as error:
+            culprit = blamed(str(error), self._project.requirements.packages)
+            raise refusal(
+                culprit.place if culprit else ("python",),
+                f"torch {versions['torch']} works only with NumPy 1, which does not fit:\n{error}",
+                "Use torch 2.3 or later, or packages that accept NumPy 1.",
+            ) from None
+
+    def _with_commit(self, wanted: Wanted) -> str:
+        """Pins a git requirement here, as uv knows no dates for branches."""
+        requirement = Requirement(wanted.text)
+        if not (found := _GIT_URL.fullmatch(requirement.url or "")):
+            return wanted.text
+        url, rev, fragment = found.groups()
+        old = next((p.source for p in self._preferred if p.name == wanted.name), None)
+        source = self._sources.pin_git(url, rev, wanted.place, self._git.get(wanted.name, old))
+        self._git[wanted.name] = source
+        requirement.url = f"git+{url}@{source.commit}{fragment or ''}"
+        return str(requirement)
+
+    def _package(self, pin: dict[str, Any]) -> PythonPackage:
+        package = self._pinner.package(pin)
+        if "vcs" in pin and package.name in self._git:
+            return evolve(package, source=self._git[package.name])
+        return package
+
+    def _explained(self, report: str, extensions: Sequence[PinnedExtension]) -> InputError:
+        asked = self._project.requirements
+        tables = [Wanted(extension.package.name, extension.keys) for extension in extensions]
+        culprit = blamed(report, [*asked.packages, *tables, *asked.constraints, *asked.overrides])
+        place = culprit.place if culprit else ("python",)
+        if failed := re.search(r"Failed to (?:download and )?build `([\w.-]+)", report):
+            return refusal(
+                place,
+                f"{failed[1]} comes only as source, and cannot say what it requires:\n{report}",
+                f"Give it a table, [python.extensions.{failed[1]}], with its source"
+                " and the `build-requires` that it lacks.",
+            )
+        return refusal(
+            place,
+            f"these requirements cannot be met for Python {self._version}:\n{report}",
+            "Correct the name, loosen a version, or force one in python.overrides.",
+        )

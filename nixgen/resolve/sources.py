@@ -1,0 +1,110 @@
+"""Pinning git revisions and downloads by hash, and opening them to look inside."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen import console
+from nixgen.download import DownloadError, download
+from nixgen.errors import NixgenError, Place, refusal
+from nixgen.files import cache_folder, exclusive
+from nixgen.lock.model import Source
+from nixgen.overlays.steps.archives import unpack
+from nixgen.overlays.steps.fetch_git import checkout, git
+from nixgen.overlays.steps.step import BuildError
+from nixgen.resolve.nar import nar_sha256
+
+
+@frozen
+class Sources:
+    exclude_newer: str | None
+    offline: bool
+
+    def pin_file(self, url: str, place: Place, kept: Source | None = None) -> Source:
+        if kept and (kept.url, kept.commit) == (url, None):
+            return kept
+        try:
+            file = download(url, offline=self.offline)
+        except DownloadError as error:
+            raise refusal(place, error.cause, error.way_out) from None
+        return Source(url=url, sha256=file.name, size=file.stat().st_size)
+
+    def pin_git(
+        self, url: str, rev: str | None, place: Place, kept: Source | None = None
+    ) -> Source:
+        if kept and kept.commit and (kept.url, kept.rev) == (url, rev):
+            return kept
+        try:
+            commit = self._commit_of(url, rev or "HEAD")
+            tree = self._tree(url, commit)
+        except BuildError as error:
+            raise refusal(
+                place,
+                f"cannot get {rev or 'the default branch'} from {url}: {error}",
+                "Check the address, and that `rev` is a commit, tag or branch there.",
+            ) from None
+        return Source(url=url, rev=rev, commit=commit, sha256=nar_sha256(tree))
+
+    @contextmanager
+    def opened(self, source: Source, place: Place) -> Iterator[Path]:
+        """A copy of the source's tree, free to be written in."""
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                if source.commit:
+                    tree = Path(scratch, "source")
+                    shutil.copytree(self._tree(source.url, source.commit), tree, symlinks=True)
+                else:
+                    archive = download(source.url, source.sha256, offline=self.offline)
+                    tree = unpack(archive, Path(scratch))
+            except BuildError as error:
+                cause = f"cannot open {source.url}: {error}"
+                raise refusal(place, cause, "Name a source archive or a repository.") from None
+            yield tree
+
+    def _commit_of(self, url: str, rev: str) -> str:
+        if re.fullmatch("[0-9a-f]{40}", rev):
+            return rev
+        self._require_network(url)
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            console.working(f"Looking up {rev} in {url}"),
+        ):
+            folder, env = Path(scratch), os.environ
+            tags = [f"refs/tags/{rev}^{{}}", f"refs/tags/{rev}"]
+            branches = [f"refs/heads/{rev}", rev]
+            listing = git(folder, "ls-remote", "--", url, *tags, *branches, env=env)
+            refs = {name: commit for commit, name in map(str.split, listing.splitlines())}
+            for name in tags if self.exclude_newer else tags + branches:
+                if name in refs:
+                    return refs[name]
+
+            # A short commit, or a branch as it was on some day, needs the history.
+            git(folder, "clone", "--bare", "--filter=tree:0", "--", url, ".", env=env)
+            dated = [f"--before={self.exclude_newer}"] if refs else []
+            commit = git(folder, "rev-list", "-1", "--first-parent", *dated, rev, "--", env=env)
+        if not commit:
+            raise BuildError("it has no commit before the day in exclude-newer")
+        return commit
+
+    def _tree(self, url: str, commit: str) -> Path:
+        folder = cache_folder("git")
+        with exclusive(folder):
+            if not (folder / commit).exists():
+                self._require_network(url)
+                with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                    with console.working(f"Fetching {commit[:12]} from {url}"):
+                        checkout(url, commit, Path(scratch, "tree"), os.environ)
+                    Path(scratch, "tree").rename(folder / commit)
+        return folder / commit
+
+    def _require_network(self, url: str) -> None:
+        if self.offline:
+            raise NixgenError(f"{url} is not in the cache", "Lock without --offline.")
+        if not shutil.which("git"):
+            raise NixgenError(f"locking {url} needs git", "Install git.")

@@ -1,0 +1,188 @@
+"""Running uv: requirements in, pinned files out."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from attrs import frozen
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from nixgen import mirrors
+from nixgen.errors import NixgenError
+from nixgen.lock.model import PythonPackage
+from nixgen.manifest.requirements import Requirements
+from nixgen.resolve.conda import GLIBC
+
+# The user's uv settings may say where packages are, but not which ones to take.
+_IGNORED_VARIABLES = re.compile(
+    "UV_(BUILD_CONSTRAINT|CONSTRAINT|EXCLUDE.*|FORK_STRATEGY|NO_BINARY.*|NO_BUILD.*|NO_SOURCES"
+    "|OVERRIDE|PRERELEASE|PROJECT|PYTHON|RESOLUTION|TORCH_BACKEND|WORKING_DIR)"
+    "|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|PYTHONHOME"
+)
+_UNREACHABLE = re.compile(r"Failed to fetch|error sending request|Network connectivity is disabled")
+
+
+class UnresolvableError(Exception):
+    """uv's own account of why the requirements cannot be met."""
+
+
+@frozen(kw_only=True)
+class Request:
+    requirements: Sequence[str]
+    constraints: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    excludes: Sequence[str] = ()
+    preferred: Sequence[PythonPackage] = ()
+    known_metadata: Sequence[dict[str, Any]] = ()
+    options: Sequence[str] = ()
+
+
+@frozen(kw_only=True)
+class Uv:
+    python: Path | str
+    """An interpreter of the image's version, as uv runs old sdists' setup.py to resolve them."""
+    settings: Requirements
+    exclude_newer: str | None
+    offline: bool
+
+    def pins(self, request: Request) -> list[dict[str, Any]]:
+        """The `packages` of a pylock.toml."""
+        with tempfile.TemporaryDirectory() as scratch:
+            result = Path(scratch, "pylock.toml")
+            result.write_text(tomlkit.dumps(_as_pylock(request.preferred)))
+            self._compile(request, result)
+            return list(tomllib.loads(result.read_text("utf-8")).get("packages", []))
+
+    def dependencies(self, request: Request, pins: list[dict[str, Any]]) -> dict[str, set[str]]:
+        """What each of `pins` needs. Only uv's requirements.txt format says so."""
+        with tempfile.TemporaryDirectory() as scratch:
+            result = Path(scratch, "requirements.txt")
+            versions = (f"{pin['name']}=={pin['version']}\n" for pin in pins if "version" in pin)
+            result.write_text("".join(versions))
+            self._compile(request, result, "--annotation-style=line")
+            lines = re.findall(r"^([\w.-]+).*# via (.*)$", result.read_text("utf-8"), re.MULTILINE)
+        needs: dict[str, set[str]] = {pin["name"]: set() for pin in pins}
+        for name, dependants in lines:
+            for dependant in set(dependants.split(", ")) & needs.keys():
+                needs[dependant].add(name)
+        return needs
+
+    def create_environment(self, folder: Path, requirements: Sequence[str]) -> None:
+        """A virtual environment with `requirements`, except torch."""
+        self._run(
+            folder.parent, "venv", "--allow-existing", "--python", str(self.python), str(folder)
+        )
+        if requirements:
+            request = Request(requirements=requirements, excludes=["torch"])
+            self._write_project(request, folder.parent)
+            self._run(
+                folder.parent,
+                *("pip", "install", "--python", str(folder), "-r", "pyproject.toml"),
+                *self._options(request),
+            )
+
+    def _compile(self, request: Request, result: Path, *options: str) -> None:
+        self._write_project(request, result.parent)
+        self._run(
+            result.parent,
+            *("pip", "compile", "pyproject.toml", "--no-header", "-o", result.name),
+            *("--python", str(self.python)),
+            f"--python-platform=x86_64-manylinux_{GLIBC.replace('.', '_')}",
+            *self._options(request),
+            *request.options,
+            *options,
+        )
+
+    def _options(self, request: Request) -> list[str]:
+        options = ["--prerelease=allow"] if self.settings.prereleases else []
+        if self.exclude_newer:
+            options.append(f"--exclude-newer={self.exclude_newer}")
+            asked = [*request.requirements, *request.constraints, *request.overrides]
+            options += [f"--exclude-newer-package={name}=false" for name in _exactly_pinned(asked)]
+        return options
+
+    def _write_project(self, request: Request, folder: Path) -> None:
+        indexes, sources = [], {}
+        for number, index in enumerate(self.settings.indexes):
+            name = index.name or f"index-{number}"
+            kind = {"format": "flat"} if index.flat else {}
+            indexes.append(
+                {"name": name, "url": index.url, "explicit": bool(index.packages), **kind}
+            )
+            sources |= {package: {"index": name} for package in index.packages}
+        if self.settings.default_index:
+            indexes.append({"url": self.settings.default_index, "default": True})
+        settings = {
+            # uv applies a source only to a package that the project names.
+            "constraint-dependencies": [*request.constraints, *sources],
+            "override-dependencies": list(request.overrides),
+            "exclude-dependencies": list(request.excludes),
+            "dependency-metadata": list(request.known_metadata),
+            "index": indexes,
+            "sources": sources,
+        }
+        project = {"name": "your-manifest", "version": "0", "dependencies": [*request.requirements]}
+        document = {"project": project, "tool": {"uv": settings}}
+        (folder / "pyproject.toml").write_text(tomlkit.dumps(document), "utf-8")
+
+    def _run(self, folder: Path, *arguments: str) -> None:
+        common = ["--quiet", "--color=never", "--no-python-downloads", "--system-certs"]
+        result = subprocess.run(
+            [find_uv_bin(), *arguments, *common, *(["--offline"] if self.offline else [])],
+            cwd=folder,
+            env=host_environment() | {"UV_NO_WRAP": "1"},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        report = result.stderr.strip()
+        if result.returncode and _UNREACHABLE.search(report):
+            raise NixgenError(f"cannot reach a Python index:\n{report}", "Check the network.")
+        if result.returncode:
+            raise UnresolvableError(report)
+
+
+def locate_pypi(settings: Requirements, *, offline: bool) -> None:
+    """Teaches `mirrors` where PyPI's files are, by asking uv for any one of them."""
+    index = Requirements(default_index=settings.default_index)
+    uv = Uv(python=sys.executable, settings=index, exclude_newer=None, offline=offline)
+    with contextlib.suppress(UnresolvableError):
+        mirrors.pypi_url(uv.pins(Request(requirements=["pip"]))[0]["wheels"][0]["url"])
+
+
+def host_environment() -> dict[str, str]:
+    return {k: value for k, value in os.environ.items() if not _IGNORED_VARIABLES.fullmatch(k)}
+
+
+def _exactly_pinned(requirements: Iterable[str]) -> list[str]:
+    return sorted(
+        {
+            canonicalize_name(requirement.name)
+            for requirement in map(Requirement, requirements)
+            for clause in requirement.specifier
+            if clause.operator in ("==", "===") and "*" not in clause.version
+        }
+    )
+
+
+def _as_pylock(packages: Iterable[PythonPackage]) -> dict[str, Any]:
+    """uv keeps the versions and commits that it finds in the file that it is told to write."""
+
+    def entry(package: PythonPackage) -> dict[str, Any]:
+        pin: dict[str, Any] = {"name": package.name, "version": package.version}
+        if (source := package.source) and source.commit:
+            asked = {"requested-revision": source.rev} if source.rev else {}
+            pin["vcs"] = {"type": "git", "url": source.url, "commit-id": source.commit, **asked}
+        return pin
+
+    return {"lock-version": "1.0", "created-by": "uv", "packages": [entry(p) for p in packages]}

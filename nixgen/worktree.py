@@ -1,0 +1,86 @@
+"""The git work tree around a project. In one, Nix sees only the files that git tracks."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen.errors import NixgenError
+from nixgen.manifest.rules import is_own_file
+
+
+@frozen
+class Worktree:
+    """Paths are relative to `folder`, which may be below the top of the repository."""
+
+    folder: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Worktree | None":
+        if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+            return None
+        if not shutil.which("git"):
+            raise NixgenError(
+                f"{folder} is in a git repository, but git is missing", "Install git."
+            )
+        return cls(folder)
+
+    def tracked(self, paths: Sequence[str]) -> list[str]:
+        return self._list("--cached", paths=paths)
+
+    def untracked(self, paths: Sequence[str]) -> list[str]:
+        return self._list("--others", "--exclude-standard", paths=paths)
+
+    def make_visible(self, paths: Sequence[str]) -> None:
+        """Lets Nix see `paths`, without staging their contents."""
+        if paths:
+            self._git(
+                *("add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"),
+                stdin="\0".join(paths),
+            )
+
+    def _list(self, *options: str, paths: Sequence[str]) -> list[str]:
+        return self._git("ls-files", "-z", *options, "--", *paths).split("\0")[:-1] if paths else []
+
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        result = subprocess.run(
+            ["git", "--literal-pathspecs", "-C", self.folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+        if result.returncode:
+            raise NixgenError(f"git {arguments[0]} failed: {result.stderr.strip()}")
+        return result.stdout
+
+
+def files_below(root: Path, path: str) -> list[str]:
+    """The files and links at or below `path`, relative to `root`."""
+    found = (root / path, *(root / path).rglob("*"))
+    return [str(file.relative_to(root)) for file in found if _is_file_or_link(file)]
+
+
+def local_files(root: Path, path: str) -> list[str]:
+    """The user's files at or below `path`, except those that git ignores."""
+    worktree = Worktree.around(root)
+    names = (
+        worktree.tracked([path]) + worktree.untracked([path])
+        if worktree
+        else files_below(root, path)
+    )
+    return [name for name in names if not is_own_file(name) and _is_file_or_link(root / name)]
+
+
+def copy_files(root: Path, names: Iterable[str], target: Path) -> None:
+    """Skips what git lists but is no file: a deleted one, or a submodule."""
+    for name in names:
+        if _is_file_or_link(root / name):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(root / name, target / name, follow_symlinks=False)
+
+
+def _is_file_or_link(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()

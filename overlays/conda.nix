@@ -1,0 +1,43 @@
+final: _prev:
+let
+  inherit (final) lib;
+
+  install =
+    step: extra:
+    {
+      name,
+      packages,
+      bases ? [ final.runtime ],
+      shell ? "${final.base}/bin/bash",
+      omit ? [ ],
+    }:
+    final.runStep step { inherit name; } (
+      extra
+      // {
+        prefix = {
+          inherit bases shell omit;
+          inherit (final) glibc;
+          archives = map (id: final.fetchFile final.lock.conda.${id}) packages;
+        };
+      }
+    );
+in
+{
+  /**
+    Installs conda packages in a store path, with their programs patched to the store's loader.
+
+    `packages`: keys of the lock's `conda` table. `bases`: prefixes that hold the rest of their
+    dependencies, linked in. `shell`: the bash for their scripts; null for the prefix's own.
+    `omit`: globs of files to leave out.
+  */
+  condaPrefix = lib.overridable (install "conda_prefix" { });
+
+  /** A `condaPrefix` with GCC, set to link against the store's glibc and `runtime`. */
+  gccPrefix = lib.overridable (install "gcc_prefix" { inherit (final) runtime; });
+
+  /** A `condaPrefix` with CUDA packages, laid out as NVIDIA's installer would. */
+  cudaPrefix = lib.overridable (install "cuda_prefix" { });
+
+  /** A `condaPrefix` with CPython, which loads the store's C and C++ libraries before any wheel. */
+  pythonPrefix = lib.overridable (install "python_prefix" { });
+}

@@ -1,0 +1,17 @@
+# nixgen's builders. They read a lock as data, fetch by hash and build; they decide nothing.
+{
+  /**
+    The package set of one project.
+
+    `root`: the project's folder. `lock`: its parsed nixgen.lock. `mirrors`: base addresses by
+    mirror name. `seed`: the seed archive. `overlays`: `final: prev:` functions, applied in order.
+    `pkgs`: nixpkgs, if the project uses it.
+  */
+  makeScope = import ./scope.nix;
+
+  /**
+    The outputs of a project's flake. Takes the arguments of `makeScope`, with `nixpkgs` (a source
+    tree or null) in place of `pkgs`, and `state`, the record that shows whether the lock is stale.
+  */
+  flakeOutputs = import ./flake-outputs.nix;
+}

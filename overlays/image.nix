@@ -1,0 +1,100 @@
+# One description of an image, two ways to cut it into layers, and one writer of the OCI layout.
+final: _prev:
+let
+  inherit (final) lib;
+
+  # The two archives that are unpacked at `/`; the user's files go last, as they change most.
+  rootArchives =
+    {
+      name,
+      root,
+      libraries,
+      files,
+      ...
+    }:
+    {
+      system = final.runStep "system_root" { name = "${name}-root.tar"; } {
+        inherit (final) env glibc;
+        inherit libraries;
+        entries = root;
+      };
+      user = lib.optional (files != [ ]) (
+        final.runStep "root_archive" { name = "${name}-files.tar"; } { entries = files; }
+      );
+    };
+
+  writeLayout =
+    image: layers:
+    final.runStep "oci_layout"
+      {
+        name = "${image.name}-image";
+        checks = builtins.attrValues final.checks;
+      }
+      {
+        inherit (image) tag config;
+        inherit layers;
+      };
+in
+{
+  /**
+    An OCI layout with one derivation per layer.
+
+    `root` and `files`: entries of the root file system. `libraries`: prefixes for the loader's
+    cache. `layers`: lists of store paths by layer name; the rest of the closure gets one more.
+  */
+  directImage = lib.overridable (
+    image:
+    let
+      archives = rootArchives image;
+      pack =
+        label: attrs: contents:
+        final.runStep "pack_layer" (attrs // { name = "layer-${label}"; }) (
+          contents
+          // {
+            inherit label;
+            inherit (image) compression;
+          }
+        );
+
+      # Only to collect the store paths that the configuration names.
+      config = final.runStep "write_json" { name = "${image.name}-config.json"; } {
+        value = image.config;
+      };
+      roots = [
+        archives.system
+        config
+      ];
+      remainder = pack "remainder" { exportReferencesGraph = lib.closuresOf roots; } {
+        closureWithout = roots ++ builtins.concatMap (layer: layer.paths) image.layers;
+      };
+    in
+    writeLayout image (
+      map (layer: pack layer.name { } { inherit (layer) paths; }) image.layers
+      ++ [
+        remainder
+        (pack "root" { } { archive = archives.system; })
+      ]
+      ++ map (archive: pack "files" { } { inherit archive; }) archives.user
+    )
+  );
+
+  /** The same image from nixpkgs' dockerTools, whose script is the result's `stream`. */
+  dockerToolsImage = lib.overridable (
+    image:
+    let
+      archives = rootArchives image;
+      stream = final.pkgs.dockerTools.streamLayeredImage {
+        inherit (image) name tag config;
+        # Under fakeroot, tar keeps the owners and modes that a store path cannot hold.
+        fakeRootCommands = builtins.concatStringsSep "\n" (
+          map (archive: "tar --numeric-owner -xpf ${archive}") ([ archives.system ] ++ archives.user)
+        );
+      };
+      layers = final.runStep "split_stream" { name = "${image.name}-layers"; } {
+        inherit stream;
+        inherit (image) compression;
+      };
+    in
+    writeLayout image [ layers ] // { inherit stream; }
+  );
+}

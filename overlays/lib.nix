@@ -1,0 +1,49 @@
+# The few helpers that the builders need, as they must evaluate without nixpkgs.
+rec {
+  system = "x86_64-linux";
+
+  optional = condition: value: if condition then [ value ] else [ ];
+
+  optionalAttrs = condition: attrs: if condition then attrs else { };
+
+  /** The members of `list` that are not null. */
+  present = builtins.filter (value: value != null);
+
+  /** `text` with every character that a store path may not hold replaced. */
+  storeName =
+    text:
+    builtins.concatStringsSep "" (
+      map (part: if builtins.isList part then "-" else part) (builtins.split "[^A-Za-z0-9+._-]+" text)
+    );
+
+  /** Calls `build`, and gives the result an `override` that calls it again with changed arguments. */
+  overridable =
+    build: args: build args // { override = changes: overridable build (args // changes); };
+
+  /** `builtins.toJSON`, spelled alike by every Nix: older ones have no short escapes for these two. */
+  toJSON =
+    value:
+    builtins.replaceStrings [ "\\\\" "\\u0008" "\\u000c" ] [ "\\\\" "\\b" "\\f" ] (
+      builtins.toJSON value
+    );
+
+  /** A value for `exportReferencesGraph` that lets a step list the closure of `paths`. */
+  closuresOf =
+    paths:
+    builtins.concatLists (
+      builtins.genList (index: [
+        "closure-${toString index}"
+        (builtins.elemAt paths index)
+      ]) (builtins.length paths)
+    );
+
+  /** The fixed point of `overlays`, with an `extend` that adds one more. */
+  compose =
+    overlays:
+    let
+      final = builtins.foldl' (prev: overlay: prev // overlay final prev) {
+        extend = overlay: compose (overlays ++ [ overlay ]);
+      } overlays;
+    in
+    final;
+}

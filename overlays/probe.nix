@@ -1,0 +1,18 @@
+# Reports what a builder sees. It always fails, so that Nix runs it afresh and stores nothing.
+{ seed }:
+derivation {
+  name = "nixgen-probe";
+  inherit (import ./lib.nix) system;
+  builder = import ./seed.nix (/. + seed);
+  args = [
+    "sh"
+    "-c"
+    ''
+      test -e /bin/sh && shell=yes || shell=no
+      echo "nixgen-probe: pid=$$ shell=$shell"
+      exit 1
+    ''
+  ];
+  preferLocalBuild = true;
+  allowSubstitutes = false;
+}

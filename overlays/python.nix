@@ -1,0 +1,185 @@
+final: _prev:
+let
+  inherit (final) lib;
+  locked = final.lock.python;
+
+  fromLock =
+    package:
+    if package ? wheel then
+      final.installWheel {
+        inherit (package) name version;
+        src = final.fetchFile package.wheel;
+      }
+    else
+      final.buildPythonPackage {
+        inherit (package) name version;
+        src = final.fetchSource package.source;
+        subdirectory = package.subdirectory or "";
+        buildRequires = final.lockedBuildRequires package;
+      };
+
+  buildOnlyPackages = builtins.mapAttrs (_: fromLock) (locked.build-packages or { });
+
+  runtimeInputsOf = builtins.concatMap (package: package.runtimeInputs or [ ]);
+
+  # A package with all that it requires at run time.
+  withDependencies =
+    name:
+    map (node: final.pythonPackages.${node.key}) (
+      builtins.genericClosure {
+        startSet = [ { key = name; } ];
+        operator = node: map (key: { inherit key; }) (locked.packages.${node.key}.depends or [ ]);
+      }
+    );
+in
+{
+  /** Every locked package by name. Extensions replace their entries in the project's overlay. */
+  pythonPackages = builtins.mapAttrs (_: fromLock) locked.packages;
+
+  /** The packages that the lock gives a source package to build with. */
+  lockedBuildRequires =
+    package:
+    map (
+      pin: buildOnlyPackages.${pin} or final.pythonPackages.${builtins.head (builtins.split "==" pin)}
+    ) (package.build-requires or [ ]);
+
+  /** One wheel in a store path of its own, with its files as upstream made them. */
+  installWheel = lib.overridable (
+    {
+      name,
+      version,
+      src,
+    }:
+    final.runStep "install_wheel" { name = "${name}-${version}"; } {
+      wheel = src;
+      inherit (final) interpreter;
+    }
+  );
+
+  /**
+    A Python prefix that holds `packages`.
+
+    `forBuilds` patches the programs in wheels too, as a sandbox has no /lib64 for their loader.
+  */
+  pythonEnv = lib.overridable (
+    {
+      name,
+      packages,
+      libraries ? [ ],
+      forBuilds ? false,
+    }:
+    let
+      runtimeInputs = runtimeInputsOf packages;
+    in
+    final.runStep "python_env" { inherit name; } {
+      inherit (final) interpreter glibc runtime;
+      inherit packages forBuilds;
+      libraries = runtimeInputs ++ libraries ++ [ final.wheelLibraries ];
+    }
+  );
+
+  /**
+    Builds a source tree or archive through its PEP 517 backend, and installs the wheel.
+
+    `buildRequires`: Python packages. `buildInputs`: prefixes for the build alone. `runtimeInputs`:
+    prefixes needed afterwards too. `archs`: the GPU targets, or null to build without CUDA.
+    `hasKernels` and `imports` are for `check`: whether device code must be there, and the modules
+    to load (null for every compiled one).
+  */
+  buildPythonPackage = lib.overridable (
+    {
+      name,
+      version,
+      src,
+      buildRequires,
+      subdirectory ? "",
+      patches ? [ ],
+      preBuild ? "",
+      env ? { },
+      configSettings ? { },
+      buildInputs ? [ ],
+      runtimeInputs ? [ ],
+      archs ? null,
+      hasKernels ? false,
+      imports ? null,
+      gibPerJob ? 1,
+    }:
+    let
+      withCuda = archs != null;
+      cudaLibraries = lib.optional withCuda final.cudaRuntime;
+
+      python = final.pythonEnv {
+        name = "${name}-build-python";
+        packages = buildRequires;
+        libraries = runtimeInputs ++ cudaLibraries;
+        forBuilds = true;
+      };
+
+      prefixes =
+        lib.optional withCuda final.buildCuda
+        ++ [ final.buildCompilers ]
+        ++ buildInputs
+        ++ runtimeInputs
+        ++ [
+          final.toolchain
+          final.base
+        ];
+
+      package =
+        final.runStep "build_wheel"
+          {
+            name = "${name}-${version}";
+            exportReferencesGraph = lib.closuresOf ([ python ] ++ prefixes);
+            disallowedRequisites = [ final.toolchain ] ++ lib.optional withCuda final.cuda;
+          }
+          {
+            source = {
+              inherit subdirectory patches preBuild;
+              path = src;
+            };
+            tools = {
+              inherit python prefixes archs;
+              inherit (final) base;
+              cuda = if withCuda then final.buildCuda else null;
+              libraries = buildInputs ++ runtimeInputs;
+            };
+            inherit (final) interpreter;
+            inherit
+              version
+              env
+              configSettings
+              gibPerJob
+              ;
+            keep = runtimeInputs ++ cudaLibraries ++ [
+              final.interpreter
+              final.runtime
+              final.glibc
+              final.base
+            ];
+          };
+    in
+    package
+    // {
+      inherit runtimeInputs;
+
+      # A derivation of its own, so that a changed check discards no compile.
+      check = final.runStep "check_extension" { name = "${name}-${version}-check"; } {
+        inherit
+          name
+          package
+          imports
+          archs
+          hasKernels
+          ;
+        inherit (final) base;
+        cuda = if withCuda then final.cuda else null;
+        python = final.pythonEnv {
+          name = "${name}-check-python";
+          packages = withDependencies name;
+          libraries = cudaLibraries;
+          forBuilds = true;
+        };
+      };
+    }
+  );
+}

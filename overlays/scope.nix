@@ -1,0 +1,41 @@
+{
+  root,
+  lock,
+  mirrors,
+  seed,
+  overlays,
+  pkgs ? throw "nixgen: this needs nixpkgs, which the lock lacks. Set nix.nixpkgs in nixgen.toml and run `nixgen lock`.",
+}:
+let
+  lib = import ./lib.nix;
+
+  project = _final: _prev: {
+    inherit
+      lib
+      root
+      lock
+      mirrors
+      pkgs
+      ;
+    seedArchive = seed;
+
+    # What a project has only if its manifest asks; its overlays fill these in.
+    cuda = null;
+    python = null;
+    extensions = { };
+  };
+in
+lib.compose (
+  [
+    project
+    (import ./fetch.nix)
+    (import ./bootstrap.nix)
+    (import ./step.nix)
+    (import ./conda.nix)
+    (import ./compilers.nix)
+    (import ./python.nix)
+    (import ./environment.nix)
+    (import ./image.nix)
+  ]
+  ++ overlays
+)

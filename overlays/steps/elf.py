@@ -1,0 +1,81 @@
+"""Reading ELF files, and pointing programs at the store's loader."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from .step import BuildError, run
+
+
+@dataclass(frozen=True)
+class Elf:
+    path: Path
+    has_loader: bool
+    soname: str | None
+    needed: list[str]
+    rpath: list[str]
+
+    @property
+    def is_program(self) -> bool:
+        # A few libraries, such as libcap, can also be run.
+        return self.has_loader and ".so" not in self.path.name
+
+    def search_path(self) -> list[Path]:
+        origin = str(self.path.parent)
+        return [
+            Path(entry.replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
+            for entry in self.rpath
+        ]
+
+
+def read_elf(path: Path) -> Elf | None:
+    """The dynamic linking facts of `path`; None unless it is a dynamic x86-64 file."""
+    with path.open("rb") as stream:
+        if stream.read(4) != b"\x7fELF":
+            return None
+        try:
+            file = ELFFile(stream)
+            dynamic = next(file.iter_segments("PT_DYNAMIC"), None)
+            if file["e_machine"] != "EM_X86_64" or dynamic is None:
+                return None
+            tags = list(dynamic.iter_tags())  # type: ignore[attr-defined]
+            has_loader = bool(list(file.iter_segments("PT_INTERP")))
+        except ELFError:
+            return None  # Packages ship damaged ELF files as test data.
+
+    def values(kind: str) -> list[str]:
+        return [getattr(tag, kind) for tag in tags if hasattr(tag, kind)]
+
+    rpath = ":".join(values("runpath") or values("rpath"))
+    return Elf(
+        path=path,
+        has_loader=has_loader,
+        soname=next(iter(values("soname")), None),
+        needed=values("needed"),
+        rpath=[entry for entry in rpath.split(":") if entry],
+    )
+
+
+def set_rpath(path: Path, directories: Sequence[str | Path]) -> None:
+    """Sets DT_RPATH which, unlike DT_RUNPATH, also serves the libraries that a program loads."""
+    entries = dict.fromkeys(map(str, directories))
+    run("patchelf", "--force-rpath", "--set-rpath", ":".join(entries), path)
+
+
+def adopt_program(program: Elf, glibc: str, libraries: Sequence[str | Path]) -> None:
+    """Makes `program` run on the store's glibc."""
+    program.path.chmod(0o755)
+    # Two calls, in this order: patchelf corrupts some non-PIE programs otherwise, and exits 0.
+    set_rpath(program.path, [*program.rpath, *libraries, f"{glibc}/lib"])
+    run("patchelf", "--set-interpreter", f"{glibc}/lib/ld-linux-x86-64.so.2", program.path)
+
+    # The loader maps the program and its libraries, then stops before running any of it.
+    trace = subprocess.run(
+        [program.path], env={"LD_TRACE_LOADED_OBJECTS": "1"}, capture_output=True
+    )
+    if trace.returncode < 0:
+        raise BuildError(f"patchelf damaged {program.path}: loading it gave {trace.returncode}")

@@ -1,0 +1,109 @@
+"""Joins an interpreter and installed wheels into one Python prefix."""
+
+import re
+from pathlib import Path
+
+from .bytecode import site_packages
+from .elf import adopt_program, read_elf, set_rpath
+from .step import clean_environment, run, run_step
+from .trees import join, regular_files, write_program
+
+# Wheels whose libraries other packages link to, or open by bare name.
+_SHARED_LIBRARY_FOLDERS = ("nvidia/*/lib", "cusparselt/lib", "torch/lib")
+
+
+def main(
+    out: Path,
+    interpreter: str,
+    glibc: str,
+    runtime: str,
+    packages: list[str],
+    libraries: list[str],
+    for_builds: bool,
+) -> None:
+    base = Path(interpreter)
+    site = out / site_packages(base)
+    _link_interpreter_programs(base, out)
+    # Real folders, as wheels find each other's libraries through $ORIGIN/../..
+    join(
+        [*map(Path, packages), base],
+        out,
+        must_be_real=lambda path: site.is_relative_to(path) or path.is_relative_to(site),
+    )
+    for program in sorted((out / "bin").iterdir()):
+        if program.resolve().is_relative_to(base) and not _is_python_program(program):
+            program.unlink()
+
+    shared = [folder for glob in _SHARED_LIBRARY_FOLDERS for folder in sorted(site.glob(glob))]
+    search_path = [
+        Path(runtime, "lib"),
+        *shared,
+        *(Path(prefix, "lib") for prefix in libraries),
+        base / "lib",
+        Path(glibc, "lib"),
+    ]
+    # A copy, as Python takes its prefix from the real place of its executable.
+    python = out / "bin" / (base / "bin/python3").resolve().name
+    write_program(python, python.read_bytes())
+    set_rpath(python, search_path)
+
+    for package in map(Path, packages):
+        for file in regular_files(package):
+            place = out / file.relative_to(package)
+            if file.stat().st_mode & 0o100 and place.resolve() == file:
+                _relocate_program(
+                    file, place, base, out, glibc if for_builds else None, search_path
+                )
+
+    _publish(out / "share/nixgen", site, search_path)
+    run(python, "-c", f"import sys; assert sys.prefix == {str(out)!r}", env=clean_environment())
+
+
+def _is_python_program(path: Path) -> bool:
+    return path.name.startswith(("python", "pydoc"))
+
+
+def _link_interpreter_programs(base: Path, out: Path) -> None:
+    """Makes the folders that this step writes in real ones, and gives Python its names first."""
+    (out / "share/nixgen").mkdir(parents=True)
+    (out / "bin").mkdir()
+    for program in filter(_is_python_program, (base / "bin").iterdir()):
+        (out / "bin" / program.name).symlink_to(
+            program.readlink() if program.is_symlink() else program
+        )
+
+
+def _relocate_program(
+    file: Path, place: Path, base: Path, out: Path, glibc: str | None, search_path: list[Path]
+) -> None:
+    """Replaces the link to a program by a copy, where the program would miss the joined tree."""
+    if any(folder.is_symlink() for folder in place.parents):
+        return
+    if elf := read_elf(file):
+        if elf.is_program and (glibc or any("ORIGIN" in entry for entry in elf.rpath)):
+            write_program(place, file.read_bytes())
+            if glibc and (copy := read_elf(place)):
+                adopt_program(copy, glibc, search_path)
+    elif place.parent == out / "bin":
+        script = file.read_bytes()
+        shebang = re.match(
+            rb"#!(%s/bin/|/usr/bin/env |/usr/bin/)python[\d.]*" % bytes(base), script
+        )
+        if shebang:
+            write_program(place, b"#!%s/bin/python3%s" % (bytes(out), script[shebang.end() :]))
+
+
+def _publish(folder: Path, site: Path, search_path: list[Path]) -> None:
+    """Offers the wheels' CUDA libraries to the loader's cache and to compilers."""
+    (folder / "library-path").write_text("".join(f"{entry}\n" for entry in search_path))
+    join(sorted(site.glob("nvidia/*/include")), folder / "include", must_be_real=lambda _: False)
+    (folder / "lib").mkdir()
+    for library in sorted(site.glob("nvidia/*/lib/lib*.so*")):
+        # Wheels have no libcublas.so, which is the name that `-lcublas` looks for.
+        for name in (library.name, library.name.partition(".so")[0] + ".so"):
+            if not (folder / "lib" / name).exists():
+                (folder / "lib" / name).symlink_to(library)
+
+
+if __name__ == "__main__":
+    run_step(main)

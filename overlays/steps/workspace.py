@@ -1,0 +1,124 @@
+"""The place and the variables in which a source package is compiled."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from .archives import unpack
+from .step import BuildError, clean_environment, cores, run
+from .trees import walk
+
+# The earliest time that a zip file, and so a wheel, can hold.
+_EPOCH = 315532800
+
+
+class Archs(TypedDict):
+    """The GPU targets, spelled for each build system."""
+
+    torch: str
+    cmake: str
+    nvcc: list[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    subdirectory: str
+    patches: list[str]
+    pre_build: str
+
+    def prepare(self, work: Path, env: dict[str, str]) -> Path:
+        """Unpacks and patches the source in `work`, and returns the folder to build."""
+        tree = work / "source"
+        if Path(self.path).is_dir():
+            shutil.copytree(self.path, tree, symlinks=True)
+        else:
+            unpack(Path(self.path), work / "unpacked").rename(tree)
+        for path in walk(tree):
+            if not path.is_symlink():
+                path.chmod(path.stat().st_mode | 0o200)
+
+        for patch in self.patches:
+            run("patch", "--batch", "--forward", "-p1", "-i", patch, env=env, cwd=tree)
+        project = tree / self.subdirectory
+        if self.pre_build:
+            run("bash", "-eo", "pipefail", "-c", self.pre_build, env=env, cwd=project)
+        # nvcc puts a source file's time in some symbol names.
+        for path in walk(tree):
+            os.utime(path, (_EPOCH, _EPOCH), follow_symlinks=False)
+        return project
+
+
+@dataclass(frozen=True)
+class Tools:
+    python: str
+    prefixes: list[str]
+    base: str
+    libraries: list[str]
+    cuda: str | None
+    archs: Archs | None
+
+    def environment(self, work: Path, jobs: int) -> dict[str, str]:
+        bash = f"{self.base}/bin/bash"
+        searched = [*self.libraries, f"{self.python}/share/nixgen"]
+        headers = ":".join(f"{prefix}/include" for prefix in searched)
+        libraries = [f"{prefix}/lib" for prefix in searched]
+        env = clean_environment([self.python, *self.prefixes]) | {
+            "HOME": str(work / "home"),
+            "TMPDIR": str(work / "tmp"),
+            "USER": "nixgen",
+            "LOGNAME": "nixgen",
+            "HOSTNAME": "localhost",
+            "SOURCE_DATE_EPOCH": str(_EPOCH),
+            "SHELL": bash,
+            "CONFIG_SHELL": bash,
+            "MAKEFLAGS": f"SHELL={bash}",
+            "CC": "gcc",
+            "CXX": "g++",
+            "C_INCLUDE_PATH": headers,
+            "CPLUS_INCLUDE_PATH": headers,
+            "CMAKE_PREFIX_PATH": ":".join(self.libraries),
+            "PKG_CONFIG_LIBDIR": ":".join(f"{folder}/pkgconfig" for folder in libraries),
+            "MAX_JOBS": str(jobs),
+            "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
+            "PIP_NO_INDEX": "1",
+            "python": self.python,
+        }
+        if self.cuda and self.archs:
+            if not Path("/bin/sh").exists():
+                raise BuildError(
+                    "nvcc needs /bin/sh, which this Nix's sandbox lacks. Build with `nixgen build`,"
+                    " or add a static shell to `sandbox-paths` in nix.conf."
+                )
+            libraries += [f"{self.cuda}/lib", f"{self.cuda}/lib/stubs"]
+            env |= {
+                "cuda": self.cuda,
+                "CUDA_HOME": self.cuda,
+                "CUDA_PATH": self.cuda,
+                "CUDACXX": f"{self.cuda}/bin/nvcc",
+                "TORCH_CUDA_ARCH_LIST": self.archs["torch"],
+                "CUDAARCHS": self.archs["cmake"],
+                "NIXGEN_GENCODE": " ".join(self.archs["nvcc"]),
+                # Many packages skip their kernels when they see no GPU, unless this is set.
+                "FORCE_CUDA": "1",
+                "CUDA_VISIBLE_DEVICES": "",
+            }
+        for folder in ("home", "tmp"):
+            (work / folder).mkdir(parents=True)
+        return env | {"LIBRARY_PATH": ":".join(libraries)}
+
+
+def expand(text: str, variables: dict[str, str]) -> str:
+    """Replaces each `${name}` that `variables` has, and leaves all else as it is."""
+    return re.sub(r"\$\{([\w-]+)\}", lambda found: variables.get(found[1], found[0]), text)
+
+
+def jobs_that_fit(gib_per_job: float) -> int:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        memory = min(memory, int(text))
+    return max(1, min(cores(), int(memory / 2**30 / gib_per_job)))
