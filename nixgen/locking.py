@@ -42,9 +42,9 @@ def current_lock(project: Project, *, require_flake: bool) -> Lock:
             raise NixgenError(f"there is no {lock_file.FILE_NAME}", way_out)
         if not _answers(lock, project, probing=False):
             raise NixgenError("the lock is stale: the manifest or a requirement changed", way_out)
-    if require_flake or (project.root / "nix/builders").exists():
-        if outdated := emit.outdated_files(project.root):
-            raise NixgenError(f"the lock does not match {', '.join(outdated)}", way_out)
+    has_flake = require_flake or (project.root / "nix/builders").exists()
+    if has_flake and (outdated := emit.outdated_files(project.root)):
+        raise NixgenError(f"the lock does not match {', '.join(outdated)}", way_out)
     return lock
 
 

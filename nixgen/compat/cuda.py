@@ -39,7 +39,16 @@ _ARCH_SPANS = {
 ARCHS = {name: span for names, span in _ARCH_SPANS.items() for name in names.split()}
 
 # The newest GCC that nvcc accepts, from each of these toolkits on.
-_NEWEST_GCC = {"11.0": 9, "11.1": 10, "11.4": 11, "12.0": 12, "12.4": 13, "12.8": 14, "13.0": 15, "13.4": 16}  # fmt: skip
+_NEWEST_GCC = {
+    "11.0": 9,
+    "11.1": 10,
+    "11.4": 11,
+    "12.0": 12,
+    "12.4": 13,
+    "12.8": 14,
+    "13.0": 15,
+    "13.4": 16,
+}
 OLDEST_GCC = 9
 
 # conda-forge's package for each; headers are in the one that ends in `-dev`.

@@ -27,7 +27,7 @@ def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
     env |= {name: _expanded(value, {name: ()} | known) for name, value in image.env.items()}
 
     command = ("bash",) if image.cmd is None and not image.entrypoint else image.cmd
-    config = {
+    config: dict[str, object] = {
         "Env": [Text((f"{name}=", *parts)) for name, parts in sorted(env.items())],
         "Entrypoint": image.entrypoint,
         "Cmd": command,

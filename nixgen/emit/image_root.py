@@ -35,7 +35,7 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     if lock.cuda:
         links["/usr/local/cuda"] = references.prefix("cuda" if image.devel else "cuda-runtime")
     # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
-    texts = {
+    texts: dict[str, object] = {
         **_accounts(image),
         "/etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n",
         "/etc/ld.so.conf.d/nvidia-driver.conf": "".join(f"{f}\n" for f in DRIVER_FOLDERS),

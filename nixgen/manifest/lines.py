@@ -1,4 +1,4 @@
-"""Finds the line of a key. tomlkit keeps no positions, but it writes a changed text back exactly."""
+"""Finds the line of a key. tomlkit keeps no positions, but writes a changed text back exactly."""
 
 import json
 import re

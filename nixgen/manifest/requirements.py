@@ -1,4 +1,4 @@
-"""All that a manifest requires of Python, with its requirements files and pyproject.toml read in."""
+"""All that a manifest requires of Python, its requirements files and pyproject.toml included."""
 
 import posixpath
 import re

@@ -78,7 +78,7 @@ dotted_version = matching(r"\d+(\.\d+){0,3}", "a version", 'Write numbers and do
 
 
 def moment(text: str) -> str:
-    """A day stands for its last second in UTC, so that the lock does not depend on the time zone."""
+    """A day stands for its last second in UTC, so that no lock depends on the time zone."""
     try:
         if len(text) <= len("2026-12-01"):
             parsed = datetime.combine(date.fromisoformat(text), time(23, 59, 59))

@@ -42,7 +42,7 @@ def resolve_packages(
                 offline=sources.offline,
             )
             version = str(interpreter["python"].version)
-            old = previous and previous.python
+            old = previous.python if previous else None
             python = PythonResolver(project, version, uv, sources, old, updating).resolve()
 
     torch = torch_in(python.packages) if python else None

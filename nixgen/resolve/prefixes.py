@@ -23,7 +23,8 @@ _BASE = """
 """
 # What the manylinux policy lets a wheel expect of the system.
 _WHEEL_LIBRARIES = """
-    libexpat libgl libglib libxcrypt1 xorg-libice xorg-libsm xorg-libx11 xorg-libxext xorg-libxrender
+    libexpat libgl libglib libxcrypt1
+    xorg-libice xorg-libsm xorg-libx11 xorg-libxext xorg-libxrender
 """
 _BUILD_TOOLS = "make ninja patch pkg-config sysroot_linux-64=2.28"
 _TOOLKIT = "cuda-cudart-dev cuda-cuobjdump cuda-driver-dev cuda-nvcc-impl cuda-profiler-api"
@@ -41,7 +42,7 @@ def interpreter_specs(manifest: Manifest) -> dict[str, Keys]:
 
 @define
 class Planner:
-    """One solve serves all that can meet in a process. Tools are leaves with solves of their own."""
+    """One solve serves all that can meet in a process. Tools are leaves, each solved apart."""
 
     conda: Conda
     manifest: Manifest

@@ -28,7 +28,7 @@ def _extension(name: str, sources: Any, *_arguments: object, **_options: object)
     return Extension(name, [str(source) for source in sources])
 
 
-_KNOWN = {
+_KNOWN: dict[str, dict[str, object]] = {
     "torch._C": {"_GLIBCXX_USE_CXX11_ABI": True},
     "torch.backends.mps": {"is_available": lambda: False},
     "torch.cuda": {"is_available": lambda: False, "device_count": lambda: 0},

@@ -112,7 +112,8 @@ class Uv:
         return options
 
     def _write_project(self, request: Request, folder: Path) -> None:
-        indexes, sources = [], {}
+        indexes: list[dict[str, object]] = []
+        sources: dict[str, dict[str, str]] = {}
         for number, index in enumerate(self.settings.indexes):
             name = index.name or f"index-{number}"
             kind = {"format": "flat"} if index.flat else {}

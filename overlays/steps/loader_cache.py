@@ -25,10 +25,10 @@ def loader_cache(folders: Iterable[Path]) -> bytes:
     start = _HEADER.size + _ENTRY.size * len(libraries)
     entries, strings = bytearray(), bytearray()
     for name in sorted(libraries, key=_loader_order, reverse=True):
-        path = bytes(libraries[name])
+        text = bytes(libraries[name])
         offset = start + len(strings)
-        entries += _ENTRY.pack(_ELF_LIBC6_X86_64, offset + len(path) - len(name), offset, 0, 0)
-        strings += path + b"\0"
+        entries += _ENTRY.pack(_ELF_LIBC6_X86_64, offset + len(text) - len(name), offset, 0, 0)
+        strings += text + b"\0"
     header = _HEADER.pack(b"glibc-ld.so.cache1.1", len(libraries), len(strings), _LITTLE_ENDIAN, 0)
     return header + entries + strings
 

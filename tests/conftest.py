@@ -1,0 +1,58 @@
+import os
+import subprocess
+
+import pytest
+
+from nixgen import mirrors
+from support.containers import Podman
+from support.nixes import NIX_2_8
+from support.projects import Project
+from support.servers import FileServer
+
+CLOSED_PORT = "http://127.0.0.1:9/"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment(tmp_path_factory):
+    """Keeps every default that would leave this machine, except the registries, on loopback."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "gitconfig").write_text("[user]\nname = tests\nemail = tests@example.org\n")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("NIXGEN_", "NP_"))]:
+            patch.delenv(name)
+        patch.setenv("NIXGEN_MIRROR_DEBIAN", mirrors.debian()[0])
+        patch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", CLOSED_PORT)
+        # Too old for nixpkgs, so `builder = "auto"` never asks GitHub.
+        patch.setenv("NIXGEN_NIX", str(NIX_2_8.program))
+        patch.setenv(
+            "NIX_CONFIG",
+            "experimental-features = nix-command flakes\nsubstituters =\nflake-registry =\n"
+            "build-users-group =\nmax-jobs = auto\nsandbox = false\n",
+        )
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="module")
+def module_project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with FileServer(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def podman(tmp_path_factory):
+    engine = Podman(tmp_path_factory.mktemp("podman"))
+    yield engine
+    subprocess.run([*engine.command, "rmi", "--all", "--force"], capture_output=True, check=True)

@@ -1,0 +1,60 @@
+"""The two real Nix releases that scripts/test unpacks, and an ordinary user to run one as."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(os.environ.get("TEST_NIX_FOLDER", "/var/tmp/nixgen-test-nix"))
+NOBODY = 65534
+
+
+@dataclass(frozen=True)
+class NixRelease:
+    program: Path
+
+    def run(self, *arguments, check=True, **options):
+        result = subprocess.run(
+            [self.program, *map(str, arguments)], capture_output=True, text=True, **options
+        )
+        assert not check or result.returncode == 0, result.stderr[-6000:]
+        return result
+
+
+NIX_2_8 = NixRelease(FOLDER / "bookworm/nix")
+NIX_2_26 = NixRelease(FOLDER / "trixie/nix")
+
+
+@contextmanager
+def public_folder():
+    """A folder that any user can reach, which pytest's own are not."""
+    folder = Path(tempfile.mkdtemp(prefix="nixgen-test-"))
+    folder.chmod(0o777)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+
+
+def build_as_ordinary_user(root, home, *arguments, nix=NIX_2_26, target="default"):
+    """Builds a copy of a locked project in the sandbox and an empty store; returns the output."""
+    copy = home / "another place"
+    shutil.copytree(root, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", "result"))
+    subprocess.run(["chown", "-R", str(NOBODY), home], check=True)
+    kept = {
+        name: os.environ[name] for name in ("NIX_CONFIG", "NIX_SSL_CERT_FILE") if name in os.environ
+    }
+    nix.run(
+        *("build", f"path:.#{target}", "--store", home / "store", *arguments),
+        *("--option", "sandbox", "true", "--option", "sandbox-fallback", "false"),
+        cwd=copy,
+        env={**kept, "HOME": str(home), "PATH": "/usr/bin:/bin", "TZ": "Asia/Tokyo"},
+        user=NOBODY,
+        group=NOBODY,
+        extra_groups=[],
+        umask=0o077,
+    )
+    return home / "store" / (copy / "result").readlink().relative_to("/")

@@ -1,0 +1,307 @@
+"""`nixgen lock` against the real registries, and an index on loopback where releases must appear."""
+
+import hashlib
+import json
+import re
+import shutil
+import sys
+
+import pytest
+
+from support.nixes import NIX_2_8, NIX_2_26
+from support.projects import Project
+
+SMALL = """
+    name = "small"
+    [python]
+    packages = ["six"]
+    requirements = ["requirements.txt"]
+    project = "."
+"""
+FILES = {
+    "requirements.txt": "idna\n",
+    "pyproject.toml": '[project]\nname = "mine"\ndependencies = ["mdurl"]\n',
+}
+NO_NETWORK = ("unshare", "--net", sys.executable, "-m", "nixgen")
+
+
+@pytest.fixture(scope="module")
+def original(module_project):
+    module_project.write(SMALL, FILES).nixgen("lock")
+    return module_project
+
+
+@pytest.fixture
+def locked(original, project):
+    return original.copy_to(project.root)
+
+
+def evaluate(project, nix=NIX_2_8):
+    return nix.run("eval", ".#default.drvPath", cwd=project.root, check=False)
+
+
+def test_every_input_has_a_hash_and_names_no_host(locked):
+    text = (locked.root / "nixgen.lock").read_text()
+    assert set(locked.versions) == {"idna", "mdurl", "pip", "six"}
+    assert set(re.findall(r'url = "(\w+://[^/]+)', text)) == {
+        "mirror://conda-forge",
+        "mirror://debian",
+        "mirror://pypi",
+    }
+    assert text.count("url = ") == len(re.findall(r'sha256 = "[0-9a-f]{64}"', text)) > 100
+
+
+def test_auto_says_once_why_it_took_the_direct_builder(project):
+    first = project.write('name = "a"').nixgen("lock")
+    assert (
+        "Image builder: direct, as dockerTools needs nixpkgs and Nix 2.8 is older" in first.stderr
+    )
+    again = project.write('name = "b"').nixgen("lock", NIXGEN_NIX=NIX_2_26.program)
+    assert "Image builder" not in again.stderr
+    assert project.lock["image"]["builder"] == "direct"
+
+
+def test_with_nothing_changed_nothing_is_written_and_no_network_is_needed(locked):
+    before = locked.snapshot()
+    offline = Project(locked.root, NO_NETWORK)
+    assert offline.nixgen("lock").stdout == "No pin changed\n"
+    offline.nixgen("lock", "--check")
+    assert locked.snapshot() == before
+
+
+def test_a_change_to_the_image_alone_needs_no_network(locked):
+    locked.edit("[python]", '[image]\ntag = "v2"\n[python]')
+    offline = Project(locked.root, NO_NETWORK)
+    offline.nixgen("lock", "--check", status=1)
+    offline.nixgen("lock")
+    assert 'tag = "v2"' in (locked.root / "nix/overlays/image.nix").read_text()
+
+
+def test_offline_resolves_from_the_caches(locked):
+    locked.edit('["six"]', "[]")
+    assert "Removed six" in Project(locked.root, NO_NETWORK).nixgen("lock", "--offline").stdout
+
+
+@pytest.mark.parametrize("nix", [NIX_2_8, NIX_2_26], ids=["2.8", "2.26"])
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("nixgen.toml", '"six"', '"six", "attrs"'),
+        ("requirements.txt", "idna", "idna<3"),
+        ("pyproject.toml", '"mdurl"', ""),
+        ("nixgen.lock", "size = ", "size = 1"),
+    ],
+)
+def test_nix_stops_at_a_stale_lock(locked, nix, name, old, new):
+    result = locked.edit(old, new, name).nix_build(nix=nix, check=False)
+    assert result.returncode == 1
+    assert re.search(rf"stale: {name} changed.* Run `nixgen lock`", result.stderr)
+    assert "Run `nixgen lock`" in locked.nixgen("lock", "--check", status=1).stderr
+    assert "Run `nixgen lock`" in locked.nixgen("build", status=1).stderr
+
+
+@pytest.mark.parametrize("nix", [NIX_2_8, NIX_2_26], ids=["2.8", "2.26"])
+def test_comments_and_unrelated_settings_leave_the_lock_current(original, locked, nix):
+    text = (locked.root / "nixgen.toml").read_text()
+    locked.write(files={"nixgen.toml": f"\ufeff# Zoë's\n{text}".replace("\n", "\r\n").encode()})
+    locked.edit("[project]", "[tool.ruff]\nline-length = 100\n[project]", "pyproject.toml")
+    assert evaluate(locked, nix).stdout == evaluate(original).stdout != ""
+    locked.nixgen("lock", "--check")
+
+
+def test_pins_are_kept_until_asked_for(project, server):
+    server.add_wheel("kept", "1.0")
+    index = server.add_wheel("renewed", "1.0")
+    project.write(f"""
+        name = "a"
+        [system]
+        packages = ["jq=1.7"]
+        [python]
+        packages = ["kept", "renewed"]
+        indexes = ["{index}"]
+    """).nixgen("lock")
+    for name in ("kept", "renewed"):
+        server.add_wheel(name, "2.0")
+    server.add_wheel("kept", "1.0", tag="cp312-none-any")
+    before = project.lock
+
+    changes = project.edit('"kept"', '"kept", "six"').edit("jq=1.7", "jq").nixgen("lock").stdout
+    assert re.fullmatch(r"Added six \S+\n", changes)
+    assert project.lock["python"]["packages"]["kept"] == before["python"]["packages"]["kept"]
+
+    assert project.nixgen("lock", "--update", "Renewed").stdout == "Changed renewed 1.0 -> 2.0\n"
+    assert "Did you mean `kept`?" in project.nixgen("lock", "--update", "kpet", status=2).stderr
+    changes = project.nixgen("lock", "--update").stdout
+    assert "Changed kept 1.0 -> 2.0" in changes
+    assert "Changed jq (conda) 1.7" in changes
+
+
+def test_exclude_newer_dates_pypi_conda_and_branches_but_spares_exact_pins(project, server):
+    url, early = server.commit("dated", {"a": "1"}, date="2025-01-01T12:00:00Z")
+    server.commit("dated", {"a": "2"}, date="2026-01-01T12:00:00Z")
+    project.write(f"""
+        name = "a"
+        exclude-newer = "2025-03-01"
+        [system]
+        packages = ["jq"]
+        [python]
+        packages = ["attrs", "packaging==25.0"]
+        [image.files]
+        "/code" = {{ git = "{url}", rev = "main" }}
+    """).nixgen("lock")
+    assert (project.versions["attrs"], project.versions["packaging"]) == ("25.1.0", "25.0")
+    assert project.lock["python"]["version"] == "3.12.9"
+    assert any(key.startswith("jq-1.7") for key in project.lock["prefixes"]["tools"])
+    assert project.lock["image"]["files"]["/code"]["commit"] == early
+
+
+def test_an_index_for_named_packages_serves_only_those(project, server):
+    server.add_wheel("six", "99.0", index="private")
+    server.add_wheel("outer", "1.0", requires=["six", "idna"])
+    index = server.add_wheel("idna", "99.0", index="private")
+    project.write(f"""
+        name = "a"
+        [python]
+        packages = ["outer"]
+        indexes = [{{ url = "{index}", packages = ["six"] }}, "{server.url}/index"]
+    """).nixgen("lock")
+    assert project.versions["six"] == "99.0" != project.versions["idna"]
+    assert project.lock["python"]["packages"]["outer"]["depends"] == ["idna", "six"]
+
+
+def test_constraints_overrides_and_exclusions_apply(project):
+    project.write("""
+        name = "a"
+        [python]
+        packages = ["requests==2.32.3", "colorama; sys_platform == 'win32'"]
+        constraints = ["certifi==2024.8.30"]
+        overrides = ["idna==2.4"]
+        exclude = ["urllib3", "charset-normalizer", "pip"]
+    """).nixgen("lock")
+    assert project.versions == {"certifi": "2024.8.30", "idna": "2.4", "requests": "2.32.3"}
+
+
+def test_a_hash_that_no_file_has_is_refused(locked):
+    locked.write(files={"requirements.txt": f"idna==3.10 --hash=sha256:{'0' * 64}\n"})
+    assert "requirements.txt:1: no file of idna==3.10" in locked.nixgen("lock", status=2).stderr
+
+
+def test_an_old_torch_gets_numpy_1(project):
+    project.write('name = "a"\n[python]\npackages = ["torch==2.2.2", "numpy"]').nixgen("lock")
+    assert project.versions["numpy"].startswith("1.")
+    refused = project.edit('"numpy"', '"numpy>=2"').nixgen("lock", status=2)
+    assert "nixgen.toml:3: python.packages: torch 2.2.2 works only with NumPy 1" in refused.stderr
+
+
+def test_the_toolkit_follows_torch_and_gcc_follows_the_toolkit(project):
+    project.write('name = "a"\n[cuda]\n[python]\npackages = ["torch==2.6.0"]').nixgen("lock")
+    assert project.lock["cuda"] == "12.4"
+    assert any(
+        key.startswith("gxx_impl_linux-64-13.") for key in project.lock["prefixes"]["toolchain"]
+    )
+
+    project.edit("2.6.0", "2.11.0").nixgen("lock")
+    assert project.lock["cuda"] == "13.0"
+    assert any(
+        key.startswith("gxx_impl_linux-64-15.") for key in project.lock["prefixes"]["toolchain"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("cuda", "messages"),
+    [
+        (
+            'version = "13.0"',
+            [
+                "toml:3: cuda.version: the toolkit is CUDA 13.0, but torch 2.6.0 was built with CUDA 12.4",
+                'cuda.version = "12.4"',
+            ],
+        ),
+        (
+            'archs = ["B200"]\ngcc = "14"',
+            ["toml:3: cuda.archs: CUDA 12.4 cannot compile for arch 10.0", "toml:4: cuda.gcc"],
+        ),
+    ],
+)
+def test_what_does_not_fit_torch_is_refused(project, cuda, messages):
+    project.write(f'name = "a"\n[cuda]\n{cuda}\n[python]\npackages = ["torch==2.6.0"]')
+    report = project.nixgen("lock", status=2).stderr
+    assert [message for message in messages if message not in report] == []
+    assert [path.name for path in project.root.iterdir()] == ["nixgen.toml"]
+
+
+def test_missing_packages_of_both_registries_are_reported_together(locked):
+    locked.edit('"six"', '"attrs",\n"six==0.0.404"').edit(
+        "[python]", '[system]\npackages = ["jq=0.404"]\n[python]'
+    )
+    before = locked.snapshot()
+    report = locked.nixgen("lock", status=2).stderr
+    assert re.findall(r"^error: (\S+): (\S+):", report, re.M) == [
+        ("nixgen.toml:3", "system.packages"),
+        ("nixgen.toml:6", "python.packages"),
+    ]
+    assert locked.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text.replace("[prefixes]", "<<<<<<< HEAD\n[prefixes]"), "merge conflict"),
+        (lambda text: text[: text.index("[image]")], "damaged"),
+        (lambda text: text[:1000], "damaged"),
+        (lambda text: text.replace("version = 1\n", "version = 2\n"), "Upgrade nixgen"),
+    ],
+)
+def test_a_lock_that_cannot_be_read_is_left_alone(locked, damage, message):
+    file = locked.root / "nixgen.lock"
+    file.write_text(damage(file.read_text()))
+    before = locked.snapshot()
+    assert message in locked.nixgen("lock", status=2).stderr
+    assert locked.snapshot() == before
+
+
+def test_a_clone_with_only_the_lock_gets_the_same_build_on_a_fresh_machine(
+    original, locked, tmp_path
+):
+    shutil.rmtree(locked.root / "nix")
+    locked.nixgen("lock", XDG_CACHE_HOME=tmp_path / "empty")
+    assert evaluate(locked).stdout == evaluate(original).stdout != ""
+
+
+def test_a_mirror_changes_no_store_path(original, locked):
+    locked.nixgen("lock", NIXGEN_MIRROR_PYPI="https://example.org/wheels")
+    assert "https://example.org/wheels/" in (locked.root / "nix/mirrors.nix").read_text()
+    assert locked.store_path("default") == original.store_path("default")
+    locked.nixgen("lock", "--check")
+
+
+def test_builders_from_another_release_stay_until_the_manifest_changes(locked):
+    step, state_file = locked.root / "nix/builders/steps/tar.py", locked.root / "nix/state.json"
+    step.write_text(step.read_text() + "# as another release had it\n")
+    state = json.loads(state_file.read_text())
+    state["generated"]["nix/builders/steps/tar.py"] = hashlib.sha256(step.read_bytes()).hexdigest()
+    state_file.write_text(json.dumps(state))
+
+    locked.nixgen("lock")
+    assert "another release" in step.read_text()
+    assert "the digest will change" in locked.edit('"small"', '"other"').nixgen("lock").stderr
+    assert "another release" not in step.read_text()
+
+
+def test_an_edited_generated_file_is_noticed_and_mended(original, locked):
+    locked.edit('"latest"', '"mine"', "nix/overlays/image.nix")
+    assert "nix/overlays/image.nix" in locked.nixgen("lock", "--check", status=1).stderr
+    locked.nixgen("lock")
+    assert evaluate(locked).stdout == evaluate(original).stdout
+
+
+def test_the_users_own_flake_and_nix_files_are_never_overwritten(original, project):
+    own = {"flake.nix": "{ outputs = _: import ./nix { }; }\n", "nix/default.nix": "{ }\n"}
+    project.write(SMALL, FILES | own | {"nixgen.lock": (original.root / "nixgen.lock").read_text()})
+    assert "nix/default.nix: nixgen needs this name" in project.nixgen("lock", status=2).stderr
+
+    (project.root / "nix/default.nix").rename(project.root / "nix/mine.nix")
+    project.nixgen("lock")
+    assert (project.root / "flake.nix").read_text() == own["flake.nix"]
+    assert (project.root / "nix/mine.nix").exists()
+    assert evaluate(project).stdout == evaluate(original).stdout

@@ -1,0 +1,185 @@
+"""Wheels and sdists of many kinds, in one image."""
+
+import pytest
+
+from support import drivers
+from support.projects import git
+
+C_MODULE = """
+    #include <Python.h>
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "native", GREETING};
+    PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
+"""
+SETUP_WITH_HIDDEN_REQUIREMENT = """
+    import sys
+    from setuptools import Extension, setup
+    assert sys.version_info[:2] == (3, 12), "run under another Python than the image's"
+    macros = []
+    if "bdist_wheel" in sys.argv:
+        import helper
+        macros = [("GREETING", '"built with helper %s"' % helper.VERSION)]
+    setup(name="native", version="1.0", setup_requires=["helper<2"], install_requires=["six"],
+          ext_modules=[Extension("native", ["native.c"], define_macros=macros)])
+"""
+FLIT_PROJECT = """
+    [build-system]
+    requires = ["flit-core"]
+    build-backend = "flit_core.buildapi"
+    [project]
+    name = "from-git"
+    version = "0.3"
+    description = ""
+"""
+
+
+@pytest.fixture(scope="module")
+def packages(module_project, server):
+    for version in ("1.0", "2.0"):
+        server.add_wheel("helper", version, files={"helper.py": f"VERSION = {version}"})
+    for name in ("left", "right"):
+        files = {
+            "shared/__init__.py": f"# {name}",
+            f"shared/{name}.py": "",
+            f"{name}.py": "not python!",
+        }
+        server.add_wheel(name, "1.0", files=files)
+    data = {
+        "odd-1.0.data/scripts/odd": "#!python\nimport six, sys; print(sys.prefix)",
+        "odd-1.0.data/data/share/odd/data.txt": "data",
+        "odd-1.0.data/headers/odd.h": "",
+        "odd.pth": "import os; os.environ['ODD'] = 'seen'\n",
+        "odd/broken.so": "\x7fELF, but no more",
+    }
+    server.add_wheel("odd", "1.0", files=data)
+    index = server.add_sdist(
+        "native", "1.0", {"setup.py": SETUP_WITH_HIDDEN_REQUIREMENT, "native.c": C_MODULE}
+    )
+
+    inner, _ = server.commit("inner", {"value.py": "VALUE = 'from a submodule'"})
+    server.commit("outer", {"sub/pyproject.toml": FLIT_PROJECT, "sub/from_git/__init__.py": ""})
+    git(server.folder / "outer.git", "submodule", "add", inner, "sub/from_git/inner")
+    outer, _ = server.commit("outer", {})
+
+    module_project.write(f"""
+        name = "packages"
+        [python]
+        packages = [
+          "helper", "left", "right", "odd", "native", "docopt==0.6.2",
+          "from-git @ git+{outer}@main#subdirectory=sub",
+          "opencv-python", "ninja", "triton==3.6.0",
+          "nvidia-cuda-nvrtc-cu12==12.1.105", "nvidia-nccl-cu12==2.18.1", "nvidia-cudnn-cu12==9.1.0.70",
+        ]
+        exclude = ["nvidia-cublas-cu12"]
+        indexes = ["{index}"]
+        [image]
+        devel = false
+        user = "trainer"
+    """).build_image()
+    return module_project
+
+
+@pytest.fixture(scope="module")
+def image(packages):
+    return packages.image
+
+
+def python(podman, image, code, **arguments):
+    return podman.run(image, "python", "-c", code, **arguments)
+
+
+def test_an_sdist_builds_with_its_own_locked_requirements(packages, image, podman):
+    assert "helper==1.0" in packages.lock["python"]["packages"]["native"]["build-requires"]
+    code = "import docopt, helper, native; print(native.__doc__, 'beside', helper.VERSION)"
+    assert python(podman, image, code) == "built with helper 1.0 beside 2.0"
+    assert "No module named 'setuptools'" in python(podman, image, "import setuptools", status=1)
+
+
+def test_a_git_requirement_has_its_submodules_and_stays_put_until_updated(
+    packages, image, podman, server, tmp_path
+):
+    assert (
+        python(podman, image, "from from_git.inner.value import *; print(VALUE)")
+        == "from a submodule"
+    )
+    _, moved = server.commit("outer", {"sub/from_git/new.py": ""})
+    later = packages.copy_to(tmp_path).edit('"helper", ', '"idna", ')
+    assert "from-git" not in later.nixgen("lock").stdout
+    assert (
+        later.lock["python"]["packages"]["native"] == packages.lock["python"]["packages"]["native"]
+    )
+    assert moved[:12] in later.nixgen("lock", "--update", "from-git").stdout
+
+
+def test_wheels_need_no_override(image, podman):
+    script = """
+        python -c 'import cv2, numpy; print(cv2.blur(numpy.ones((3, 3)), (2, 2)).sum())'
+        python -c 'import os, shared.left, shared.right; print(os.environ["ODD"])'
+        cat "$(odd)/share/odd/data.txt"
+        ninja --version >/dev/null
+    """
+    assert podman.shell(image, script).split() == ["9.0", "seen", "data"]
+
+
+def test_no_import_has_to_compile_bytecode(image, podman):
+    log = podman.run(image, "python", "-v", "-c", "import json, native, numpy")
+    assert log.count(".pyc matches ") > 50
+    assert "could not create" not in log
+
+
+def test_pip_installs_in_a_venv(image, podman, server):
+    script = "python -m venv ~/v; ~/v/bin/pip install -q --no-index /wheels/*2.0*; ~/v/bin/python -c 'import helper'"
+    server.folder.chmod(0o755)
+    podman.shell(image, script, options=["--volume", f"{server.folder}/index/helper:/wheels:ro"])
+
+
+OPEN_BY_SONAME = """
+import ctypes
+for name in ("libnvrtc.so.12", "libcudnn.so.9", "libnccl.so.2"):
+    ctypes.CDLL(name)
+version = ctypes.c_int()
+ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(version))
+print(version.value, *sorted({line.split()[-1] for line in open("/proc/self/maps") if "/nvidia/" in line}))
+"""
+
+
+def test_cuda_libraries_open_by_soname_in_the_image_and_on_the_host(packages, image, podman):
+    loaded = python(podman, image, OPEN_BY_SONAME)
+    assert loaded.startswith("21801 ")
+    for wheel in (
+        "nvidia-cuda-nvrtc-cu12-12.1.105",
+        "nvidia-cudnn-cu12-9.1.0.70",
+        "nvidia-nccl-cu12-2.18.1",
+    ):
+        assert f"-{wheel}/lib/" in loaded
+    assert packages.run_in_env("python", "-c", OPEN_BY_SONAME) == loaded
+
+
+TRITON_BUILDS_A_LAUNCHER = """
+import os
+from triton.backends.nvidia import driver
+from triton.runtime.build import compile_module_from_src
+
+assert os.getuid() == 1000 and not os.path.exists(os.path.expanduser("~/.triton"))
+module = compile_module_from_src(
+    '''
+    #include <Python.h>
+    #include "cuda.h"
+    int stand_in_version(void);
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "launcher"};
+    PyMODINIT_FUNC PyInit_launcher(void) {
+      PyObject *created = PyModule_Create(&module);
+      PyModule_AddIntConstant(created, "driver", stand_in_version());
+      return created;
+    }
+    ''',
+    "launcher", driver.library_dirs(), driver.include_dirs, driver.libraries,
+)
+print(module.driver, os.environ["CC"])
+"""
+
+
+def test_triton_finds_the_driver_and_a_compiler_without_devel(image, podman, tmp_path):
+    mount = f"{drivers.stand_in_driver(tmp_path)}:/usr/lib64/libcuda.so.1:ro"
+    output = python(podman, image, TRITON_BUILDS_A_LAUNCHER, options=["--volume", mount])
+    assert output == f"{drivers.VERSION} gcc"
+    assert podman.shell(image, "type -P g++ c++ nvcc || true; find /nix -name cc1plus") == ""
