@@ -24,7 +24,7 @@ def sandboxed_if_possible(nix: Nix, seed: Path, *, wanted: bool) -> Nix:
         # A sandboxed builder is the first process of its own namespace.
         if report[1] != "1":
             why = "this Nix cannot make one here" if wanted else "it was turned off"
-            console.warn(f"building without a sandbox, as {why}. The digest stays the same.")
+            console.warn(f"building without a sandbox, as {why}. The digest is the same.")
         if report[2] == "no":
             return candidate.with_options("--extra-sandbox-paths", f"/bin/sh={_static_shell(seed)}")
         return candidate

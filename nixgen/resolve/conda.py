@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import textwrap
 from collections.abc import Coroutine, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -160,7 +161,7 @@ class Conda:
         try:
             return {record.name.normalized: record for record in self._run(solving)}
         except SolverError as error:
-            report = str(error).strip()
+            report = _shortened(str(error).strip())
             blamed = (keys for spec, keys in specs.items() if keys and name_of(spec) in report)
             raise refusal(
                 next(blamed, ()),
@@ -180,3 +181,11 @@ class Conda:
                 f"cannot read conda-forge: {error}",
                 "Check the network, or name a mirror in NIXGEN_MIRROR_CONDA_FORGE.",
             ) from None
+
+
+def _shortened(report: str) -> str:
+    """rattler lists every build that it tried, and names the conflict at both ends."""
+    lines = [
+        textwrap.shorten(line, 200) if len(line) > 200 else line for line in report.split("\n")
+    ]
+    return "\n".join(lines if len(lines) <= 20 else [*lines[:12], "...", *lines[-7:]])

@@ -6,6 +6,8 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from nixgen.overlays.steps.trees import link_text
+
 
 def nar_sha256(root: Path) -> str:
     digest = hashlib.sha256(_framed(b"nix-archive-1"))
@@ -21,8 +23,7 @@ def _framed(field: bytes) -> bytes:
 def _fields(path: Path) -> Iterator[bytes]:
     yield from (b"(", b"type")
     if path.is_symlink():
-        # Not Path.readlink, which would normalise the target's text.
-        yield from (b"symlink", b"target", os.readlink(bytes(path)))  # noqa: PTH115
+        yield from (b"symlink", b"target", os.fsencode(link_text(path)))
     elif path.is_dir():
         yield b"directory"
         for child in sorted(path.iterdir(), key=bytes):

@@ -40,6 +40,7 @@ def resolve_packages(
                 settings=project.requirements,
                 exclude_newer=manifest.exclude_newer,
                 offline=sources.offline,
+                refresh=[] if sources.offline else _refresh_options(previous, updating),
             )
             version = str(interpreter["python"].version)
             old = previous.python if previous else None
@@ -77,6 +78,13 @@ def resolve_packages(
         conda=dict(sorted(members.items())),
         python=python,
     )
+
+
+def _refresh_options(previous: Packages | None, updating: frozenset[str]) -> list[str]:
+    if previous is None:
+        return ["--refresh"]
+    names = updating & {package.name for package in previous.python or ()}
+    return [f"--refresh-package={name}" for name in sorted(names)]
 
 
 def _toolkit(manifest: Manifest, torch: Torch | None) -> Release | None:

@@ -14,7 +14,7 @@ from nixgen.resolve.conda import Conda, Records, Specs, locked, name_of
 
 DEFAULT_PYTHON = "3.12"
 # The last that does not make errors of the old C that many sdists hold.
-_GCC_WITHOUT_CUDA = "13"
+_GCC_WITHOUT_CUDA = 13
 
 _RUNTIME = "libgcc libstdcxx libzlib"
 _BASE = """
@@ -29,6 +29,7 @@ _WHEEL_LIBRARIES = """
 _BUILD_TOOLS = "make ninja patch pkg-config sysroot_linux-64=2.28"
 _TOOLKIT = "cuda-cudart-dev cuda-cuobjdump cuda-driver-dev cuda-nvcc-impl cuda-profiler-api"
 _C_COMPILER = "gcc_impl_linux-64"
+_SHARED = ("base", "cuda", "cuda-runtime", "python", "runtime", "wheel-libraries")
 
 
 def own(names: str) -> dict[str, Keys]:
@@ -62,10 +63,6 @@ class Planner:
         if self.manifest.python:
             roots |= {"python": interpreter_specs(self.manifest)}
             roots |= {"wheel-libraries": own(_WHEEL_LIBRARIES)}
-        if self.manifest.python or table:
-            roots["toolchain"] = _compiler_specs(table, toolkit) | own(_BUILD_TOOLS)
-        if with_triton:
-            roots["c-compiler"] = own(_C_COMPILER)
         if table and toolkit:
             roots["cuda-runtime"], roots["cuda"] = _toolkit_specs(table, toolkit)
         for name, extension in self.manifest.extensions.items():
@@ -74,8 +71,6 @@ class Planner:
                 roots[f"depends-{canonicalize_name(name)}"] = _listed(extension.depends, keys)
 
         preferred = [*self._kept(self._shared_prefixes()), *interpreter.values()]
-        if "toolchain" in roots:
-            preferred = self._without_outgrown_gcc(preferred, toolkit)
         records = self.conda.solve(
             {spec: keys for specs in roots.values() for spec, keys in specs.items()},
             preferred,
@@ -88,6 +83,12 @@ class Planner:
             names["cuda-runtime"].append("libcudnn" if "libcudnn" in records else "cudnn")
         for prefix, members in names.items():
             self._add(prefix, members, records)
+        if self.manifest.python or table:
+            # Apart, as conda-forge's nvcc 12.4 forbids the GCC 13 that NVIDIA supports with it.
+            specs = _compiler_specs(table, toolkit) | own(_BUILD_TOOLS)
+            compilers = self.plan_leaf("toolchain", specs, records)
+            if with_triton:
+                self._add("c-compiler", [_C_COMPILER], compilers)
         if with_git:
             self.plan_leaf("git", own("git"), records)
         return records
@@ -101,12 +102,13 @@ class Planner:
                 specs = _listed(extension.build_packages, keys)
                 self.plan_leaf(f"build-{canonicalize_name(name)}", specs, shared)
 
-    def plan_leaf(self, prefix: str, specs: Specs, shared: Records) -> None:
+    def plan_leaf(self, prefix: str, specs: Specs, shared: Records) -> Records:
         # A library from here may be loaded by Python, after the shared C++ runtime.
         fixed = [shared[name] for name in ("libgcc", "libstdcxx", "cuda-version") if name in shared]
         virtual = [("__cuda", str(r.version), "0") for r in fixed if r.name == "cuda-version"]
         records = self.conda.solve(specs, [*shared.values(), *self._kept([prefix])], fixed, virtual)
         self._add(prefix, map(name_of, specs), records)
+        return records
 
     def _add(self, prefix: str, roots: Iterable[str], records: Records) -> None:
         packages = {name: locked(record) for name, record in records.items()}
@@ -117,7 +119,7 @@ class Planner:
 
     def _shared_prefixes(self) -> list[str]:
         names = self.previous.prefixes if self.previous else ()
-        return [name for name in names if name.partition("-")[0] not in ("tools", "build", "git")]
+        return [name for name in names if name in _SHARED or name.startswith("depends-")]
 
     def _kept(self, prefixes: Iterable[str]) -> list[RepoDataRecord]:
         if self.previous is None:
@@ -125,14 +127,6 @@ class Planner:
         keys = (key for prefix in prefixes for key in self.previous.prefixes.get(prefix, ()))
         packages = (self.previous.conda[key] for key in keys)
         return self.conda.records_of(p for p in packages if p.name not in self.updating)
-
-    def _without_outgrown_gcc(
-        self, records: list[RepoDataRecord], toolkit: str | None
-    ) -> list[RepoDataRecord]:
-        """With another toolkit, the default GCC is the newest that the new nvcc accepts."""
-        if self.previous is None or self.previous.cuda == toolkit:
-            return records
-        return [r for r in records if not r.name.normalized.startswith(("gcc_impl", "gxx_impl"))]
 
 
 def _listed(specs: Iterable[str], keys: Keys) -> dict[str, Keys]:
@@ -142,9 +136,8 @@ def _listed(specs: Iterable[str], keys: Keys) -> dict[str, Keys]:
 def _compiler_specs(table: Cuda | None, toolkit: str | None) -> dict[str, Keys]:
     if table and table.gcc:
         return {f"gxx_impl_linux-64={table.gcc}": ("cuda", "gcc")}
-    if toolkit:
-        return own(f"gxx_impl_linux-64<{cuda.newest_gcc(cuda.Release.parse(toolkit)) + 1}")
-    return own(f"gxx_impl_linux-64={_GCC_WITHOUT_CUDA}")
+    major = cuda.newest_gcc(cuda.Release.parse(toolkit)) if toolkit else _GCC_WITHOUT_CUDA
+    return own(f"gxx_impl_linux-64={major}")
 
 
 def _toolkit_specs(table: Cuda, toolkit: str) -> tuple[dict[str, Keys], dict[str, Keys]]:

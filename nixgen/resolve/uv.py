@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from attrs import frozen
+from attrs import evolve, frozen
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
@@ -54,14 +54,35 @@ class Uv:
     settings: Requirements
     exclude_newer: str | None
     offline: bool
+    refresh: Sequence[str] = ()
+    """Options that make uv ask the index again, instead of its cache."""
 
     def pins(self, request: Request) -> list[dict[str, Any]]:
         """The `packages` of a pylock.toml."""
+        # uv takes a package from its own index only if the project itself requires it. So one that
+        # another package turns out to need is required too, and the resolution is made again.
+        undecided = self._bound_to_an_index() - set(map(_name_of, request.requirements))
+        # Until then it has no dependencies, so that no namesake on another index is ever run.
+        inert = [*request.known_metadata, *({"name": name} for name in sorted(undecided))]
+        try:
+            pins = self._pins(evolve(request, known_metadata=inert))
+            needed = undecided & {pin["name"] for pin in pins}
+        except UnresolvableError as error:
+            if not (needed := undecided & set(re.findall(r"[\w-]+", str(error)))):
+                raise
+        if needed:
+            return self.pins(evolve(request, requirements=[*request.requirements, *sorted(needed)]))
+        return pins
+
+    def _pins(self, request: Request) -> list[dict[str, Any]]:
         with tempfile.TemporaryDirectory() as scratch:
             result = Path(scratch, "pylock.toml")
             result.write_text(tomlkit.dumps(_as_pylock(request.preferred)))
-            self._compile(request, result)
+            self._compile(request, result, *self.refresh)
             return list(tomllib.loads(result.read_text("utf-8")).get("packages", []))
+
+    def _bound_to_an_index(self) -> set[str]:
+        return {_name_of(name) for index in self.settings.indexes for name in index.packages}
 
     def dependencies(self, request: Request, pins: list[dict[str, Any]]) -> dict[str, set[str]]:
         """What each of `pins` needs. Only uv's requirements.txt format says so."""
@@ -69,6 +90,8 @@ class Uv:
             result = Path(scratch, "requirements.txt")
             versions = (f"{pin['name']}=={pin['version']}\n" for pin in pins if "version" in pin)
             result.write_text("".join(versions))
+            bound = sorted(self._bound_to_an_index() & {pin["name"] for pin in pins})
+            request = evolve(request, requirements=[*request.requirements, *bound])
             self._compile(request, result, "--annotation-style=line")
             lines = re.findall(r"^([\w.-]+).*# via (.*)$", result.read_text("utf-8"), re.MULTILINE)
         needs: dict[str, set[str]] = {pin["name"]: set() for pin in pins}
@@ -124,8 +147,7 @@ class Uv:
         if self.settings.default_index:
             indexes.append({"url": self.settings.default_index, "default": True})
         settings = {
-            # uv applies a source only to a package that the project names.
-            "constraint-dependencies": [*request.constraints, *sources],
+            "constraint-dependencies": list(request.constraints),
             "override-dependencies": list(request.overrides),
             "exclude-dependencies": list(request.excludes),
             "dependency-metadata": list(request.known_metadata),
@@ -163,6 +185,10 @@ def locate_pypi(settings: Requirements, *, offline: bool) -> None:
 
 def host_environment() -> dict[str, str]:
     return {k: value for k, value in os.environ.items() if not _IGNORED_VARIABLES.fullmatch(k)}
+
+
+def _name_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
 
 
 def _exactly_pinned(requirements: Iterable[str]) -> list[str]:

@@ -1,10 +1,16 @@
 """Unpacking source archives. nixgen runs this when it locks too, so both see the same tree."""
 
-import tarfile
+import sys
 import zipfile
 from pathlib import Path
 
 from .step import BuildError
+
+# Debian 12's Python lacks the filter that keeps an archive inside its folder.
+if sys.hexversion >= 0x030B0400:
+    import tarfile
+else:
+    from backports import tarfile  # type: ignore[import-not-found, no-redef]
 
 
 def unpack(archive: Path, folder: Path) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from .blobs import layer_blob
 from .step import exported_closure, run_step
 from .tar import TarWriter
-from .trees import walk
+from .trees import link_text, walk
 
 
 def main(
@@ -34,7 +34,7 @@ def _add_store_paths(tar: TarWriter, paths: list[str]) -> None:
     for root in sorted(set(paths)):
         for path in walk(Path(root)):
             if path.is_symlink():
-                tar.link(str(path), str(path.readlink()))
+                tar.link(str(path), link_text(path))
             elif path.is_dir():
                 tar.directory(str(path), 0o555)
             else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .step import run_step
 from .tar import TarWriter
-from .trees import is_real_directory
+from .trees import is_real_directory, link_text
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _add(tar: TarWriter, entry: Entry) -> None:
     elif source is None:
         tar.directory(entry.at, 0o755 if mode is None else mode, *owner)
     elif source.is_symlink():
-        tar.link(entry.at, str(source.readlink()), *owner)
+        tar.link(entry.at, link_text(source), *owner)
     elif source.is_dir():
         # Whoever may read the files of a tree may enter its folders.
         tar.directory(entry.at, 0o755 if mode is None else mode | (mode & 0o444) >> 2, *owner)

@@ -1,5 +1,6 @@
 """Walking, joining and writing file trees, always in sorted order."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -7,6 +8,11 @@ from pathlib import Path
 
 def is_real_directory(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def link_text(link: Path) -> str:
+    """The target exactly as written, which Path.readlink would normalise."""
+    return os.readlink(link)  # noqa: PTH115
 
 
 def walk(root: Path) -> Iterator[Path]:
@@ -57,4 +63,4 @@ def join(sources: Sequence[Path], target: Path, must_be_real: Callable[[Path], b
             join(folders, place, must_be_real)
         else:
             # A link keeps its text, so that `python -> python3.12` stays inside the new tree.
-            place.symlink_to(first.readlink() if first.is_symlink() else first)
+            place.symlink_to(link_text(first) if first.is_symlink() else first)

@@ -1,0 +1,34 @@
+# Shared by the scripts beside it. Sourcing it enters the repository's top folder.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of the given Debian packages that are missing.
+apt_install() {
+  local missing=() package sudo=()
+  for package; do
+    dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "error: this needs ${missing[*]}, and there is no apt-get to install that" >&2
+    return 1
+  fi
+  echo "Installing ${missing[*]}..." >&2
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Installs this checkout in .venv, with the given pip extras, and puts it on PATH.
+install_nixgen() {
+  local stamp=.venv/installed${1:-}
+  if [ ! "$stamp" -nt pyproject.toml ]; then
+    echo "Installing nixgen in .venv..." >&2
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv ca-certificates
+    python3 -m venv .venv
+    .venv/bin/pip install --quiet --editable ".${1:-}" >&2
+    touch "$stamp"
+  fi
+  PATH=$PWD/.venv/bin:$PATH
+}
