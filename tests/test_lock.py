@@ -1,4 +1,4 @@
-"""`nixgen lock` against the real registries, and an index on loopback where releases must appear."""
+"""`nixgen lock` against the real registries, and a loopback index where releases must appear."""
 
 import hashlib
 import json
@@ -213,7 +213,8 @@ def test_the_toolkit_follows_torch_and_gcc_follows_the_toolkit(project):
         (
             'version = "13.0"',
             [
-                "toml:3: cuda.version: the toolkit is CUDA 13.0, but torch 2.6.0 was built with CUDA 12.4",
+                "toml:3: cuda.version: the toolkit is CUDA 13.0",
+                "but torch 2.6.0 was built with CUDA 12.4",
                 'cuda.version = "12.4"',
             ],
         ),

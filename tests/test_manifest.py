@@ -93,7 +93,8 @@ def test_all_errors_come_at_once_with_lines_and_ways_out_and_nothing_is_written(
         ('name = "a"\n\nimage.tag = "t"\nimage.devel = "no"', 4, "true or false"),
         ('name = "a"\n[image.env]\nA = "1"\n[cuda]\nversion = "12.8"\n[image.nope]', 6, "unknown"),
         (
-            'name = "a"\n[[python.indexes]]\nurl = "https://example.org"\n[[python.indexes]]\nflat = true',
+            'name = "a"\n[[python.indexes]]\nurl = "https://example.org"\n'
+            "[[python.indexes]]\nflat = true",
             4,
             "`url` is missing",
         ),

@@ -67,7 +67,8 @@ def packages(module_project, server):
           "helper", "left", "right", "odd", "native", "docopt==0.6.2",
           "from-git @ git+{outer}@main#subdirectory=sub",
           "opencv-python", "ninja", "triton==3.6.0",
-          "nvidia-cuda-nvrtc-cu12==12.1.105", "nvidia-nccl-cu12==2.18.1", "nvidia-cudnn-cu12==9.1.0.70",
+          "nvidia-cuda-nvrtc-cu12==12.1.105", "nvidia-nccl-cu12==2.18.1",
+          "nvidia-cudnn-cu12==9.1.0.70",
         ]
         exclude = ["nvidia-cublas-cu12"]
         indexes = ["{index}"]
@@ -127,7 +128,11 @@ def test_no_import_has_to_compile_bytecode(image, podman):
 
 
 def test_pip_installs_in_a_venv(image, podman, server):
-    script = "python -m venv ~/v; ~/v/bin/pip install -q --no-index /wheels/*2.0*; ~/v/bin/python -c 'import helper'"
+    script = """
+        python -m venv ~/venv
+        ~/venv/bin/pip install --no-index /wheels/helper-2.0*
+        ~/venv/bin/python -c 'import helper'
+    """
     server.folder.chmod(0o755)
     podman.shell(image, script, options=["--volume", f"{server.folder}/index/helper:/wheels:ro"])
 
@@ -138,7 +143,8 @@ for name in ("libnvrtc.so.12", "libcudnn.so.9", "libnccl.so.2"):
     ctypes.CDLL(name)
 version = ctypes.c_int()
 ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(version))
-print(version.value, *sorted({line.split()[-1] for line in open("/proc/self/maps") if "/nvidia/" in line}))
+mapped = {line.split()[-1] for line in open("/proc/self/maps") if "/nvidia/" in line}
+print(version.value, *sorted(mapped))
 """
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import textwrap
 from collections.abc import Coroutine, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -185,7 +184,5 @@ class Conda:
 
 def _shortened(report: str) -> str:
     """rattler lists every build that it tried, and names the conflict at both ends."""
-    lines = [
-        textwrap.shorten(line, 200) if len(line) > 200 else line for line in report.split("\n")
-    ]
+    lines = [line[:200] for line in report.splitlines()]
     return "\n".join(lines if len(lines) <= 20 else [*lines[:12], "...", *lines[-7:]])

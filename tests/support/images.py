@@ -43,7 +43,7 @@ class Image:
 
     @cached_property
     def files(self):
-        """The root file system: for each path its type, mode, owner, group and content or target."""
+        """For each path in the image: its type, mode, owner, group, and content or target."""
         return {
             path: (member.type, member.mode, member.uid, member.gid, content)
             for path, member, content in self.entries()

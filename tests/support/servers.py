@@ -67,10 +67,8 @@ class FileServer:
     def add_to_index(self, name, file_name, content, index="index"):
         self.add(f"{index}/{name}/{file_name}", content)
         folder = self.folder / index / name
-        links = (
-            f'<a href="{file.name}#sha256={hashlib.sha256(file.read_bytes()).hexdigest()}">{file.name}</a>'
-            for file in sorted(folder.glob("*-*"))
-        )
+        hashes = {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in folder.glob("*-*")}
+        links = (f'<a href="{file}#sha256={sha256}">{file}</a>' for file, sha256 in hashes.items())
         (folder / "index.html").write_text("\n".join(links))
         return f"{self.url}/{index}"
 
