@@ -11,7 +11,7 @@ from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import Lock
 from nixgen.manifest import Project
 from nixgen.resolve import resolve
-from nixgen.resolve.extensions import declarations_hold
+from nixgen.resolve.local_sources import declarations_hold
 
 
 def lock_project(project: Project, update: Sequence[str] | None, *, offline: bool) -> list[str]:

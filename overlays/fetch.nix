@@ -25,11 +25,14 @@ let
   ];
 
   isOwnFile =
-    path:
-    toString (dirOf path) == toString final.root
-    &&
-      builtins.match "nixgen\\.(toml|lock|sum)|flake\\.(nix|lock)|nix|result(-.*)?" (baseNameOf path)
-      != null;
+    path: type:
+    let
+      prefix = builtins.stringLength (toString final.root) + 1;
+      matches = pattern: builtins.match pattern (builtins.substring prefix 4096 path) != null;
+    in
+    matches "nixgen\\.(toml|lock|sum)|flake\\.(nix|lock)"
+    || matches "nix/(builders|overlays|default\\.nix|mirrors\\.nix|seed\\.tar\\.xz|state\\.json|\\.gitattributes)"
+    || type == "symlink" && matches "result(-[^/]*)?";
 
   # Git has no empty folders. Dropping them makes a tree the same inside and outside a repository.
   isWanted =
@@ -38,7 +41,7 @@ let
       children = builtins.readDir path;
     in
     !builtins.elem (baseNameOf path) unwantedAnywhere
-    && !isOwnFile path
+    && !isOwnFile path type
     && type != "unknown"
     && (
       type != "directory"
@@ -50,7 +53,9 @@ in
   fetchFile =
     { url, sha256, ... }:
     derivation {
-      name = lib.storeName (baseNameOf (builtins.head (builtins.split "[?#]" url)));
+      name = lib.storeName (
+        builtins.replaceStrings [ "%2B" ] [ "+" ] (baseNameOf (builtins.head (builtins.split "[?#]" url)))
+      );
       system = "builtin";
       builder = "builtin:fetchurl";
       url = address url;

@@ -36,7 +36,7 @@ let
 in
 {
   packages.${system} =
-    scope.extensions
+    lib.optionalAttrs (scope.python != null) scope.compiledPackages
     // component "cuda"
     // component "python"
     // component "stream"

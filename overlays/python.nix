@@ -36,6 +36,11 @@ in
   /** Every locked package by name. Extensions replace their entries in the project's overlay. */
   pythonPackages = builtins.mapAttrs (_: fromLock) locked.packages;
 
+  /** Those of them that are built from source. */
+  compiledPackages = builtins.removeAttrs final.pythonPackages (
+    builtins.filter (name: locked.packages.${name} ? wheel) (builtins.attrNames locked.packages)
+  );
+
   /** The packages that the lock gives a source package to build with. */
   lockedBuildRequires =
     package:
@@ -83,8 +88,9 @@ in
 
     `buildRequires`: Python packages. `buildInputs`: prefixes for the build alone. `runtimeInputs`:
     prefixes needed afterwards too. `archs`: the GPU targets, or null to build without CUDA.
-    `hasKernels` and `imports` are for `check`: whether device code must be there, and the modules
-    to load (null for every compiled one).
+    `hasKernels`, `imports` and `files` are for the result's `check`: whether device code must be
+    there, the modules to load (null for every compiled one), and globs that must match.
+    The result's `shell` has a program that enters the build environment.
   */
   buildPythonPackage = lib.overridable (
     {
@@ -102,6 +108,7 @@ in
       archs ? null,
       hasKernels ? false,
       imports ? null,
+      files ? [ ],
       gibPerJob ? 1,
     }:
     let
@@ -125,6 +132,26 @@ in
           final.base
         ];
 
+      build = {
+        inherit
+          name
+          version
+          env
+          configSettings
+          gibPerJob
+          ;
+        source = {
+          inherit subdirectory patches preBuild;
+          path = src;
+        };
+        tools = {
+          inherit python prefixes archs;
+          inherit (final) base;
+          cuda = if withCuda then final.buildCuda else null;
+          libraries = buildInputs ++ runtimeInputs;
+        };
+      };
+
       package =
         final.runStep "build_wheel"
           {
@@ -133,23 +160,8 @@ in
             disallowedRequisites = [ final.toolchain ] ++ lib.optional withCuda final.cuda;
           }
           {
-            source = {
-              inherit subdirectory patches preBuild;
-              path = src;
-            };
-            tools = {
-              inherit python prefixes archs;
-              inherit (final) base;
-              cuda = if withCuda then final.buildCuda else null;
-              libraries = buildInputs ++ runtimeInputs;
-            };
+            inherit build;
             inherit (final) interpreter;
-            inherit
-              version
-              env
-              configSettings
-              gibPerJob
-              ;
             keep = runtimeInputs ++ cudaLibraries ++ [
               final.interpreter
               final.runtime
@@ -162,6 +174,8 @@ in
     // {
       inherit runtimeInputs;
 
+      shell = final.runStep "build_shell" { name = "${name}-shell"; } { inherit build; };
+
       # A derivation of its own, so that a changed check discards no compile.
       check = final.runStep "check_extension" { name = "${name}-${version}-check"; } {
         inherit
@@ -170,6 +184,7 @@ in
           imports
           archs
           hasKernels
+          files
           ;
         inherit (final) base;
         cuda = if withCuda then final.cuda else null;

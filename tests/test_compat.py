@@ -68,7 +68,7 @@ def test_the_cuda_of_a_torch(version, dependencies, built_with):
         ("compute_80", "sm_90", False),
         ("compute_80", "compute_90", True),
         ("sm_90a", "sm_90", True),
-        ("sm_90", "sm_90a", False),
+        ("sm_90", "sm_90a", True),
         ("sm_100a", "sm_103", False),
     ],
 )

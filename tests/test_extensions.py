@@ -54,7 +54,7 @@ def test_a_library_for_the_build_only_is_missed_and_depends_mends_it(saxpy):
 
 def test_kernels_need_archs(saxpy):
     report = saxpy.edit('archs = ["8.0", "9.0"]', "").nixgen("lock", status=2).stderr
-    assert "nixgen.toml:10: python.extensions.saxpy: this package has CUDA kernels" in report
+    assert "nixgen.toml:10: python.extensions.saxpy: saxpy has CUDA kernels" in report
 
 
 def test_the_table_must_have_the_packages_name(saxpy):

@@ -86,7 +86,7 @@ def test_targets_and_arguments_for_nix(minimal, tmp_path):
     result = project.nixgen("build", "env", "--", "--option", "sandbox", "false")
     assert result.stdout == f"{project.store_path('env')}\n"
     assert "without a sandbox, as it was turned off" in result.stderr
-    assert "no target cuda" in project.nixgen("build", "cuda", status=2).stderr
+    assert "cuda: there is no such target" in project.nixgen("build", "cuda", status=2).stderr
     assert "the build failed" in project.nixgen("build", "--", "--nonsense", status=1).stderr
 
 

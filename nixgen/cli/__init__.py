@@ -10,7 +10,9 @@ from nixgen import __version__, console
 from nixgen.cli.build import build
 from nixgen.cli.init import init
 from nixgen.cli.lock import lock
+from nixgen.cli.log import log
 from nixgen.cli.options import directory_option
+from nixgen.cli.shell import shell
 from nixgen.errors import InputError, NixgenError
 
 _INTERRUPTED = 130
@@ -47,7 +49,7 @@ def _report(cause: str, way_out: str) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[init, lock, build],
+    commands=[init, lock, build, log, shell],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="nixgen")

@@ -7,33 +7,19 @@ _IMAGE = "default"
 
 @click.command(options_metavar="[OPTIONS] [TARGET] [-- NIX ARGS]")
 @directory_option
+@click.option("--dry-run", is_flag=True, help="Say what would be compiled, and build nothing.")
 @click.argument("words", nargs=-1, metavar="")
-def build(words: tuple[str, ...]) -> None:
+def build(dry_run: bool, words: tuple[str, ...]) -> None:
     """Build the image and print its digest, or build TARGET and print its path.
 
-    TARGET is a flake output: env, cuda, python, stream, or an extension's name.
+    TARGET is a flake output: env, cuda, python, stream, or a compiled package's name.
     """
-    from packaging.utils import canonicalize_name
-
-    from nixgen import emit, locking, visibility
-    from nixgen.manifest import load_project
-    from nixgen.manifest.values import suggestion
-    from nixgen.nix import build as nix_build
+    from nixgen.building import locked_flake
 
     named = bool(words) and not words[0].startswith("-")
-    target = canonicalize_name(words[0].removeprefix(".#")) if named else _IMAGE
-    arguments = words[1:] if named else words
-
-    project = load_project(project_folder())
-    lock = locking.current_lock(project, require_flake=True)
-    targets = emit.targets(project.manifest, lock)
-    if target not in targets:
-        raise click.UsageError(f"there is no target {words[0]}. {suggestion(target, targets)}")
-    visibility.warn_of_untracked(project)
-
-    seed = project.root / emit.SEED
-    nix = nix_build.nix_for_building(seed, arguments, uses_nixpkgs=lock.nixpkgs is not None)
-    with visibility.staged_flake(project, lock) as flake:
-        output = nix_build.build(nix, f"{flake}#{target}", project.root / "result", arguments)
-    if output:
-        click.echo((output / "digest").read_text().strip() if target == _IMAGE else output)
+    with locked_flake(project_folder(), words[1:] if named else words) as flake:
+        target = flake.target(words[0]) if named else _IMAGE
+        if dry_run:
+            click.echo("\n".join(flake.pending_work(target)))
+        elif output := flake.build(target):
+            click.echo((output / "digest").read_text().strip() if target == _IMAGE else output)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from attrs import frozen
 from packaging.version import Version
 
 from nixgen.compat import Conflict
@@ -19,6 +20,12 @@ _NEWEST_ON_PYPI = {
 }
 
 NUMPY_FOR_OLD_TORCH = "numpy<2"
+
+
+@frozen
+class Torch:
+    version: str
+    cuda: Release | None
 
 
 def needs_numpy_1(torch: str) -> bool:
@@ -49,4 +56,14 @@ def toolkit_conflict(toolkit: Release, torch: str, built_with: Release) -> Confl
     return Conflict(
         f"the toolkit is CUDA {toolkit}, but torch {torch} was built with CUDA {built_with}",
         f"Make their major versions agree: {', or '.join(ways) or 'choose another torch'}.",
+    )
+
+
+def minor_conflict(package: str, toolkit: Release, torch: Torch) -> Conflict:
+    """For a package that is stricter than torch, which asks only for the same major version."""
+    other = f", or require torch=={fitting}" if (fitting := _NEWEST_ON_PYPI.get(toolkit)) else ""
+    return Conflict(
+        f"{package} needs the CUDA that torch was built with, but the toolkit is {toolkit}"
+        f" and torch {torch.version} has {torch.cuda}",
+        f'Set cuda.version = "{torch.cuda}"{other}.',
     )

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-from packaging.utils import canonicalize_name
-
 from nixgen import console, mirrors
 from nixgen import lock as lock_file
 from nixgen.emit import state
@@ -16,7 +14,6 @@ from nixgen.errors import Line, NixgenError, Problems
 from nixgen.files import replace_files
 from nixgen.lock.model import Lock
 from nixgen.manifest import Project
-from nixgen.manifest.model import Manifest
 
 SEED = "nix/seed.tar.xz"
 _MIRRORS = "nix/mirrors.nix"
@@ -27,13 +24,6 @@ def has_own_flake(root: Path) -> bool:
     """Whether the project has a flake.nix that nixgen did not write."""
     flake = root / "flake.nix"
     return flake.exists() and HEADER.encode() not in flake.read_bytes()
-
-
-def targets(manifest: Manifest, lock: Lock) -> list[str]:
-    """The names of the flake's packages."""
-    optional = {"cuda": lock.cuda, "python": lock.python, "stream": lock.image.builder != "direct"}
-    present = (name for name, exists in optional.items() if exists)
-    return ["default", "env", *present, *map(canonicalize_name, manifest.extensions)]
 
 
 def generated_names(root: Path) -> list[str]:

@@ -71,8 +71,10 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
 
 
 def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
-    """Lets code that is compiled in the image use the user's libraries and those in wheels."""
-    roots: list[Parts] = [(prefix("tools"),)] if "tools" in lock.prefixes else []
+    """Lets code that is compiled in the image use the libraries that it holds."""
+    roots: list[Parts] = [
+        (prefix(name),) for name in lock.prefixes if name == "tools" or name.startswith("depends-")
+    ]
     roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
     folders = {
         "C_INCLUDE_PATH": "/include",

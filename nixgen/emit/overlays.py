@@ -1,6 +1,7 @@
 """Renders the flake and its overlays from the manifest and the lock."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 
 import jinja2
@@ -11,7 +12,7 @@ from nixgen.emit import references
 from nixgen.emit.image_config import image_config
 from nixgen.emit.image_root import system_entries, user_entries
 from nixgen.lock.model import Lock, PythonPackage
-from nixgen.manifest.model import Extension, Manifest
+from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, attribute, to_nix
 from nixgen.resolve.layers import image_prefixes
 
@@ -43,15 +44,11 @@ def mirrors_file(bases: dict[str, str]) -> bytes:
 def overlay_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
     contexts: dict[str, dict[str, object]] = {"system": _system(manifest, lock)}
     if manifest.cuda:
-        contexts["cuda"] = _cuda(manifest)
+        contexts["cuda"] = {"archs": _archs(manifest.cuda.archs)}
     if lock.python:
+        compiled = (package for package in lock.python.packages.values() if package.build)
         contexts["python"] = {
-            "extensions": {
-                canonicalize_name(name): _extension(
-                    table, lock.python.packages[canonicalize_name(name)], lock
-                )
-                for name, table in sorted(manifest.extensions.items())
-            }
+            "extensions": {p.name: _extension(p, manifest, lock) for p in compiled}
         }
     contexts["image"] = _image(manifest, lock)
     return {
@@ -73,51 +70,53 @@ def _system(manifest: Manifest, lock: Lock) -> dict[str, object]:
     }
 
 
-def _cuda(manifest: Manifest) -> dict[str, object]:
-    chosen = archs.merged(manifest.cuda.archs if manifest.cuda else ())
+def _archs(names: Sequence[str]) -> dict[str, object]:
+    chosen = archs.merged(names)
     return {
-        "archs": {
-            "targets": [target for arch in chosen for target in arch.targets],
-            "torch": archs.torch_list(chosen),
-            "cmake": archs.cmake_list(chosen),
-            "nvcc": archs.nvcc_flags(chosen),
-        }
+        "targets": [target for arch in chosen for target in arch.targets],
+        "torch": archs.torch_list(chosen),
+        "cmake": archs.cmake_list(chosen),
     }
 
 
-def _extension(table: Extension, package: PythonPackage, lock: Lock) -> dict[str, object]:
+def _extension(package: PythonPackage, manifest: Manifest, lock: Lock) -> dict[str, object]:
     def own_prefix(kind: str) -> list[Code]:
         name = f"{kind}-{package.name}"
         return [references.prefix(name)] if name in lock.prefixes else []
 
-    assert package.declared is not None
-    with_cuda = bool(lock.cuda and table.cuda)
+    build = package.build
+    assert build is not None
+    if package.source:
+        source = references.fetched(package.source, depth=3)
+    else:
+        paths = {canonicalize_name(name): table.path for name, table in manifest.extensions.items()}
+        source = references.local(paths[canonicalize_name(package.name)] or ".")
+    own_archs = None if build.archs is None else _archs(build.archs)
+    follows_manifest = manifest.cuda and own_archs == _archs(manifest.cuda.archs)
     entry = f"final.lock.python.packages.{attribute(package.name)}"
     optional = {
-        "subdirectory": table.subdirectory != "." and table.subdirectory,
-        "archs": with_cuda and Code("final.cudaArchs"),
-        "hasKernels": with_cuda and package.declared.kernels,
-        "patches": [references.local(patch) for patch in table.patches],
-        "preBuild": table.pre_build,
-        "env": table.env,
+        "subdirectory": package.subdirectory,
+        "archs": Code("final.cudaArchs") if follows_manifest else own_archs,
+        "patches": [references.local(patch) for patch in build.patches],
+        "preBuild": build.pre_build,
+        "env": build.env,
         "configSettings": {
             key: words[0] if len(words) == 1 else words
-            for key, words in table.config_settings.items()
+            for key, words in build.config_settings.items()
         },
         "buildInputs": own_prefix("build"),
         "runtimeInputs": own_prefix("depends"),
-        # A file that includes torch's headers takes this much to compile.
-        "gibPerJob": "torch" in package.depends and 4,
+        "gibPerJob": build.gib_per_job > 1 and build.gib_per_job,
+        "hasKernels": build.kernels,
+        "files": build.files,
     }
     return {
         "name": package.name,
         "version": package.version,
-        "src": references.fetched(package.source, depth=3)
-        if package.source
-        else references.local(table.path or "."),
+        "src": source,
         "buildRequires": Code(f"final.lockedBuildRequires {entry}"),
         **{key: value for key, value in optional.items() if value},
-        **({} if table.imports is None else {"imports": table.imports}),
+        **({} if build.imports is None else {"imports": build.imports}),
     }
 
 

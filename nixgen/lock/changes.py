@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from nixgen.lock.model import Lock, PythonPackage
+from nixgen.recipes.base import Build
 
 
 def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
     if old is None:
         python = f" and {len(new.python.packages)} from Python indexes" if new.python else ""
         yield f"Locked {len(new.conda)} packages from conda-forge{python}"
+        if compiling := _build_inputs(new):
+            yield f"Will compile {', '.join(compiling)}"
         return
     before, after = _pins(old), _pins(new)
     for name in sorted(before.keys() | after.keys()):
@@ -18,6 +23,31 @@ def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
             yield f"Removed {name} {before[name]}"
         elif before[name] != after[name]:
             yield f"Changed {name} {before[name]} -> {after[name]}"
+    compiled, compiling = _build_inputs(old), _build_inputs(new)
+    if again := [name for name, inputs in compiling.items() if compiled.get(name) != inputs]:
+        yield f"Will compile {', '.join(again)}"
+
+
+def _build_inputs(lock: Lock) -> dict[str, object]:
+    """For each package that comes as source, all in the lock that its store path depends on."""
+
+    def inputs(package: PythonPackage) -> object:
+        if package.wheel or lock.python is None:
+            return package.wheel
+        build = package.build or Build()
+        own = [f"build-{package.name}", f"depends-{package.name}"]
+        cuda = [] if build.archs is None else ["cuda", "cuda-runtime"]
+        prefixes = ["runtime", "base", "python", "toolchain", "wheel-libraries", *own, *cuda]
+        return (
+            (package.version, package.source and package.source.sha256, package.subdirectory),
+            # These three are for the check alone.
+            evolve(build, imports=None, files=(), kernels=False),
+            [lock.prefixes.get(name) for name in prefixes],
+            [inputs(tool) for tool in lock.python.build_environment(package)],
+        )
+
+    packages = lock.python.packages.values() if lock.python else ()
+    return {package.name: inputs(package) for package in packages if not package.wheel}
 
 
 def _pins(lock: Lock) -> dict[str, str]:

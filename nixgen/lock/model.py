@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import Factory, frozen
 
+from nixgen.recipes.base import Build
+
 FORMAT_VERSION = 1
 
 
@@ -55,6 +57,7 @@ class PythonPackage:
     build_requires: tuple[str, ...] = ()
     """Pins, each in `build_packages` unless `packages` has that very version."""
     declared: Declared | None = None
+    build: Build | None = None
 
     @property
     def pin(self) -> str:
@@ -72,6 +75,10 @@ class PythonLock:
             self.build_packages.get(pin) or self.packages[pin.partition("==")[0]]
             for pin in package.build_requires
         ]
+
+    @property
+    def extensions(self) -> dict[str, Build]:
+        return {name: package.build for name, package in self.packages.items() if package.build}
 
     def __iter__(self) -> Iterator[PythonPackage]:
         yield from self.packages.values()

@@ -11,7 +11,7 @@ from nixgen.manifest.lines import dotted, line_of
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.reader import Reader
 from nixgen.manifest.requirements import Requirements, gather_requirements
-from nixgen.manifest.rules import broken_rules
+from nixgen.manifest.rules import broken_rules, namesake_problems
 from nixgen.manifest.text import parse_toml, read_text
 
 FILE_NAME = "nixgen.toml"
@@ -59,6 +59,7 @@ def load_project(folder: Path) -> Project:
     of_rules.found += broken_rules(manifest, root, reader.rejected)
     python = manifest.python
     requirements = gather_requirements(root, python, of_rules) if python else Requirements()
+    of_rules.found += namesake_problems(manifest, requirements)
     project = Project(root, manifest, requirements, text, reader.written)
     if problems := of_values.found + [project.as_written(p) for p in of_rules.found]:
         raise _located(text, problems)

@@ -77,6 +77,7 @@ class Extension:
     env: Variables = Factory(dict)
     build_packages: tuple[CondaSpec, ...] = ()
     depends: tuple[CondaSpec, ...] = ()
+    features: Words | None = None
     extras: tuple[PackageName, ...] = ()
     dependencies: tuple[Requirement, ...] | None = None
     build_requires: tuple[Requirement, ...] = ()

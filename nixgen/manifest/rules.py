@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from attrs import evolve
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nixgen.compat import archs, cuda
 from nixgen.errors import Keys, Problem
 from nixgen.manifest import skeleton
 from nixgen.manifest.model import Cuda, Extension, Image, ImageFile, Manifest
+from nixgen.manifest.requirements import Requirements
+from nixgen.recipes import names_with_features, recipe_for
 
 _OWN_FILES = r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|nix|result(-.*)?"
 
@@ -36,7 +40,7 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
         if seen.setdefault(canonicalize_name(name), name) != name:
             yield Problem(keys, "this package has two tables", "Merge them.")
         if is_whole(keys):
-            yield from _extension_problems(extension, keys, root)
+            yield from _extension_problems(name, extension, keys, root)
 
     for place, file in manifest.image.files.items():
         keys = ("image", "files", place)
@@ -47,6 +51,16 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
     yield from _image_problems(manifest.image)
     for keys, path in manifest.local_paths():
         yield from _path_problems(path, keys, root)
+
+
+def namesake_problems(manifest: Manifest, requirements: Requirements) -> Iterator[Problem]:
+    bound = (name for index in requirements.indexes for name in index.packages)
+    elsewhere = set(map(canonicalize_name, [*bound, *manifest.extensions]))
+    for wanted in requirements.packages:
+        reason = recipe_for(wanted.name).not_on_pypi
+        if reason and not Requirement(wanted.text).url and wanted.name not in elsewhere:
+            way_out = f"Remove it here, and add [python.extensions.{wanted.name}] with a `rev`."
+            yield Problem(wanted.place, reason, way_out)
 
 
 def no_toolkit_version() -> Problem:
@@ -74,8 +88,23 @@ def _one_of(table: Extension | ImageFile, names: list[str], keys: Keys) -> Itera
         yield Problem((*keys, "rev"), "`rev` needs `git`", "Add the repository, or remove `rev`.")
 
 
-def _extension_problems(extension: Extension, keys: Keys, root: Path) -> Iterator[Problem]:
+def _extension_problems(
+    name: str, extension: Extension, keys: Keys, root: Path
+) -> Iterator[Problem]:
+    recipe = recipe_for(name)
+    if extension.rev and not (
+        extension.git or extension.version or extension.url or extension.path
+    ):
+        extension = evolve(extension, git=recipe.upstream)
     yield from _one_of(extension, ["version", "git", "url", "path"], keys)
+    if extension.version and recipe.not_on_pypi:
+        yield Problem((*keys, "version"), recipe.not_on_pypi, "Write rev = with a commit or a tag.")
+    if extension.features is not None and not recipe.has_features:
+        yield Problem(
+            (*keys, "features"),
+            f"only {' and '.join(names_with_features())} have features",
+            "Use `env` or `config-settings` for this package's own switches.",
+        )
     if extension.path and (root / extension.path).is_dir():
         folder = root / extension.path / extension.subdirectory
         if not any((folder / name).exists() for name in ("pyproject.toml", "setup.py")):

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -34,12 +35,10 @@ class Nix:
     def capture(
         self, *arguments: str, show_progress: bool = False
     ) -> subprocess.CompletedProcess[str]:
-        # nix-portable would otherwise download a git of its own.
-        git = {"NP_GIT": found} if (found := shutil.which("git")) else {}
         try:
             return subprocess.run(
                 [*self.command, *self.options, *arguments],
-                env=git | os.environ,
+                env=_environment(),
                 stdout=subprocess.PIPE,
                 stderr=None if show_progress else subprocess.PIPE,
                 encoding="utf-8",
@@ -51,12 +50,27 @@ class Nix:
                 "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
             ) from None
 
+    def run(self, *arguments: str) -> int:
+        """Hands the terminal to Nix, and returns its exit status."""
+        with subprocess.Popen(
+            [*self.command, *self.options, *arguments], env=_environment()
+        ) as nix:
+            # Ctrl-C is for what runs there.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            return nix.wait()
+
     def settings(self) -> dict[str, Any]:
         listing = ["config", "show"] if self.version >= (2, 20) else ["show-config"]
         result = self.capture(*listing, "--json")
         if result.returncode:
             raise NixgenError(f"Nix cannot read its settings:\n{result.stderr.strip()}")
         return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
+
+
+def _environment() -> dict[str, str]:
+    # nix-portable would otherwise download a git of its own.
+    git = shutil.which("git")
+    return ({"NP_GIT": git} if git else {}) | os.environ
 
 
 def last_json(output: str) -> Any:

@@ -2,29 +2,31 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 from nixgen.nix import Nix, find_nix, last_json
-from nixgen.nix.sandbox import sandboxed_if_possible
 
 
-def nix_for_building(seed: Path, arguments: Sequence[str], *, uses_nixpkgs: bool) -> Nix:
+def configured_nix(arguments: Sequence[str], *, uses_nixpkgs: bool) -> Nix:
     """`arguments` are the user's own for Nix; they are read here, and passed last by `build`."""
-    pairs = list(itertools.pairwise(arguments))
-    nix = find_nix(
-        store=next((value for flag, value in pairs if flag in ("--store", "store")), None)
-    )
-    settings = nix.settings()
-    if str(settings.get("max-jobs")) == "1":
-        nix = nix.with_options("--max-jobs", "auto")
+    pairs = itertools.pairwise(arguments)
+    nix = find_nix(next((value for flag, value in pairs if flag in ("--store", "store")), None))
     # Nix's own cache has none of these paths, and asking it for hundreds takes time.
-    if not uses_nixpkgs and settings.get("substituters") == ["https://cache.nixos.org/"]:
-        nix = nix.with_options("--option", "substituters", "")
-    declined = "--no-sandbox" in arguments or ("sandbox", "false") in pairs
-    return sandboxed_if_possible(nix, seed, wanted=not declined)
+    if not uses_nixpkgs and nix.settings().get("substituters") == ["https://cache.nixos.org/"]:
+        return nix.with_options("--option", "substituters", "")
+    return nix
+
+
+def pending(nix: Nix, installable: str, arguments: Sequence[str]) -> list[str]:
+    """The names of the derivations that Nix would build."""
+    result = nix.capture("build", installable, "--dry-run", *arguments)
+    if result.returncode:
+        raise NixgenError(f"Nix cannot evaluate the flake:\n{result.stderr.strip()}")
+    return re.findall(r"^  /nix/store/\w{32}-(\S+)\.drv$", result.stderr, re.MULTILINE)
 
 
 def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Path | None:

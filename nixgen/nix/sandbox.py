@@ -2,7 +2,9 @@
 
 import re
 import tarfile
+from collections.abc import Sequence
 from importlib import resources
+from itertools import pairwise
 from pathlib import Path
 
 from nixgen import console
@@ -14,7 +16,9 @@ _SANDBOX_OFF = ("--option", "sandbox", "false")
 _SANDBOX_ON = ("--option", "sandbox", "true", "--option", "sandbox-fallback", "false")
 
 
-def sandboxed_if_possible(nix: Nix, seed: Path, *, wanted: bool) -> Nix:
+def sandboxed_if_possible(nix: Nix, seed: Path, arguments: Sequence[str]) -> Nix:
+    """`arguments` are the user's own for Nix, which may turn the sandbox off."""
+    wanted = "--no-sandbox" not in arguments and ("sandbox", "false") not in pairwise(arguments)
     attempts = [_SANDBOX_ON, _SANDBOX_OFF] if wanted else [_SANDBOX_OFF]
     for options in attempts:
         candidate = nix.with_options(*options)
@@ -30,7 +34,7 @@ def sandboxed_if_possible(nix: Nix, seed: Path, *, wanted: bool) -> Nix:
         return candidate
     raise NixgenError(
         f"Nix cannot run a build here:\n{log.strip()}",
-        "A store outside /nix needs user namespaces. Without them, name nix-portable in NIXGEN_NIX.",
+        "A store outside /nix needs user namespaces. Without them, use nix-portable.",
     )
 
 

@@ -12,8 +12,8 @@ from nixgen.lock.model import FORMAT_VERSION, ImageLock, Lock, Packages, Source
 from nixgen.manifest import Project
 from nixgen.manifest.values import suggestion
 from nixgen.resolve.builder import choose_builder
-from nixgen.resolve.extensions import declarations_hold
 from nixgen.resolve.layers import plan_layers
+from nixgen.resolve.local_sources import declarations_hold
 from nixgen.resolve.packages import resolve_packages
 from nixgen.resolve.sources import Sources
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from attrs import Factory, define, evolve
 
 from nixgen import console
-from nixgen.errors import Keys, refusal
+from nixgen.compat.torch import Torch
+from nixgen.errors import Place, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, closure
-from nixgen.resolve.extensions import PinnedExtension, checked_metadata
-from nixgen.resolve.metadata import ProbeError, Torch, probe
+from nixgen.resolve.extensions import PinnedExtension
+from nixgen.resolve.metadata import checked_metadata
 from nixgen.resolve.pins import Pinner
+from nixgen.resolve.probe import ProbeError, probe
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
 
@@ -56,8 +58,8 @@ class BuildPlanner:
 
     def _build_environment(self, package: PythonPackage) -> list[PythonPackage]:
         extension = self._extensions.get(package.pin)
-        keys: Keys = extension.keys if extension else ("python",)
-        requires = extension.build_requires if extension else self._asked_by(package, keys)
+        place: Place = extension.place if extension else ("python",)
+        requires = extension.build_requires if extension else self._asked_by(package, place)
 
         # A build keeps its own pins, so that bumping a package in the image recompiles nothing.
         # What it shares a binary interface with must be the image's, though.
@@ -76,7 +78,7 @@ class BuildPlanner:
                 return [self.pinner.package(pin) for pin in self.uv.pins(request)]
         except UnresolvableError as error:
             raise refusal(
-                keys,
+                place,
                 f"the build requirements of {package.pin} cannot be met:\n{error}",
                 "Choose another version of it, or of torch if it is named above.",
             ) from None
@@ -90,26 +92,26 @@ class BuildPlanner:
         tools = self.previous.build_environment(old) if old else []
         return [tool for tool in tools if tool.name not in self.updating]
 
-    def _asked_by(self, package: PythonPackage, keys: Keys) -> tuple[str, ...]:
+    def _asked_by(self, package: PythonPackage, place: Place) -> tuple[str, ...]:
         assert package.source is not None
         way_out = f"Give it a table, [python.extensions.{package.name}], to say how it builds."
 
         def torch() -> Torch:
             if self.torch is None:
-                raise refusal(keys, f"{package.pin} builds against torch", "Require torch too.")
+                raise refusal(place, f"{package.pin} builds against torch", "Require torch too.")
             return self.torch
 
-        with self.pinner.sources.opened(package.source, keys) as tree:
+        with self.pinner.sources.opened(package.source, place) as tree:
             folder = tree / (package.subdirectory or "")
-            static = checked_metadata(folder, keys)
+            static = checked_metadata(folder, place)
             # uv has the version and the run-time requirements already.
             static = evolve(static, version=package.version, requires=())
             try:
                 with console.working(f"Asking {package.name} what builds it"):
-                    metadata = probe(folder, static, self.uv, torch)
+                    metadata = probe(folder, static, self.uv, torch, {})
             except ProbeError as error:
                 cause = (
                     f"{package.pin} comes only as source, and its build backend failed:\n{error}"
                 )
-                raise refusal(keys, cause, way_out) from None
+                raise refusal(place, cause, way_out) from None
         return (*metadata.build_system, *metadata.asked_by_backend)

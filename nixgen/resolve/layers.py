@@ -59,4 +59,4 @@ def _is_large(package: PythonPackage) -> bool:
     if package.wheel and package.wheel.size is None:
         # PyTorch's index gives no sizes.
         return package.name.startswith(("torch", "triton", "nvidia-"))
-    return package.declared is not None or _size(package) >= _LARGE_BYTES
+    return package.build is not None or _size(package) >= _LARGE_BYTES

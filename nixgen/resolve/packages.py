@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
 from nixgen import console
 from nixgen.compat import torch as torch_rules
 from nixgen.compat.cuda import OLDEST, Release
-from nixgen.errors import Problem, Problems
-from nixgen.lock.model import Packages, PythonLock
+from nixgen.compat.torch import Torch
+from nixgen.errors import InputError, Problem, Problems
+from nixgen.lock.model import Packages
 from nixgen.manifest import Project
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
 from nixgen.resolve.conda import Conda, Records
-from nixgen.resolve.metadata import Torch
 from nixgen.resolve.prefixes import Planner
 from nixgen.resolve.python import PythonResolver, torch_in
 from nixgen.resolve.sources import Sources
@@ -29,14 +27,14 @@ def resolve_packages(
     problems = Problems()
 
     interpreter: Records = {}
-    python = None
+    python = torch = None
+    toolkit = _toolkit(manifest, None)
     if manifest.python:
         with problems.gathering():
             with console.working("Solving Python"):
                 interpreter = planner.solve_interpreter()
-            executable = conda.install(interpreter.values()) / "bin/python3"
             uv = Uv(
-                python=executable,
+                python=conda.install(interpreter.values()) / "bin/python3",
                 settings=project.requirements,
                 exclude_newer=manifest.exclude_newer,
                 offline=sources.offline,
@@ -44,12 +42,15 @@ def resolve_packages(
             )
             version = str(interpreter["python"].version)
             old = previous.python if previous else None
-            python = PythonResolver(project, version, uv, sources, old, updating).resolve()
+            resolver = PythonResolver(project, version, uv, sources, old, updating)
+            packages = resolver.resolve()
+            torch = torch_in(packages)
+            toolkit = _toolkit(manifest, torch)
+            if misfits := list(_cuda_problems(manifest, toolkit, torch)):
+                raise InputError(*misfits)
+            python = resolver.with_builds(packages, toolkit)
+            planner.extensions = python.extensions
 
-    torch = torch_in(python.packages) if python else None
-    toolkit = _toolkit(manifest, torch)
-    if python:
-        problems.found += _cuda_problems(manifest, python, toolkit, torch)
     with problems.gathering(), console.working("Solving the toolchain and system packages"):
         sources_in_git = any(p.source and p.source.commit for p in python or ())
         shared = planner.plan_shared(
@@ -96,21 +97,8 @@ def _toolkit(manifest: Manifest, torch: Torch | None) -> Release | None:
 
 
 def _cuda_problems(
-    manifest: Manifest, python: PythonLock, toolkit: Release | None, torch: Torch | None
+    manifest: Manifest, toolkit: Release | None, torch: Torch | None
 ) -> Iterator[Problem]:
-    for name, extension in manifest.extensions.items():
-        declared = python.packages[canonicalize_name(name)].declared
-        if (
-            declared
-            and declared.kernels
-            and extension.cuda
-            and not (manifest.cuda and manifest.cuda.archs)
-        ):
-            yield Problem(
-                ("python", "extensions", name),
-                "this package has CUDA kernels, but no GPU arch is chosen for them",
-                'Add archs = ["8.0", "9.0"] under [cuda], or cuda = false here to build without.',
-            )
     if manifest.cuda is None:
         return
     if toolkit is None:

@@ -10,6 +10,7 @@ from nixgen.compat import cuda
 from nixgen.errors import Keys
 from nixgen.lock.model import CondaPackage, Packages, closure
 from nixgen.manifest.model import Cuda, Manifest
+from nixgen.recipes.base import Build
 from nixgen.resolve.conda import Conda, Records, Specs, locked, name_of
 
 DEFAULT_PYTHON = "3.12"
@@ -49,6 +50,7 @@ class Planner:
     manifest: Manifest
     previous: Packages | None
     updating: frozenset[str]
+    extensions: dict[str, Build] = Factory(dict)
     prefixes: dict[str, list[CondaPackage]] = Factory(dict)
 
     def solve_interpreter(self) -> Records:
@@ -65,10 +67,9 @@ class Planner:
             roots |= {"wheel-libraries": own(_WHEEL_LIBRARIES)}
         if table and toolkit:
             roots["cuda-runtime"], roots["cuda"] = _toolkit_specs(table, toolkit)
-        for name, extension in self.manifest.extensions.items():
-            if extension.depends:
-                keys = ("python", "extensions", name, "depends")
-                roots[f"depends-{canonicalize_name(name)}"] = _listed(extension.depends, keys)
+        for name, build in self.extensions.items():
+            if build.depends:
+                roots[f"depends-{name}"] = _listed(build.depends, self._keys(name, "depends"))
 
         preferred = [*self._kept(self._shared_prefixes()), *interpreter.values()]
         records = self.conda.solve(
@@ -96,11 +97,10 @@ class Planner:
     def plan_leaves(self, shared: Records) -> None:
         if packages := self.manifest.system.packages:
             self.plan_leaf("tools", _listed(packages, ("system", "packages")), shared)
-        for name, extension in self.manifest.extensions.items():
-            if extension.build_packages:
-                keys = ("python", "extensions", name, "build-packages")
-                specs = _listed(extension.build_packages, keys)
-                self.plan_leaf(f"build-{canonicalize_name(name)}", specs, shared)
+        for name, build in self.extensions.items():
+            if build.build_packages:
+                specs = _listed(build.build_packages, self._keys(name, "build-packages"))
+                self.plan_leaf(f"build-{name}", specs, shared)
 
     def plan_leaf(self, prefix: str, specs: Specs, shared: Records) -> Records:
         # A library from here may be loaded by Python, after the shared C++ runtime.
@@ -109,6 +109,10 @@ class Planner:
         records = self.conda.solve(specs, [*shared.values(), *self._kept([prefix])], fixed, virtual)
         self._add(prefix, map(name_of, specs), records)
         return records
+
+    def _keys(self, package: str, key: str) -> Keys:
+        written = (n for n in self.manifest.extensions if canonicalize_name(n) == package)
+        return ("python", "extensions", next(written, package), key)
 
     def _add(self, prefix: str, roots: Iterable[str], records: Records) -> None:
         packages = {name: locked(record) for name, record in records.items()}

@@ -3,8 +3,10 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs
 
 from attrs import evolve
 from packaging.requirements import Requirement
@@ -12,14 +14,17 @@ from packaging.version import Version
 
 from nixgen import console
 from nixgen.compat import torch as torch_rules
+from nixgen.compat.cuda import Release
+from nixgen.compat.torch import Torch
 from nixgen.errors import InputError, Problems, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
 from nixgen.manifest import Project
 from nixgen.manifest.requirements import Wanted
 from nixgen.resolve.builds import BuildPlanner
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
-from nixgen.resolve.metadata import Torch
+from nixgen.resolve.implied import ImpliedExtensions
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
+from nixgen.resolve.plans import plan_build
 from nixgen.resolve.sources import Sources
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
@@ -55,32 +60,47 @@ class PythonResolver:
         wanted = [*project.requirements.packages, *project.requirements.constraints]
         self._pinner = Pinner(sources, ranked_tags(version), kept, [w for w in wanted if w.hashes])
         self._git: dict[str, Source] = {}
+        self._reader = ExtensionReader(project, uv, self._pinner, cache(self._torch_for_probes))
+        self._implied = ImpliedExtensions(self._reader, self._package, self._source_at)
+        self._extensions: list[PinnedExtension] = []
 
-    def resolve(self) -> PythonLock:
-        reader = ExtensionReader(self._project, self._uv, self._pinner, self._torch_for_probes)
+    def resolve(self) -> Packages:
+        """The packages of the image. What builds them needs the toolkit, and so comes later."""
         problems = Problems()
-        extensions: list[PinnedExtension] = []
         for name, table in self._table.extensions.items():
             with problems.gathering():
-                extensions.append(reader.pin(name, table))
+                keys = ("python", "extensions", name)
+                self._extensions.append(self._reader.pin(name, table, keys))
         with problems.gathering():
-            packages = self._resolve_runtime(extensions)
+            packages = self._resolve_runtime(self._extensions)
         problems.raise_any()
+        return packages
 
+    def with_builds(self, packages: Packages, toolkit: Release | None) -> PythonLock:
+        torch, problems = torch_in(packages), Problems()
+        pins = {package.pin for package in packages.values() if package.declared}
+        implied = [found for pin, found in self._implied.found.items() if pin in pins]
+        extensions = [*self._extensions, *implied]
+        for extension in extensions:
+            with problems.gathering():
+                build = plan_build(extension, self._reader, toolkit, torch)
+                name = extension.package.name
+                packages = packages | {name: evolve(packages[name], build=build)}
+        problems.raise_any()
         planner = BuildPlanner(
-            self._uv, self._pinner, packages, torch_in(packages), self._previous, self._updating
+            self._uv, self._pinner, packages, torch, self._previous, self._updating
         )
         return planner.plan(self._version, extensions)
 
     def _torch_for_probes(self) -> Torch:
         """The torch that the image will have, as far as can be told without its extensions."""
-        torch = torch_in(self._resolve_runtime([], also=["torch"]))
+        torch = torch_in(self._resolve_runtime([], preview=True))
         if torch is None:
             raise refusal(("python", "exclude"), "an extension needs torch", "Do not exclude it.")
         return torch
 
     def _resolve_runtime(
-        self, extensions: Sequence[PinnedExtension], also: Sequence[str] = ()
+        self, extensions: Sequence[PinnedExtension], *, preview: bool = False
     ) -> Packages:
         asked = self._project.requirements
         unread = {Wanted(name, ()).name for name in self._table.extensions} - {
@@ -90,7 +110,7 @@ class PythonResolver:
             request = Request(
                 requirements=[
                     "pip",
-                    *also,
+                    *(["torch"] if preview else []),
                     *map(self._with_commit, asked.packages),
                     *(extension.as_requirement(Path(stubs)) for extension in extensions),
                 ],
@@ -104,7 +124,10 @@ class PythonResolver:
                 ],
             )
             try:
-                request, pins = self._with_fitting_numpy(request, self._uv.pins(request))
+                if preview:
+                    request, pins = self._implied.resolve_without(request)
+                else:
+                    request, pins = self._with_fitting_numpy(*self._implied.resolve(request))
                 needs = self._uv.dependencies(request, pins)
             except UnresolvableError as error:
                 raise self._explained(str(error), extensions) from None
@@ -133,7 +156,7 @@ class PythonResolver:
             request, constraints=[*request.constraints, torch_rules.NUMPY_FOR_OLD_TORCH]
         )
         try:
-            return request, self._uv.pins(request)
+            return self._implied.resolve(request)
         except UnresolvableError as error:
             culprit = blamed(str(error), self._project.requirements.packages)
             raise refusal(
@@ -157,12 +180,21 @@ class PythonResolver:
     def _package(self, pin: dict[str, Any]) -> PythonPackage:
         package = self._pinner.package(pin)
         if "vcs" in pin and package.name in self._git:
-            return evolve(package, source=self._git[package.name])
-        return package
+            package = evolve(package, source=self._git[package.name])
+        found = self._implied.found.get(package.pin)
+        return found.package if found and package.source else package
+
+    def _source_at(self, name: str, address: str) -> tuple[Source, str | None]:
+        url, _, fragment = address.partition("#")
+        subdirectory = parse_qs(fragment).get("subdirectory", [None])[0]
+        if found := _GIT_URL.fullmatch(url):
+            source = self._git.get(name) or self._sources.pin_git(found[1], found[2], ("python",))
+            return source, subdirectory
+        return self._sources.pin_file(url, ("python",)), subdirectory
 
     def _explained(self, report: str, extensions: Sequence[PinnedExtension]) -> InputError:
         asked = self._project.requirements
-        tables = [Wanted(extension.package.name, extension.keys) for extension in extensions]
+        tables = [Wanted(extension.package.name, extension.place) for extension in extensions]
         culprit = blamed(report, [*asked.packages, *tables, *asked.constraints, *asked.overrides])
         place = culprit.place if culprit else ("python",)
         if failed := re.search(r"Failed to (?:download and )?build `([\w.-]+)", report):

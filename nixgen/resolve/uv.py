@@ -150,6 +150,8 @@ class Uv:
             "constraint-dependencies": list(request.constraints),
             "override-dependencies": list(request.overrides),
             "exclude-dependencies": list(request.excludes),
+            # Fails at once, so that nixgen asks such a package itself, without torch's gigabytes.
+            "build-constraint-dependencies": ["torch<0"],
             "dependency-metadata": list(request.known_metadata),
             "index": indexes,
             "sources": sources,

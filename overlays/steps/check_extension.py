@@ -25,18 +25,21 @@ def main(
     cuda: str | None,
     archs: dict[str, Any] | None,
     has_kernels: bool,
+    files: list[str],
 ) -> None:
     prefix = Path(python)
     joined = (prefix / file.relative_to(package) for file in regular_files(Path(package)))
     binaries = [elf for file in joined if (elf := read_elf(file))]
     site = prefix / site_packages(prefix)
 
-    problems = list(_unresolved_libraries(binaries, prefix))
+    own = Path(package, site_packages(prefix))
+    problems = [f"no file matches {glob}" for glob in files if not any(own.glob(glob))]
+    problems += _unresolved_libraries(binaries, prefix)
     if cuda and archs:
         problems += _missing_archs(binaries, cuda, archs["targets"], has_kernels)
     if not problems:
         modules = _compiled_modules(binaries, site) if imports is None else imports
-        problems += _failed_imports(modules, prefix, base, cuda)
+        problems += _failed_imports(modules, prefix, base, cuda, (site / "torch").exists())
     if problems:
         listed = "".join(f"\n  {problem.replace(f'{site}/', '')}" for problem in problems)
         raise BuildError(f"{name} built, but is not fit to use:{listed}")
@@ -86,7 +89,9 @@ def _compiled_modules(binaries: list[Elf], site: Path) -> list[str]:
     return modules
 
 
-def _failed_imports(modules: list[str], prefix: Path, base: str, cuda: str | None) -> Iterator[str]:
+def _failed_imports(
+    modules: list[str], prefix: Path, base: str, cuda: str | None, with_torch: bool
+) -> Iterator[str]:
     env = clean_environment([prefix, base]) | {"USER": "nixgen"}
     if cuda:
         # The toolkit's stubs stand for the driver, so that the result is the same without a GPU.
@@ -95,9 +100,11 @@ def _failed_imports(modules: list[str], prefix: Path, base: str, cuda: str | Non
         for library in _DRIVER_LIBRARIES:
             (stubs / library).symlink_to(f"{cuda}/lib/stubs/{library.removesuffix('.1')}")
         env |= {"LD_LIBRARY_PATH": str(stubs), "CUDA_HOME": cuda}
+    # torch's extensions expect it to be loaded.
+    code = f"import sys{', torch' if with_torch else ''}; __import__(sys.argv[1])"
     for module in modules:
         result = subprocess.run(
-            [prefix / "bin/python3", "-c", "import sys; __import__(sys.argv[1])", module],
+            [prefix / "bin/python3", "-c", code, module],
             env=env,
             capture_output=True,
             text=True,

@@ -22,13 +22,13 @@ def targets_in(file: Path, cuda: str) -> set[str]:
 
 
 def serves(present: str, wanted: str) -> bool:
-    """Whether code built for `present` does what asking for `wanted` was meant to give."""
+    """Whether code built for `present` runs on the GPUs that `wanted` stands for."""
     kind, number, suffix = _parts(present)
-    wanted_kind, wanted_number, wanted_suffix = _parts(wanted)
+    wanted_kind, wanted_number, _ = _parts(wanted)
     if kind != wanted_kind or number > wanted_number:
         return False
-    if wanted_suffix == "a" or suffix == "a":
-        return number == wanted_number and suffix == "a"
+    if suffix == "a":
+        return number == wanted_number
     # Machine code runs on later GPUs of its own generation; PTX on all later ones.
     return kind == "compute" or number // 10 == wanted_number // 10
 

@@ -58,4 +58,4 @@ def exported_closure() -> set[str]:
 
 
 def cores() -> int:
-    return int(os.environ["NIX_BUILD_CORES"]) or len(os.sched_getaffinity(0))
+    return int(os.environ.get("NIX_BUILD_CORES", 0)) or len(os.sched_getaffinity(0))

@@ -28,12 +28,20 @@ class _Destination(SchemeDictionaryDestination):
         return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")
 
 
+class _Wheel(WheelFile):
+    @property
+    def data_dir(self) -> str:
+        """As pip finds it. Many wheels spell it unlike their file name."""
+        tops = sorted({name.partition("/")[0] for name in self._zipfile.namelist() if "/" in name})
+        return next((top for top in tops if top.endswith(".data")), super().data_dir)
+
+
 def install_wheel(
     wheel: Path, out: Path, interpreter: Path, rewrite: Callable[[bytes], bytes] | None = None
 ) -> None:
     packages = out / site_packages(interpreter)
     python = interpreter / "bin/python3"
-    with WheelFile.open(wheel) as source:
+    with _Wheel.open(wheel) as source:
         folders = {
             "purelib": packages,
             "platlib": packages,

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from .archives import unpack
 from .step import BuildError, clean_environment, cores, run
-from .trees import walk
+from .trees import remove, walk
 
 # The earliest time that a zip file, and so a wheel, can hold.
 _EPOCH = 315532800
@@ -18,9 +18,9 @@ _EPOCH = 315532800
 class Archs(TypedDict):
     """The GPU targets, spelled for each build system."""
 
+    targets: list[str]
     torch: str
     cmake: str
-    nvcc: list[str]
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,25 @@ class Source:
     patches: list[str]
     pre_build: str
 
-    def prepare(self, work: Path, env: dict[str, str]) -> Path:
-        """Unpacks and patches the source in `work`, and returns the folder to build."""
-        tree = work / "source"
-        if Path(self.path).is_dir():
-            shutil.copytree(self.path, tree, symlinks=True)
-        else:
-            unpack(Path(self.path), work / "unpacked").rename(tree)
-        for path in walk(tree):
-            if not path.is_symlink():
-                path.chmod(path.stat().st_mode | 0o200)
-
-        for patch in self.patches:
-            run("patch", "--batch", "--forward", "-p1", "-i", patch, env=env, cwd=tree)
-        project = tree / self.subdirectory
-        if self.pre_build:
-            run("bash", "-eo", "pipefail", "-c", self.pre_build, env=env, cwd=project)
-        # nvcc puts a source file's time in some symbol names.
-        for path in walk(tree):
-            os.utime(path, (_EPOCH, _EPOCH), follow_symlinks=False)
-        return project
+    def unpack(self, work: Path, env: dict[str, str]) -> Path:
+        """Unpacks and patches the source in `work`, once, and returns the folder to build."""
+        tree, draft = work / "source", work / "unpacking"
+        if not tree.exists():
+            remove(draft)
+            if Path(self.path).is_dir():
+                top = shutil.copytree(self.path, draft, symlinks=True)
+            else:
+                top = unpack(Path(self.path), draft)
+            for path in walk(top):
+                if not path.is_symlink():
+                    path.chmod(path.stat().st_mode | 0o200)
+            for patch in self.patches:
+                run("patch", "--batch", "--forward", "-p1", "-i", patch, env=env, cwd=top)
+            # One time for all, so that make finds nothing older than what it was made from.
+            for path in walk(top):
+                os.utime(path, (_EPOCH, _EPOCH), follow_symlinks=False)
+            top.rename(tree)
+        return tree / self.subdirectory
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,9 @@ class Tools:
 
     def environment(self, work: Path, jobs: int) -> dict[str, str]:
         bash = f"{self.base}/bin/bash"
-        searched = [*self.libraries, f"{self.python}/share/nixgen"]
+        # conda's CUDA packages keep their headers below targets/.
+        nested = (f"{prefix}/targets/x86_64-linux" for prefix in self.libraries)
+        searched = [*self.libraries, *filter(os.path.isdir, nested), f"{self.python}/share/nixgen"]
         headers = ":".join(f"{prefix}/include" for prefix in searched)
         libraries = [f"{prefix}/lib" for prefix in searched]
         env = clean_environment([self.python, *self.prefixes]) | {
@@ -80,7 +81,8 @@ class Tools:
             "CXX": "g++",
             "C_INCLUDE_PATH": headers,
             "CPLUS_INCLUDE_PATH": headers,
-            "CMAKE_PREFIX_PATH": ":".join(self.libraries),
+            "CMAKE_PREFIX_PATH": ":".join(searched),
+            "CMAKE_TOOLCHAIN_FILE": str(work / "no-host.cmake"),
             "PKG_CONFIG_LIBDIR": ":".join(f"{folder}/pkgconfig" for folder in libraries),
             "MAX_JOBS": str(jobs),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
@@ -101,13 +103,15 @@ class Tools:
                 "CUDACXX": f"{self.cuda}/bin/nvcc",
                 "TORCH_CUDA_ARCH_LIST": self.archs["torch"],
                 "CUDAARCHS": self.archs["cmake"],
-                "NIXGEN_GENCODE": " ".join(self.archs["nvcc"]),
+                "NIXGEN_TARGETS": " ".join(self.archs["targets"]),
                 # Many packages skip their kernels when they see no GPU, unless this is set.
                 "FORCE_CUDA": "1",
                 "CUDA_VISIBLE_DEVICES": "",
             }
         for folder in ("home", "tmp"):
-            (work / folder).mkdir(parents=True)
+            (work / folder).mkdir(parents=True, exist_ok=True)
+        # Without a sandbox, CMake would find the libraries in /usr.
+        (work / "no-host.cmake").write_text("set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)\n")
         return env | {"LIBRARY_PATH": ":".join(libraries)}
 
 
@@ -116,9 +120,17 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return re.sub(r"\$\{([\w-]+)\}", lambda found: variables.get(found[1], found[0]), text)
 
 
-def jobs_that_fit(gib_per_job: float) -> int:
+def usable_gib() -> float:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    if limit.exists() and (text := limit.read_text().strip()).isdigit():
-        memory = min(memory, int(text))
-    return max(1, min(cores(), int(memory / 2**30 / gib_per_job)))
+    # A container's limit, or a Slurm job's, may be on this process's control group or any above it.
+    groups = Path("/proc/self/cgroup")
+    own = re.search(r"^0::/(.*)", groups.read_text(), re.MULTILINE) if groups.exists() else None
+    folder = Path("/sys/fs/cgroup", own[1] if own else "")
+    for limit in (parent / "memory.max" for parent in (folder, *folder.parents)):
+        if limit.exists() and (text := limit.read_text().strip()).isdigit():
+            memory = min(memory, int(text))
+    return memory / 2**30
+
+
+def jobs_that_fit(gib_per_job: float) -> int:
+    return max(1, min(cores(), int(usable_gib() / gib_per_job)))

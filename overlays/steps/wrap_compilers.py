@@ -1,18 +1,21 @@
 """Wrappers that keep the build machine out of what GCC and nvcc produce."""
 
+import sys
 from pathlib import Path
 
+from .nvcc import __file__ as nvcc_module
 from .step import clean_environment, run, run_step
 from .trees import join, write_program
 
-# x86-64-v3 is what the image's glibc needs anyway. It is spelled out as GCC 10 lacks the name.
+# x86-64-v3, which the image's glibc needs anyway. It is spelled out, as GCC 10 lacks the name.
+_BASELINE = "-march=x86-64 -mcx16 -msahf -mpopcnt -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mmovbe"
+
 _GCC = """\
 #!{bash}
 arguments=()
 for argument; do
   case $argument in
-    -march=native) arguments+=(-march=x86-64 -mcx16 -msahf -mpopcnt -mavx2 -mfma -mf16c \\
-                               -mbmi -mbmi2 -mlzcnt -mmovbe -mxsave) ;;
+    -march=native) arguments+=(${{NIXGEN_NATIVE_FLAGS:-{baseline}}}) ;;
     -mtune=native) arguments+=(-mtune=generic) ;;
     *) arguments+=("$argument") ;;
   esac
@@ -20,45 +23,56 @@ done
 exec {compiler} "${{arguments[@]}}"
 """
 
-# nvcc puts its process id in symbol and file names. With that fixed, two compiles would share
-# temporary files, so each gets a folder named for its command.
 _NVCC = """\
 #!{bash}
-PATH={compilers}/bin:$PATH:{base}/bin
-targets=($NIXGEN_GENCODE)
-for argument; do
-  case $argument in
-    -gencode*|--generate-code*|-arch*|--gpu-architecture*|--options-file*|-optf*) targets=() ;;
-  esac
-done
-command=$(printf '%s\\0' "$PWD" "$@" | sha256sum)
-scratch=${{TMPDIR:-/tmp}}/nvcc-${{command:0:16}}
-mkdir -p "$scratch" || exit
-trap 'rm -rf "$scratch"' EXIT
-TMPDIR=$scratch LD_PRELOAD={preload} {cuda}/bin/nvcc "${{targets[@]}}" "$@"
+exec {python} -IB -c 'import runpy, sys; sys.path.append("{steps}"); \
+runpy.run_module("steps.nvcc", run_name="__main__")' {cuda}/bin/nvcc {preload} {compilers} "$@"
 """
 
-_FIXED_PID = "int getpid(void) { return 4242; }\n"
+# nvcc puts its process id in symbol names, and for a file with no ordinary external symbol the
+# file's time too. Nothing here needs libc: without a sandbox, the host's /bin/sh loads it too.
+_PRELOAD = """\
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+int getpid(void) { return 4242; }
+
+int __xstat(int version, const char *path, struct stat *facts) {
+  long result;
+  __asm__ volatile("syscall" : "=a"(result) : "a"(SYS_stat), "D"(path), "S"(facts)
+                   : "rcx", "r11", "memory");
+  if (result < 0) return errno = -result, -1;
+  facts->st_mtim = (struct timespec){1, 0};
+  return 0;
+}
+__asm__(".globl __xstat64; .set __xstat64, __xstat");
+"""
 
 
 def main(out: Path, base: str, toolchain: str, cuda: str | None) -> None:
     bash = f"{base}/bin/bash"
     for name in ("gcc", "g++", "cc", "c++"):
-        script = _GCC.format(bash=bash, compiler=f"{toolchain}/bin/{name}")
+        script = _GCC.format(bash=bash, baseline=_BASELINE, compiler=f"{toolchain}/bin/{name}")
         write_program(out / "bin" / name, script.encode())
     if cuda is None:
         return
 
-    # Without libc, as the host's /bin/sh loads it too when there is no sandbox.
-    preload = out / "libexec/fixed-pid.so"
+    preload = out / "libexec/constant-process.so"
     preload.parent.mkdir()
-    Path("fixed-pid.c").write_text(_FIXED_PID)
+    Path("preload.c").write_text(_PRELOAD)
     run(
-        *(f"{toolchain}/bin/gcc", "-shared", "-fPIC", "-nostdlib", "-O1", "fixed-pid.c"),
-        *("-o", preload),
+        *(f"{toolchain}/bin/gcc", "-shared", "-fPIC", "-nostdlib", "preload.c", "-o", preload),
         env=clean_environment([toolchain]),
     )
-    script = _NVCC.format(bash=bash, base=base, compilers=out, preload=preload, cuda=cuda)
+    script = _NVCC.format(
+        bash=bash,
+        python=sys.executable,
+        steps=Path(nvcc_module).parent.parent,
+        cuda=cuda,
+        preload=preload,
+        compilers=out / "bin",
+    )
     write_program(out / "bin/nvcc", script.encode())
     join([Path(cuda)], out, must_be_real=lambda _: False)
 

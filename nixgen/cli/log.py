@@ -1,0 +1,14 @@
+import click
+
+from nixgen.cli.options import directory_option, project_folder
+
+
+@click.command()
+@directory_option
+@click.argument("name")
+def log(name: str) -> None:
+    """Print the log of NAME's last build, whether it failed or not."""
+    from nixgen.building import locked_flake
+
+    with locked_flake(project_folder()) as flake:
+        click.echo(flake.log(flake.target(name)), nl=False)

@@ -1,0 +1,133 @@
+"""What a recipe is. Its defaults serve any package, and any torch extension."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from attrs import Factory, evolve, frozen
+
+from nixgen.compat import Conflict
+from nixgen.compat.archs import Arch
+from nixgen.compat.cuda import Release
+from nixgen.compat.torch import Torch, minor_conflict
+
+# A file that includes torch's headers takes up to this much to compile.
+_GIB_PER_TORCH_JOB = 4
+
+
+@frozen(kw_only=True)
+class Build:
+    """How a package is built, and what must be true of the result. The lock holds one of these."""
+
+    archs: tuple[str, ...] | None = None
+    """None builds without the toolkit."""
+    env: dict[str, str] = Factory(dict)
+    config_settings: dict[str, tuple[str, ...]] = Factory(dict)
+    patches: tuple[str, ...] = ()
+    pre_build: str = ""
+    depends: tuple[str, ...] = ()
+    build_packages: tuple[str, ...] = ()
+    gib_per_job: int = 1
+    kernels: bool = False
+    imports: tuple[str, ...] | None = None
+    """None stands for every compiled module."""
+    files: tuple[str, ...] = ()
+    """Globs in site-packages, for libraries that are loaded rather than imported."""
+
+
+@frozen(kw_only=True)
+class Subject:
+    """A package's source, and the stack that it is to be built for."""
+
+    name: str
+    version: str
+    folder: Path
+    commit: str | None
+    features: tuple[str, ...] | None
+    env: dict[str, str]
+    has_kernels: bool
+    toolkit: Release | None
+    archs: Sequence[Arch]
+    torch: Torch | None
+    """None if the package does not build against it."""
+
+    def read(self, name: str) -> str:
+        file = self.folder / name
+        return file.read_text("utf-8", "replace") if file.is_file() else ""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+class UnfitError(Exception):
+    """The package cannot be built as asked. `key` is the one to blame in its table."""
+
+    def __init__(self, conflict: Conflict, key: str | None = None) -> None:
+        super().__init__(conflict.cause)
+        self.conflict = conflict
+        self.key = key
+
+
+class Recipe:
+    name: ClassVar[str | None] = None
+    upstream: ClassVar[str | None] = None
+    """The repository that `rev` alone refers to."""
+    not_on_pypi: ClassVar[str | None] = None
+    """Why the package of this name on PyPI must not be taken."""
+    has_features: ClassVar[bool] = False
+    probe_env: ClassVar[dict[str, str]] = {}
+    """Variables under which setup.py can tell its requirements without building anything."""
+
+    def tag_of(self, version: str) -> str | None:
+        """The tag in `upstream`, for a package whose index has no sdist."""
+        return None
+
+    def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
+        """The Python packages that the build really needs."""
+        return list(declared)
+
+    def plan(self, subject: Subject) -> Build:
+        # Many packages download a wheel from GitHub unless a variable of this form forbids it.
+        switches = re.findall(r"""["'](\w+_FORCE_BUILD)["']""", subject.read("setup.py"))
+        return Build(
+            archs=tuple(map(str, subject.archs)) if subject.toolkit else None,
+            env=dict.fromkeys(sorted(switches), "TRUE"),
+            gib_per_job=_GIB_PER_TORCH_JOB if subject.torch else 1,
+            kernels=subject.has_kernels,
+        )
+
+
+def chosen_features(
+    subject: Subject, offered: Iterable[str], default: Sequence[str], not_in_all: Sequence[str] = ()
+) -> list[str]:
+    offered = sorted(offered)
+    asked = default if subject.features is None else subject.features
+    if unknown := [name for name in asked if name not in (*offered, "all")]:
+        cause = f"{subject} has no feature {', '.join(unknown)}"
+        raise UnfitError(Conflict(cause, f"It offers: {', '.join(offered)}."), "features")
+    return [
+        name for name in offered if name in asked or ("all" in asked and name not in not_in_all)
+    ]
+
+
+def for_archs(
+    build: Build, subject: Subject, supported: Callable[[Arch], bool], which: str
+) -> Build:
+    """`build` for those of the asked archs that the package supports, which `which` describes."""
+    kept = [arch for arch in subject.archs if supported(arch)]
+    if subject.archs and not kept:
+        asked = ", ".join(map(str, subject.archs))
+        raise UnfitError(
+            Conflict(
+                f"{subject} has kernels for {which}, but cuda.archs is {asked}",
+                "Add one of its archs to cuda.archs, or choose another version.",
+            )
+        )
+    return evolve(build, archs=None if build.archs is None else tuple(map(str, kept)))
+
+
+def require_torchs_cuda(subject: Subject) -> None:
+    """For a package that accepts no toolkit but the very one that torch was built with."""
+    if subject.toolkit and subject.torch and subject.torch.cuda not in (None, subject.toolkit):
+        raise UnfitError(minor_conflict(str(subject), subject.toolkit, subject.torch))

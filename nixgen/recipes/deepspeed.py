@@ -1,0 +1,106 @@
+"""DeepSpeed. Its features are its ops; one that is not built compiles at first use instead."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from attrs import evolve
+
+from nixgen.recipes.base import Build, Recipe, Subject, chosen_features, require_torchs_cuda
+
+_AVX512 = "avx512"
+# These need a GPU at build time, a particular Triton, or libraries that are not on PyPI.
+_NOT_IN_ALL = (
+    _AVX512,
+    "custom_collective",
+    "cutlass_ops",
+    "dc",
+    "evoformer_attn",
+    "fp_quantizer",
+    "gds",
+    "ragged_device_ops",
+    "sparse_attn",
+)
+_HOST_OPS = re.compile("cpu_.*|reflow_.*|async_io|pin_memory|utils")
+
+# DeepSpeed picks its SIMD code by asking py-cpuinfo about the machine that builds it.
+_PIN_CPU = """\
+mkdir "$TMPDIR/pinned-cpu"
+echo 'def get_cpu_info(): return {{"arch": "X86_64", "flags": {flags}}}' \\
+  >"$TMPDIR/pinned-cpu/cpuinfo.py"
+"""
+
+
+class _Op(NamedTuple):
+    variable: str
+    module: str
+
+
+class DeepSpeed(Recipe):
+    name = "deepspeed"
+    upstream = "https://github.com/deepspeedai/DeepSpeed"
+    has_features = True
+    probe_env: ClassVar = {"DS_ACCELERATOR": "cuda", "DS_BUILD_OPS": "0"}
+
+    def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
+        kernels = (
+            ["deepspeed-kernels"] if {"cutlass_ops", "ragged_device_ops"} & {*features} else []
+        )
+        return [*declared, "torch", "numpy", "packaging", "psutil", *kernels]
+
+    def plan(self, subject: Subject) -> Build:
+        build, ops = super().plan(subject), _ops(subject)
+        default = ["cpu_adam", "fused_adam"] if subject.archs else []
+        features = chosen_features(subject, [*ops, _AVX512], default, _NOT_IN_ALL)
+        chosen = [name for name in features if name in ops]
+        if chosen and not _accepts_toolkit(subject):
+            require_torchs_cuda(subject)
+
+        env = {ops[name].variable: "1" for name in chosen}
+        env |= {"DS_ENABLE_NINJA": "1", "PYTHONPATH": "${TMPDIR}/pinned-cpu"}
+        if subject.toolkit:
+            # With no GPU in sight it would build for its CPU backend, and ignore the ops on a GPU.
+            env["DS_ACCELERATOR"] = "cuda"
+        if subject.commit:
+            env["DS_BUILD_STRING"] = f"+{subject.commit[:8]}"
+        if _AVX512 in features:
+            env["NIXGEN_NATIVE_FLAGS"] = "-march=skylake-avx512"
+        return evolve(
+            build,
+            env=env,
+            pre_build=_PIN_CPU.format(flags='["avx512f"]' if _AVX512 in features else '["avx2"]'),
+            depends=("libaio",) if {"async_io", "gds"} & {*chosen} else (),
+            kernels=not all(map(_HOST_OPS.fullmatch, chosen)),
+            imports=("deepspeed", *(ops[name].module for name in chosen)),
+        )
+
+
+def _ops(subject: Subject) -> dict[str, _Op]:
+    """Read from the source, as every few releases add, drop or move one."""
+    ops = {}
+    for pattern in ("op_builder/cpu/*.py", "op_builder/*.py"):
+        for file in sorted(subject.folder.glob(pattern)):
+            text = file.read_text("utf-8")
+            variable = re.search(r"""BUILD_VAR = ["'](\w+)""", text)
+            name = re.search(r"""\bNAME = ["'](\w+)""", text)
+            module = re.search(r"""def absolute_name\(.*?return f?["'](.+?)["']""", text, re.DOTALL)
+            # The CPU backend's folder also has ops that the CUDA one never builds.
+            if (
+                variable
+                and name
+                and module
+                and ("cpu" not in pattern or _HOST_OPS.fullmatch(name[1]))
+            ):
+                ops[name[1]] = _Op(variable[1], module[1].replace("{self.NAME}", name[1]))
+    return ops
+
+
+def _accepts_toolkit(subject: Subject) -> bool:
+    """Whether this release tolerates the gap between the toolkit and torch's CUDA."""
+    text = subject.read("op_builder/builder.py")
+    if subject.env.get("DS_SKIP_CUDA_CHECK") == "1" and "DS_SKIP_CUDA_CHECK" in text:
+        return True
+    if listed := re.search(r"^cuda_minor_mismatch_ok = \{.*?^\}", text, re.DOTALL | re.MULTILINE):
+        pair = (subject.toolkit, subject.torch and subject.torch.cuda)
+        return all(f'"{release}"' in listed[0] for release in pair)
+    return "cuda_major == torch_cuda_major" in text

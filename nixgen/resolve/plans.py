@@ -1,0 +1,88 @@
+"""Asks each extension's recipe how to build it for this stack, and adds what its table says."""
+
+from attrs import evolve
+
+from nixgen import console
+from nixgen.compat import archs
+from nixgen.compat.cuda import Release
+from nixgen.compat.torch import Torch
+from nixgen.errors import refusal
+from nixgen.manifest.model import Extension
+from nixgen.recipes import recipe_for
+from nixgen.recipes.base import Build, Subject, UnfitError
+from nixgen.resolve.extensions import ExtensionReader, PinnedExtension, inside
+
+
+def plan_build(
+    extension: PinnedExtension,
+    reader: ExtensionReader,
+    toolkit: Release | None,
+    torch: Torch | None,
+) -> Build:
+    package, table, place = extension.package, extension.table, extension.place
+    assert package.declared is not None
+    cuda = reader.project.manifest.cuda if table.cuda else None
+    asked = archs.merged(cuda.archs if cuda else ())
+    if extension.builds_with_torch and torch is None:
+        raise refusal(
+            place,
+            f"{package.name} builds against torch, which the image would lack",
+            "Add torch to python.packages.",
+        )
+
+    with reader.opened(table, package.source, place) as tree:
+        subject = Subject(
+            name=package.name,
+            version=package.version,
+            folder=tree / table.subdirectory,
+            commit=package.source.commit if package.source else None,
+            features=table.features,
+            env=table.env,
+            has_kernels=package.declared.kernels and table.cuda,
+            toolkit=toolkit if cuda else None,
+            archs=asked,
+            torch=torch if extension.builds_with_torch else None,
+        )
+        try:
+            build = recipe_for(package.name).plan(subject)
+        except UnfitError as error:
+            blamed = inside(place, error.key) if error.key else place
+            raise refusal(blamed, error.conflict.cause, error.conflict.way_out) from None
+
+    if build.kernels and not build.archs:
+        raise refusal(
+            place,
+            f"{package.name} has CUDA kernels, but no GPU arch is chosen for them",
+            'Add archs = ["8.0", "9.0"] under [cuda], or build it without: cuda = false in'
+            f" [python.extensions.{package.name}].",
+        )
+    if build.kernels and subject.torch and subject.torch.cuda is None:
+        raise refusal(
+            place,
+            f"{package.name} has CUDA kernels, but torch {subject.torch.version} has no CUDA",
+            "Require a torch that was built with CUDA.",
+        )
+    if build.kernels and (dropped := [str(a) for a in asked if str(a) not in (build.archs or ())]):
+        console.warn(
+            f"{subject} has no kernels for arch {', '.join(dropped)}, so it will not run there"
+        )
+    return _with_table(build, table)
+
+
+def _with_table(build: Build, table: Extension) -> Build:
+    """The table's settings win, and its script runs first, as it may change the source."""
+    if table.imports is None:
+        imports = build.imports
+    else:
+        # An empty list turns the check off; any other adds to what the recipe demands.
+        imports = (*(build.imports or ()), *table.imports) if table.imports else ()
+    return evolve(
+        build,
+        env=dict(sorted((build.env | table.env).items())),
+        config_settings=dict(sorted((build.config_settings | table.config_settings).items())),
+        patches=table.patches,
+        pre_build="\n".join(filter(None, [table.pre_build, build.pre_build])),
+        depends=(*table.depends, *build.depends),
+        build_packages=(*table.build_packages, *build.build_packages),
+        imports=imports,
+    )

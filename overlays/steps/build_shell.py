@@ -1,0 +1,56 @@
+"""A program that opens a shell in a package's build environment, with its source unpacked."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from .python_build import PythonBuild
+from .step import BuildError, run_step, snake_case
+from .trees import write_program
+
+_INHERITED = ("LOCPATH", "GCONV_PATH", "LC_ALL", "TZ", "PYTHONHASHSEED", "PYTHONPATH")
+
+
+def main(out: Path, build: dict[str, Any]) -> None:
+    """Writes the two programs that call `enter`."""
+    description = out / "build.json"
+    variables = [f"{name}={os.environ[name]}" for name in _INHERITED]
+    base = build["tools"]["base"]
+    command = [f"{base}/bin/env", *variables, sys.executable, "-BPs", "-m", "steps.build_shell"]
+    for program, action in (("nixgen-shell", '"$@"'), ("nixgen-build", '"$NIXGEN_WORK" --build')):
+        script = f"#!{base}/bin/bash\nexec {shlex.join([*command, str(description)])} {action}\n"
+        write_program(out / "bin" / program, script.encode())
+    description.write_text(json.dumps(build))
+
+
+def enter(description: Path, folder: Path, command: list[str]) -> None:
+    """Keeps what an earlier visit left in `folder`, unless the build has changed since."""
+    build = PythonBuild(**snake_case(json.loads(description.read_bytes())))
+    work = folder if command == ["--build"] else folder / description.parent.name
+    os.environ.setdefault("TMPDIR", "/tmp")
+    if command == ["--build"]:
+        print(build.build(work))
+        return
+
+    os.chdir(build.unpack(work))
+    env = build.environment(work)
+    env |= {"PATH": f"{description.parent}/bin:{env['PATH']}", "NIXGEN_WORK": str(work)}
+    env |= {name: os.environ[name] for name in ("TERM",) if name in os.environ}
+    if not command:
+        print(f"The source of {build.name} is in {Path.cwd()}.", file=sys.stderr)
+        print("`nixgen-build` builds it there, as Nix would.", file=sys.stderr, flush=True)
+    command = command or ["bash", "--norc"]
+    os.execvpe(command[0], command, env | {"PS1": f"({build.name}) \\W\\$ "})
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        run_step(main)
+    else:
+        try:
+            enter(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+        except (BuildError, OSError) as error:
+            sys.exit(f"error: {error}")
