@@ -33,11 +33,20 @@ class Worktree:
     def untracked(self, paths: Sequence[str]) -> list[str]:
         return self._list("--others", "--exclude-standard", paths=paths)
 
+    def ignored(self, paths: Sequence[str]) -> list[str]:
+        return self._list("--others", "--exclude-standard", "--ignored", paths=paths)
+
     def make_visible(self, paths: Sequence[str]) -> None:
         """Lets Nix see `paths`, without staging their contents."""
         if paths:
             self._git(
-                *("add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"),
+                *(
+                    "add",
+                    "--force",
+                    "--intent-to-add",
+                    "--pathspec-from-file=-",
+                    "--pathspec-file-nul",
+                ),
                 stdin="\0".join(paths),
             )
 
@@ -63,15 +72,17 @@ def files_below(root: Path, path: str) -> list[str]:
     return [str(file.relative_to(root)) for file in found if _is_file_or_link(file)]
 
 
+def users_files(names: Iterable[str]) -> list[str]:
+    return [n for n in names if not is_own_file(n) and "__pycache__" not in n.split("/")]
+
+
 def local_files(root: Path, path: str) -> list[str]:
-    """The user's files at or below `path`, except those that git ignores."""
-    worktree = Worktree.around(root)
-    names = (
-        worktree.tracked([path]) + worktree.untracked([path])
-        if worktree
-        else files_below(root, path)
-    )
-    return [name for name in names if not is_own_file(name) and _is_file_or_link(root / name)]
+    """The user's files at or below `path` that Nix sees, or will once git is told of `path`."""
+    if worktree := Worktree.around(root):
+        names = users_files(worktree.tracked([path])) or users_files(worktree.untracked([path]))
+    else:
+        names = users_files(files_below(root, path))
+    return [name for name in names if _is_file_or_link(root / name)]
 
 
 def copy_files(root: Path, names: Iterable[str], target: Path) -> None:

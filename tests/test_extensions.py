@@ -1,6 +1,9 @@
 """Extensions from a path: how they are built, and the checks on what was built."""
 
 import json
+import re
+import time
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +153,112 @@ def test_a_setup_py_that_fails_is_shown_with_the_way_out(project):
     report = project.nixgen("lock", status=2).stderr
     assert "No module named 'absent'" in report
     assert "`build-requires`" in report
+
+
+def test_a_failed_compile_shows_its_first_error_and_the_way_to_the_tree(saxpy):
+    saxpy.edit("if (index < count)", "if (indx < count)", "saxpy/kernel.cu").nixgen("lock")
+    assert "Would compile saxpy 1.0 for 8.0, 9.0" in saxpy.nixgen("build", "--dry-run").stdout
+    report = saxpy.nixgen("build", status=1).stderr
+    assert re.search(
+        r'first error:\n.*kernel.cu\(7\): error: identifier "indx" is undefined', report
+    )
+    assert "nixgen shell --build saxpy" in report
+    assert "running build_ext" in saxpy.nixgen("log", "saxpy").stdout
+
+    shell = ("shell", "--build", "saxpy", "--")
+    assert '"indx" is undefined' in saxpy.nixgen(*shell, "nixgen-build", status=1).stderr
+    saxpy.nixgen(*shell, "sed", "-i", "s/indx/index/", "kernel.cu")
+    assert saxpy.nixgen(*shell, "nixgen-build").stdout.strip().endswith(".whl")
+    assert "indx" in (saxpy.root / "saxpy/kernel.cu").read_text()
+
+
+def test_a_dry_run_builds_nothing_and_knows_when_there_is_nothing_to_do(original, saxpy):
+    original.build_image()
+    assert saxpy.nixgen("build", "--dry-run").stdout == "Nothing to do\n"
+    saxpy.edit("256", f"256 /* {time.time()} */", "saxpy/kernel.cu")
+    assert "Would compile saxpy" in saxpy.nixgen("build", "--dry-run").stdout
+    assert not Path(saxpy.store_path("saxpy")).exists()
+    assert "nixgen build saxpy" in saxpy.nixgen("log", "saxpy", status=1).stderr
+
+
+PLAIN_SETUP = """
+    import os
+    from setuptools import setup
+    setup(name="plain", version="1.0", py_modules=["plain"],
+          install_requires=["six==1.10.0"] + ["idna"] * ("WITH_IDNA" in os.environ))
+"""
+
+
+@pytest.mark.parametrize("kind", ["version", "url", "short commit"])
+def test_each_kind_of_source_builds(project, server, kind):
+    files = {"setup.py": PLAIN_SETUP, "plain.py": "print('built')"}
+    index = server.add_sdist("plain", "1.0", files)
+    server.add_wheel("plain", "1.0", files={"plain.py": "print('downloaded')"})
+    url, commit = server.commit("plain", files | {"kind": kind})
+    source = {
+        "version": 'version = "1.0"',
+        "url": f'url = "{index}/plain/plain-1.0.tar.gz"',
+        "short commit": f'git = "{url}"\nrev = "{commit[:8]}"',
+    }[kind]
+    project.write(
+        f'name = "a"\n[python]\nindexes = ["{index}"]\n[python.extensions.plain]\n{source}'
+    )
+    project.nixgen("lock")
+    assert project.run_in_env("python", "-m", "plain") == "built"
+
+
+def test_patches_and_env_count_when_requirements_are_locked(project):
+    line = '      install_requires=["six==1.10.0"] + ["idna"] * ("WITH_IDNA" in os.environ))'
+    patch = (
+        f"--- a/setup.py\n+++ b/setup.py\n@@ -4 +4 @@\n-{line}\n+{line.replace('1.10', '1.16')}\n"
+    )
+    table = 'path = "plain"\npatches = ["pin.patch"]\nenv = { WITH_IDNA = "1" }'
+    files = {"plain/setup.py": PLAIN_SETUP, "pin.patch": patch}
+    project.write(f'name = "a"\n[python.extensions.plain]\n{table}', files).nixgen("lock")
+    assert (project.versions["six"], "idna" in project.versions) == ("1.16.0", True)
+
+    assert "1.16.0 -> 1.17.0" in project.edit("1.16", "1.17", "pin.patch").nixgen("lock").stdout
+    report = project.edit("1.10", "1.11", "pin.patch").nixgen("lock", status=2).stderr
+    assert "nixgen.toml:4: python.extensions.plain.patches: pin.patch does not apply" in report
+
+
+def test_one_extension_builds_with_another_and_never_with_its_namesake(project):
+    project.write(
+        'name = "a"\n[python.extensions.six]\npath = "six"\n'
+        '[python.extensions.user]\npath = "user"',
+        {
+            "six/pyproject.toml": '[project]\nname = "six"\nversion = "99.0"',
+            "six/six.py": "OURS = True",
+            "user/pyproject.toml": """
+                build-system.requires = ["setuptools", "six"]
+                project = { name = "user", version = "1", dependencies = ["six>=99"] }
+            """,
+            "user/setup.py": "from six import OURS; import setuptools; setuptools.setup()",
+        },
+    ).nixgen("lock")
+    assert "six==99.0" in project.lock["python"]["packages"]["user"]["build-requires"]
+    project.nix_build(".#user")
+    assert (
+        "six>=99"
+        in project.edit("99.0", "1.0", "six/pyproject.toml").nixgen("lock", status=2).stderr
+    )
+
+
+def test_an_sdist_with_kernels_gets_the_toolkit_without_a_table(saxpy, server):
+    source = saxpy.root / "saxpy"
+    files = {str(f.relative_to(source)): f.read_text() for f in source.rglob("*") if f.is_file()}
+    listed = f'packages = ["saxpy"]\nindexes = ["{server.add_sdist("saxpy", "1.0", files)}"]'
+    saxpy.edit('[python.extensions.saxpy]\npath = "saxpy"', listed).nixgen("lock")
+    saxpy.nix_build(".#checks.x86_64-linux.saxpy")
+
+
+def test_a_wrong_pyproject_is_named_with_its_line(saxpy):
+    report = saxpy.edit('"1.0"', "1.0", "saxpy/pyproject.toml").nixgen("lock", status=2).stderr
+    assert "its pyproject.toml:7: project.version: this must be text" in report
+
+
+def test_an_untracked_kernel_file_changes_nothing(project):
+    files = {"pyproject.toml": '[project]\nname = "pure"\nversion = "1"', "pure.py": ""}
+    project.write('name = "a"\n[python.extensions.pure]\npath = "."', files).git("init")
+    project.nixgen("lock")
+    project.write(files={"scratch.cu": ""}).nixgen("lock", "--check")

@@ -35,7 +35,12 @@ def direct(module_project, server):
         "tag": "v1.2",
         "user": {"name": "trainer", "uid": 1234},
         "workdir": "/work/space",
-        "env": {"PATH": "/job/bin:${PATH}", "AWKWARD": AWKWARD, "COUNT": 3},
+        "env": {
+            "PATH": "/job/bin:${PATH}",
+            "AWKWARD": AWKWARD,
+            "COUNT": 3,
+            "TWICE": "${COUNT}${COUNT}",
+        },
         "labels": {AWKWARD: AWKWARD},
         "expose": [22],
         "cmd": ["start"],
@@ -44,6 +49,8 @@ def direct(module_project, server):
             "/job": {"directory": True, "owner": "trainer", "mode": "700"},
             "/bin/start": {"path": "start.sh", "mode": "755"},
             "/tmp/$(id) note": {"text": AWKWARD},
+            "/work/space": "src/deep",
+            "/tmp": "src/deep",
             "/opt/current": {"link": "llm"},
             "/opt/vocabulary.txt": {"url": server.add("vocabulary.txt", "words")},
             "/opt/code": {"git": repository, "rev": "v1"},
@@ -90,7 +97,7 @@ def test_the_configuration(image):
     assert image.index["manifests"][0]["annotations"]["org.opencontainers.image.ref.name"] == "v1.2"
     assert image.config["ExposedPorts"] == {"22/tcp": {}}
     assert image.env["PATH"].startswith("/job/bin:/usr/local/nvidia/bin:")
-    assert image.env["COUNT"] == "3"
+    assert image.env["TWICE"] == "33"
     assert image.env["NVIDIA_DRIVER_CAPABILITIES"] == "compute,utility"
 
 

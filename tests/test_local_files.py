@@ -71,3 +71,27 @@ def test_nixgen_builds_where_git_ignores_the_generated_files(project, tmp_path):
 def test_a_path_that_git_ignores_is_refused(project):
     project.write(MANIFEST, {"src/a.py": "", ".gitignore": "src"}).git("init")
     assert "nixgen.toml:3: image.files" in project.nixgen("lock", status=2).stderr
+
+
+def test_patterns_and_line_ends_in_git_do_not_break_a_clone(project, tmp_path):
+    project.write('name = "a"', {".gitignore": "*.lock\n*.xz\n*.json"}).git("init")
+    digest = project.build_image().digest
+    project.git("commit", "--all", "--message=all")
+    project.git("clone", "--config=core.autocrlf=true", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    assert b"\r\n" in (clone.root / "nixgen.lock").read_bytes()
+    assert clone.build_image().digest == digest
+    assert clone.git("status", "--porcelain", "--untracked-files=no") == ""
+
+
+def test_names_that_resemble_nixgens_are_the_users(project):
+    files = {"result-plots/a.svg": "", "nix/shell.nix": "", "a/flake.nix": ""}
+    image = project.write(MANIFEST.replace('"src"', '"."'), files).build_image()
+    assert copied(image) == sorted([*files, "a", "nix", "result-plots"])
+    assert project.nixgen("build").stdout == f"{image.digest}\n"
+
+
+def test_an_overlay_may_import_any_file_of_the_project(project):
+    files = {"mine/a.nix": "import ../common.nix", "common.nix": "final: prev: { }"}
+    project.write('name = "a"\nnix.overlays = ["mine/a.nix"]', files).nixgen("lock")
+    assert project.nixgen("build").stdout.startswith("sha256:")

@@ -232,7 +232,7 @@ def test_what_does_not_fit_torch_is_refused(project, cuda, messages):
 
 
 def test_missing_packages_of_both_registries_are_reported_together(locked):
-    locked.edit('"six"', '"attrs",\n"six==0.0.404"').edit(
+    locked.edit('"six"', '"attrs",\n"six==0.0.404",\n"idna==404"').edit(
         "[python]", '[system]\npackages = ["jq=0.404"]\n[python]'
     )
     before = locked.snapshot()
@@ -240,6 +240,7 @@ def test_missing_packages_of_both_registries_are_reported_together(locked):
     assert re.findall(r"^error: (\S+): (\S+):", report, re.M) == [
         ("nixgen.toml:3", "system.packages"),
         ("nixgen.toml:6", "python.packages"),
+        ("nixgen.toml:7", "python.packages"),
     ]
     assert locked.snapshot() == before
 
@@ -306,3 +307,22 @@ def test_the_users_own_flake_and_nix_files_are_never_overwritten(original, proje
     assert (project.root / "flake.nix").read_text() == own["flake.nix"]
     assert (project.root / "nix/mine.nix").exists()
     assert evaluate(project).stdout == evaluate(original).stdout
+
+
+def test_exported_hashes_for_several_pythons_are_accepted(locked):
+    hashes = {
+        "1.16.0 ; python_version < '3.8'": "0" * 64,
+        "1.17.0 ; python_version >= '3.8'": locked.lock["python"]["packages"]["six"]["wheel"][
+            "sha256"
+        ],
+    }
+    lines = [f"six=={pin} --hash=sha256:{sha256}" for pin, sha256 in hashes.items()]
+    locked.write(files={"requirements.txt": "\n".join(lines)}).nixgen("lock")
+    assert locked.versions["six"] == "1.17.0"
+
+
+@pytest.mark.parametrize("nix", [NIX_2_8, NIX_2_26], ids=["2.8", "2.26"])
+def test_a_bare_date_does_not_stop_nix_from_reading_an_edited_manifest(project, nix):
+    project.write('name = "a"\nexclude-newer = 2026-12-01').nixgen("lock")
+    assert evaluate(project.edit("\n", " # why\n"), nix).returncode == 0
+    assert "stale" in evaluate(project.edit("12-01", "12-02"), nix).stderr

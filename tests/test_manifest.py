@@ -118,11 +118,18 @@ def test_all_errors_come_at_once_with_lines_and_ways_out_and_nothing_is_written(
             "not a folder",
         ),
         ('name = "a"\n[image.files]\n"/a" = { text = "" }\n"/a/" = { text = "" }', 4, "twice"),
+        ('name = "a"\n[image.files]\n"/usr/bin/" = "start.sh"', 3, "folder of the system"),
+        ('name = "a"\n[image.files]\n"/etc/passwd/x" = { text = "" }', 3, "not a folder"),
+        ('name = "a"\nexclude-newer = "0001-01-01T00:00:00+05:00"', 2, "not a date"),
+        ('name = "a"\n[python]\nexclude = ["x"]\nextensions.X.version = "1"', 4, "python.exclude"),
+        ('name = "a"\n[python.extensions.x]\nrev = "main"', 2, "no source"),
         ('name = "a"\n[image.files]\n"/bin" = { text = "" }', 3, "folder of the system"),
     ],
 )
 def test_one_mistake_gives_one_problem_on_its_line(project, text, line, message):
-    ((place, said),) = problems_of(project.write(files={"nixgen.toml": text.encode()}))
+    ((place, said),) = problems_of(
+        project.write(files={"nixgen.toml": text.encode(), "start.sh": ""})
+    )
     assert place == f"nixgen.toml:{line}"
     assert message in said
     assert "secret" not in said

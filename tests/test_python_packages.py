@@ -44,13 +44,13 @@ def packages(module_project, server):
         }
         server.add_wheel(name, "1.0", files=files)
     data = {
-        "odd-1.0.data/scripts/odd": "#!python\nimport six, sys; print(sys.prefix)",
-        "odd-1.0.data/data/share/odd/data.txt": "data",
-        "odd-1.0.data/headers/odd.h": "",
+        "Odd-1.0+cu126.data/scripts/odd": "#!python\nimport six, sys; print(sys.prefix)",
+        "Odd-1.0+cu126.data/data/share/odd/data.txt": "data",
+        "Odd-1.0+cu126.data/headers/odd.h": "",
         "odd.pth": "import os; os.environ['ODD'] = 'seen'\n",
         "odd/broken.so": "\x7fELF, but no more",
     }
-    server.add_wheel("odd", "1.0", files=data)
+    server.add_wheel("odd", "1.0+cu126", files=data)
     index = server.add_sdist(
         "native", "1.0", {"setup.py": SETUP_WITH_HIDDEN_REQUIREMENT, "native.c": C_MODULE}
     )

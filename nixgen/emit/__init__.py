@@ -45,11 +45,15 @@ def outdated_files(root: Path) -> list[str]:
     ]
 
 
+def renewed_state(project: Project) -> bytes:
+    lock = (project.root / lock_file.FILE_NAME).read_bytes()
+    return state.state_file(project, lock, state.read_state(project.root)[1])
+
+
 def refresh_project(project: Project, lock: Lock, *, offline: bool) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
     root = project.root
-    content = (root / lock_file.FILE_NAME).read_bytes()
-    files = {state.FILE_NAME: state.state_file(project, content, state.read_state(root)[1])}
+    files = {state.FILE_NAME: renewed_state(project)}
     if not (root / _MIRRORS).exists() or any(map(mirrors.site_mirror, mirrors.NAMES)):
         files[_MIRRORS] = mirrors_file(_mirror_bases(project, lock, offline))
     _write_changed(root, files)
@@ -61,6 +65,8 @@ def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
     generated = {
         **dict(_builder_files()),
         **overlay_files(project.manifest, lock),
+        # Other line ends in a builder would be another digest.
+        "nix/.gitattributes": b"* -text linguist-generated\n",
         SEED: seed_archive(lock.bootstrap.seed, offline=offline),
     }
     if has_own_flake(root):

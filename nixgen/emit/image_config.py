@@ -23,8 +23,8 @@ def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
     env = _default_variables(manifest, lock)
     components: dict[str, Parts] = {"python": (Code("final.python"),)} if lock.python else {}
     components |= {"cuda": ("/usr/local/cuda",)} if lock.cuda else {}
-    known = components | env
-    env |= {name: _expanded(value, {name: ()} | known) for name, value in image.env.items()}
+    own = components | env
+    env |= {name: _expanded(name, image.env, own) for name in image.env}
 
     command = ("bash",) if image.cmd is None and not image.entrypoint else image.cmd
     config: dict[str, object] = {
@@ -88,9 +88,16 @@ def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
     }
 
 
-def _expanded(text: str, known: dict[str, Parts]) -> Parts:
-    """Replaces each `${name}` that `known` has, and leaves all else as it is."""
+def _expanded(name: str, users: dict[str, str], own: dict[str, Parts]) -> Parts:
+    """The user's variable `name`, with each `${other}` that is known replaced and all else kept."""
+    others = {key: value for key, value in users.items() if key != name}
     parts: list[str | Code] = []
-    for piece in re.split(r"(\$\{\w+\})", text):
-        parts += known.get(piece[2:-1], (piece,)) if re.fullmatch(r"\$\{\w+\}", piece) else (piece,)
+    for piece in re.split(r"(\$\{\w+\})", users[name]):
+        named = piece[2:-1] if re.fullmatch(r"\$\{\w+\}", piece) else None
+        if named in others:
+            parts += _expanded(named, others, own)
+        elif named:
+            parts += own.get(named, () if named == name else (piece,))
+        else:
+            parts.append(piece)
     return tuple(parts)

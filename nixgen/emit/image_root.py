@@ -63,7 +63,14 @@ def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
         p for p in parents if any(PurePosixPath(p).is_relative_to(c) for c in skeleton.CLOSED)
     }
     implied = [_folder(place, image) | {"implied": True} for place in sorted(parents - closed)]
-    return [*implied, *entries.values()]
+    # A tree that is copied onto one of the image's own folders does not take it over.
+    own = {*skeleton.FOLDERS, *_own_folders(image), image.workdir}
+    kept = [
+        _folder(place, image)
+        for place, entry in entries.items()
+        if place in own and "source" in entry and not {"mode", "uid"} & entry.keys()
+    ]
+    return [*implied, *entries.values(), *kept]
 
 
 def _user_entry(place: str, file: ImageFile, image: Image, lock: Lock) -> Entry:

@@ -19,8 +19,8 @@ _DECLARATIONS = (_DEPENDENCIES, ("project", "optional-dependencies"), ("build-sy
 
 
 def sha256(content: bytes) -> str:
-    """Of a generated file. Git may have changed its line ends."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    """Without carriage returns, which git may add or remove."""
+    return hashlib.sha256(content.replace(b"\r", b"")).hexdigest()
 
 
 def input_files(project: Project) -> dict[str, list[Sequence[str]]]:
@@ -41,8 +41,8 @@ def state_file(project: Project, lock: bytes, generated: Mapping[str, str]) -> b
     inputs = {
         name: _record(project.root, name, keys) for name, keys in input_files(project).items()
     }
-    inputs[lock_file.FILE_NAME] = {"sha256": hashlib.sha256(lock).hexdigest()}
-    state = {"inputs": inputs, "lock": sha256(lock), "generated": generated}
+    inputs[lock_file.FILE_NAME] = {"sha256": sha256(lock)}
+    state = {"inputs": inputs, "generated": generated}
     return f"{json.dumps(state, indent=2, sort_keys=True, default=str)}\n".encode()
 
 
@@ -50,13 +50,13 @@ def read_state(root: Path) -> tuple[str | None, dict[str, str]]:
     """The hashes of the lock and of the generated files, as `nixgen lock` last left them."""
     try:
         state = json.loads((root / FILE_NAME).read_bytes())
-        return state["lock"], dict(state["generated"])
+        return state["inputs"][lock_file.FILE_NAME]["sha256"], dict(state["generated"])
     except (OSError, ValueError, KeyError, TypeError):
         return None, {}
 
 
 def _record(root: Path, name: str, selections: list[Sequence[str]]) -> dict[str, Any]:
-    record: dict[str, Any] = {"sha256": hashlib.sha256((root / name).read_bytes()).hexdigest()}
+    record: dict[str, Any] = {"sha256": sha256((root / name).read_bytes())}
     if selections:
         document = parse_toml(read_text(root, name), name)
         record["selections"] = [{"keys": keys, "value": _at(document, keys)} for keys in selections]

@@ -28,7 +28,8 @@ class _RejectedError(Exception):
 
 
 class Reader:
-    def __init__(self, problems: Problems) -> None:
+    def __init__(self, problems: Problems, *, allow_unknown: bool = False) -> None:
+        self._allow_unknown = allow_unknown
         self._problems = problems
         self.rejected: set[Keys] = set()
         self.written: dict[Keys, str | int] = {}
@@ -73,6 +74,8 @@ class Reader:
         known = {field.name.replace("_", "-"): field for field in attrs.fields(model)}
         fields = {}
         for key, raw in table.items():
+            if key not in known and self._allow_unknown:
+                continue
             try:
                 if key not in known:
                     raise self._reject((*keys, key), "unknown key", suggestion(key, known))

@@ -12,7 +12,8 @@ from nixgen.errors import Line, Place, Problems
 from nixgen.manifest import values
 from nixgen.manifest.lines import line_of
 from nixgen.manifest.model import Index, Python
-from nixgen.manifest.text import parse_toml, read_text
+from nixgen.manifest.pyproject import read_pyproject
+from nixgen.manifest.text import read_text
 
 # These say how pip should fetch or install, which the lock settles.
 _WITHOUT_EFFECT = ("--require-hashes", "--trusted-host", "--prefer-binary", "--use-feature")
@@ -55,7 +56,7 @@ def gather_requirements(root: Path, python: Python, problems: Problems) -> Requi
         reader.read(name, ("python", "requirements", index), found.packages)
     if python.project:
         with problems.gathering():
-            reader.read_pyproject(pyproject_of(python.project))
+            reader.read_project(pyproject_of(python.project))
     return found
 
 
@@ -84,22 +85,22 @@ class _FileReader:
                 except values.InvalidValueError as error:
                     self.problems.add(place, error.cause, error.way_out)
 
-    def read_pyproject(self, name: str) -> None:
+    def read_project(self, name: str) -> None:
         if not self._exists(name, ("python", "project")):
             return
         text = read_text(self.root, name)
-        project = parse_toml(text, name).get("project")
-        if not isinstance(project, dict) or "dependencies" in project.get("dynamic", ()):
+        project = read_pyproject(self.root, name).project
+        if project.name is None or "dependencies" in project.dynamic:
             self.problems.add(
                 ("python", "project"),
                 f"{name} does not list its dependencies under [project]",
                 "List them there, or use python.packages or python.requirements.",
             )
             return
-        for index, item in enumerate(project.get("dependencies", ())):
+        for index, item in enumerate(project.dependencies):
             place = Line(name, line_of(text, ("project", "dependencies", index)))
             try:
-                self.found.packages.append(Wanted(values.requirement(str(item)), place))
+                self.found.packages.append(Wanted(values.requirement(item), place))
             except values.InvalidValueError as error:
                 self.problems.add(place, error.cause, error.way_out)
 

@@ -15,12 +15,16 @@ from nixgen.manifest.model import Cuda, Extension, Image, ImageFile, Manifest
 from nixgen.manifest.requirements import Requirements
 from nixgen.recipes import names_with_features, recipe_for
 
-_OWN_FILES = r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|nix|result(-.*)?"
+# overlays/fetch.nix has the same list, for the builds themselves.
+_OWN_FILES = re.compile(
+    r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|result(-[^/]*)?|nix/(builders|overlays)(/.*)?"
+    r"|nix/(default\.nix|mirrors\.nix|seed\.tar\.xz|state\.json|\.gitattributes)"
+)
 
 
 def is_own_file(path: str) -> bool:
-    """Whether `path` is, or is in, something of nixgen's. Builds never see these."""
-    return bool(re.fullmatch(_OWN_FILES, path.partition("/")[0]))
+    """Whether the file or link at `path` is nixgen's. Builds never see those."""
+    return bool(_OWN_FILES.fullmatch(path))
 
 
 def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterator[Problem]:
@@ -39,12 +43,16 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
         keys: Keys = ("python", "extensions", name)
         if seen.setdefault(canonicalize_name(name), name) != name:
             yield Problem(keys, "this package has two tables", "Merge them.")
+        if manifest.python and canonicalize_name(name) in map(
+            canonicalize_name, manifest.python.exclude
+        ):
+            yield Problem(keys, "this package is also in python.exclude", "Remove one of the two.")
         if is_whole(keys):
             yield from _extension_problems(name, extension, keys, root)
 
     for place, file in manifest.image.files.items():
         keys = ("image", "files", place)
-        yield from _place_problems(place, file, keys, manifest.image)
+        yield from _place_problems(place, keys, manifest.image, root)
         if is_whole(keys) and is_whole(("image", "user")):
             yield from _file_problems(file, keys, manifest.image)
 
@@ -128,22 +136,26 @@ def _file_problems(file: ImageFile, keys: Keys, image: Image) -> Iterator[Proble
         yield Problem((*keys, "link"), "a link needs a target", "Give the path that it points to.")
 
 
-def _place_problems(place: str, file: ImageFile, keys: Keys, image: Image) -> Iterator[Problem]:
+def _place_problems(place: str, keys: Keys, image: Image, root: Path) -> Iterator[Problem]:
+    def is_not_a_folder(file: ImageFile) -> bool:
+        is_local_file = file.path is not None and (root / file.path).is_file()
+        return is_local_file or (file.text, file.link, file.url) != (None, None, None)
+
     path = PurePosixPath(skeleton.real_place(place))
     if place == "/":
         yield Problem(keys, "the root itself cannot be replaced", "Name a path below it.")
     for closed in skeleton.CLOSED:
         if path.is_relative_to(closed):
             yield Problem(keys, f"nothing can be added to {closed}", "Choose another place.")
-    if str(path) in skeleton.FOLDERS and _is_not_a_folder(file):
+    home = image.user and f"/home/{image.user.name}"
+    if str(path) in (*skeleton.FOLDERS, image.workdir, home) and is_not_a_folder(
+        image.files[place]
+    ):
         yield Problem(keys, f"{place} is a folder of the system", "Name a file inside it.")
-    for parent in map(str, PurePosixPath(place).parents):
-        if parent in image.files and _is_not_a_folder(image.files[parent]):
-            yield Problem(keys, f"{parent} is not a folder", "Remove one of the two entries.")
-
-
-def _is_not_a_folder(file: ImageFile) -> bool:
-    return (file.text, file.link, file.url) != (None, None, None)
+    files = [*skeleton.FILES, *(p for p, file in image.files.items() if is_not_a_folder(file))]
+    for parent in map(str, path.parents):
+        if parent in map(skeleton.real_place, files):
+            yield Problem(keys, f"{parent} is not a folder", "Choose another place.")
 
 
 def _image_problems(image: Image) -> Iterator[Problem]:
@@ -171,5 +183,5 @@ def _path_problems(path: str, keys: Keys, root: Path) -> Iterator[Problem]:
             f"{path} leads through a symbolic link, which Nix would not follow",
             "Name the real file or folder, inside the project.",
         )
-    elif is_own_file(path) and keys[0] != "nix":
+    elif is_own_file(path) and keys[0] != "nix" and not path.startswith("result"):
         yield Problem(keys, f"{path} is a name that nixgen keeps for itself", "Rename it.")

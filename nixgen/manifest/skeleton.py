@@ -15,6 +15,8 @@ FOLDERS = dict.fromkeys(_PLAIN.split(), "755") | {
 
 LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run": "/run"}
 
+FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")
+
 # The store, links into it, and what the container runtime mounts.
 CLOSED = (
     "/dev",

@@ -84,9 +84,9 @@ def moment(text: str) -> str:
             parsed = datetime.combine(date.fromisoformat(text), time(23, 59, 59))
         else:
             parsed = datetime.fromisoformat(text)
-    except ValueError:
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC).isoformat()
+    except (ValueError, OverflowError):
         raise InvalidValueError(f"{text!r} is not a date", 'Write it as "2026-12-01".') from None
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).astimezone(UTC).isoformat()
 
 
 def cuda_version(text: str) -> str:

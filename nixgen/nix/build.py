@@ -46,7 +46,7 @@ def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> P
     )
     if result.returncode:
         raise NixgenError("the build failed; Nix's account is above")
-    if "--dry-run" in arguments:
+    if {"--dry-run", "--help", "--version"} & {*arguments}:
         return None
     output = nix.on_host(last_json(result.stdout)[0]["outputs"]["out"])
     if is_relocated:

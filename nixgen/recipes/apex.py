@@ -1,4 +1,4 @@
-"""NVIDIA's apex. Its features are its setup.py's flags. With none it builds nothing, and exits 0."""
+"""NVIDIA's apex. Its features are its setup.py's flags. With none it builds nothing."""
 
 import ast
 from collections.abc import Iterator, Sequence

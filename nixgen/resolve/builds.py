@@ -1,6 +1,8 @@
 """Locks an environment to build in for each package that comes as source."""
 
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from attrs import Factory, define, evolve
 
@@ -68,14 +70,24 @@ class BuildPlanner:
         preferred = {name: tool for name, tool in self.runtime.items() if tool.wheel}
         preferred |= {tool.name: tool for tool in self._built_with_before(package)}
         preferred |= {name: self.runtime[name] for name in ["numpy"] if name in self.runtime}
-        request = Request(
-            requirements=requires,
-            constraints=[tool.pin for tool in exact],
-            preferred=list(preferred.values()),
-        )
+        # Another extension is the project's own build of it, never a namesake from an index.
+        others = {e.package.name: e for e in self._extensions.values() if e is not extension}
         try:
-            with console.working(f"Resolving what builds {package.name}"):
-                return [self.pinner.package(pin) for pin in self.uv.pins(request)]
+            with (
+                tempfile.TemporaryDirectory() as stubs,
+                console.working(f"Resolving what builds {package.name}"),
+            ):
+                own = [e.as_requirement(Path(stubs), with_extras=False) for e in others.values()]
+                request = Request(
+                    requirements=requires,
+                    constraints=[*(tool.pin for tool in exact), *own],
+                    preferred=list(preferred.values()),
+                )
+                pins = self.uv.pins(request)
+            return [
+                self.runtime[pin["name"]] if pin["name"] in others else self.pinner.package(pin)
+                for pin in pins
+            ]
         except UnresolvableError as error:
             raise refusal(
                 place,

@@ -71,7 +71,7 @@ class Conda:
         virtual: Iterable[tuple[str, str, str]] = (),
     ) -> Records:
         """Keeps `preferred` records where it can (the last of a name), and `pinned` ones always."""
-        late = self._check_each(specs)
+        late = self.check_each(specs)
         exempt = self._solve(late, [], [], None, virtual).values() if late else []
         fixed = {record.name.normalized: record for record in pinned}
         kept = {record.name.normalized: record for record in (*exempt, *preferred)}
@@ -83,20 +83,20 @@ class Conda:
         found = self._query(f"{package.name} =={package.version}" for package in wanted.values())
         return [record for record in found if record.sha256 and record.sha256.hex() in wanted]
 
-    def install(self, records: Iterable[RepoDataRecord]) -> Path:
+    def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
         records = sorted(records, key=lambda record: record.file_name)
         name = hashlib.sha256(" ".join(r.file_name for r in records).encode()).hexdigest()[:16]
         prefix = cache_folder(f"prefixes/{name}")
         with exclusive(prefix):
             if not (prefix / ".complete").exists():
-                with console.working("Fetching the image's Python, to resolve with"):
+                with console.working(f"Fetching {what}, to lock with"):
                     cache = cache_folder("conda-packages")
                     self._run(rattler.install(records, prefix, cache, show_progress=False))
                 (prefix / ".complete").touch()
         return prefix
 
-    def _check_each(self, specs: Specs) -> Specs:
+    def check_each(self, specs: Specs) -> Specs:
         """Refuses specs that match nothing, and returns those that `exclude-newer` must spare."""
         problems = Problems()
         available = self._query(name_of(spec) for spec in specs)
@@ -161,7 +161,9 @@ class Conda:
             return {record.name.normalized: record for record in self._run(solving)}
         except SolverError as error:
             report = _shortened(str(error).strip())
-            blamed = (keys for spec, keys in specs.items() if keys and name_of(spec) in report)
+            # The toolkit's version takes part in nearly every conflict, and is seldom the cause.
+            suspects = sorted(specs.items(), key=lambda item: item[0].startswith("cuda-version"))
+            blamed = (keys for spec, keys in suspects if keys and name_of(spec) in report)
             raise refusal(
                 next(blamed, ()),
                 f"conda-forge has no set of packages that fit together:\n{report}",

@@ -1,9 +1,10 @@
 """Packages that are compiled by a recipe: their sources pinned, and their metadata read."""
 
+import subprocess
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -17,6 +18,7 @@ from nixgen.lock.model import Declared, PythonPackage, Source
 from nixgen.manifest import Project
 from nixgen.manifest.model import Extension
 from nixgen.recipes import recipe_for
+from nixgen.resolve.conda import Conda
 from nixgen.resolve.local_sources import remember_declarations
 from nixgen.resolve.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.resolve.pins import Pinner
@@ -35,7 +37,7 @@ class PinnedExtension:
     build_requires: tuple[str, ...]
     builds_with_torch: bool
 
-    def as_requirement(self, folder: Path) -> str:
+    def as_requirement(self, folder: Path, *, with_extras: bool = True) -> str:
         """Writes an empty wheel with this package's metadata, so that uv builds nothing."""
         name, version = self.package.name, self.package.version
         stem = f"{name.replace('-', '_')}-{version}"
@@ -47,7 +49,8 @@ class PinnedExtension:
             archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(fields) + "\n")
             archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
             archive.writestr(f"{stem}.dist-info/RECORD", "")
-        return f"{name}[{','.join(self.table.extras)}] @ {wheel.as_uri()}"
+        extras = f"[{','.join(self.table.extras)}]" if with_extras else ""
+        return f"{name}{extras} @ {wheel.as_uri()}"
 
     def as_known_metadata(self) -> dict[str, object]:
         """The same for a package that stays uv's to choose or to drop."""
@@ -60,6 +63,7 @@ class ExtensionReader:
     project: Project
     uv: Uv
     pinner: Pinner
+    conda: Conda
     torch: Callable[[], Torch]
 
     def pin(
@@ -72,7 +76,7 @@ class ExtensionReader:
         with self.opened(table, source, place) as tree:
             folder = tree / table.subdirectory
             static = checked_metadata(folder, place)
-            kernels = any(tree.rglob("*.cu"))
+            kernels = any(folder.rglob("*.cu"))
             needed = [*recipe.build_requires(static.build_system, table.features or ())]
             wanted = evolve(static, build_system=(*needed, *table.build_requires))
             metadata = self._completed(folder, wanted, name, table, place)
@@ -82,20 +86,20 @@ class ExtensionReader:
         declared = Declared(
             requires=metadata.requires or (), build_system=static.build_system, kernels=kernels
         )
-        if table.path:
-            remember_declarations(self.project, table, declared)
+        package = PythonPackage(
+            name=name,
+            version=_version(metadata, table),
+            source=source,
+            subdirectory=None if table.subdirectory == "." else table.subdirectory,
+            declared=declared,
+        )
+        remember_declarations(self.project, table, package)
 
         torch = ("torch",) if metadata.builds_with_torch else ()
         return PinnedExtension(
             table,
             place,
-            PythonPackage(
-                name=name,
-                version=_version(metadata, table),
-                source=source,
-                subdirectory=None if table.subdirectory == "." else table.subdirectory,
-                declared=declared,
-            ),
+            package,
             requires=declared.requires + torch
             if table.dependencies is None
             else table.dependencies,
@@ -105,15 +109,37 @@ class ExtensionReader:
 
     @contextmanager
     def opened(self, table: Extension, source: Source | None, place: Place) -> Iterator[Path]:
-        """A copy of the source: a build backend writes where it reads."""
-        if source:
-            with self.pinner.sources.opened(source, place) as tree:
-                yield tree
-            return
-        assert table.path is not None
-        with tempfile.TemporaryDirectory() as scratch:
-            copy_files(self.project.root, local_files(self.project.root, table.path), Path(scratch))
-            yield Path(scratch, table.path)
+        """A patched copy of the source: a build backend writes where it reads."""
+        with ExitStack() as stack:
+            if source:
+                tree = stack.enter_context(self.pinner.sources.opened(source, place))
+            else:
+                root, path = self.project.root, table.path or "."
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                copy_files(root, local_files(root, path), scratch)
+                tree = scratch / path
+            for index, patch in enumerate(table.patches):
+                self._apply(patch, tree, inside(place, "patches", index))
+            yield tree
+
+    def _apply(self, patch: str, tree: Path, place: Place) -> None:
+        # conda-forge's, as in the build. The host may have another, or none.
+        program = (
+            self.conda.install(self.conda.solve({"patch": ()}).values(), "patch") / "bin/patch"
+        )
+        result = subprocess.run(
+            [program, "--batch", "--forward", "-p1", "-i", self.project.root / patch],
+            cwd=tree,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        if result.returncode:
+            raise refusal(
+                place,
+                f"{patch} does not apply:\n{result.stdout.strip()}",
+                "Make it again against this version, with paths as `git diff` writes them.",
+            )
 
     def _source(self, name: str, table: Extension, place: Place) -> Source | None:
         recipe, sources = recipe_for(name), self.pinner.sources

@@ -1,4 +1,4 @@
-"""Finds the packages that have no table, but come as source and need a recipe or torch."""
+"""Finds the packages that have no table, but come as source and need a recipe, torch or nvcc."""
 
 import re
 from collections.abc import Callable
@@ -76,10 +76,11 @@ class ImpliedExtensions:
             return False
         place = self._place(package.name)
         if not recipe_for(package.name).name:
+            cuda = self.reader.project.manifest.cuda
             with self.reader.pinner.sources.opened(package.source, place) as tree:
-                if not checked_metadata(
-                    tree / (package.subdirectory or ""), place
-                ).builds_with_torch:
+                folder = tree / (package.subdirectory or "")
+                wants_nvcc = cuda and cuda.archs and any(folder.rglob("*.cu"))
+                if not (wants_nvcc or checked_metadata(folder, place).builds_with_torch):
                     return False
         self._read(package.name, package.version, package.source, package.subdirectory, place)
         return True

@@ -1,12 +1,12 @@
-"""Whether extensions from a local path still declare what the lock says of them."""
+"""Whether extensions with local sources or patches still declare what the lock says of them."""
 
 import hashlib
-import json
+import posixpath
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from nixgen.files import cache_folder, replace_files
+from nixgen.files import cache_folder
 from nixgen.lock.model import Declared, PythonPackage
 from nixgen.manifest import Project
 from nixgen.manifest.model import Extension
@@ -25,39 +25,42 @@ _DECLARING_FILES = (
 def declarations_hold(
     project: Project, packages: dict[str, PythonPackage], *, probing: bool
 ) -> bool:
-    """Requirements that only setup.py knows hold if this machine has asked that very file.
+    """What only setup.py or a patch says holds if this machine has read those very files.
 
-    Without `probing`, such a package gets the benefit of the doubt.
+    Without `probing`, that and the version, which the build does not need, are taken on trust.
     """
     for name, table in project.manifest.extensions.items():
-        if table.path is None:
-            continue
-        folder = project.root / table.path / table.subdirectory
-        static = checked_metadata(folder, ("python", "extensions", name))
-        declared = packages[canonicalize_name(name)].declared
-        kernels = any(file.endswith(".cu") for file in local_files(project.root, table.path))
-        if not declared or (declared.build_system, declared.kernels) != (
-            static.build_system,
-            kernels,
-        ):
+        package = packages.get(canonicalize_name(name))
+        if package is None or package.declared is None:
             return False
-        if static.requires is not None and static.requires != declared.requires:
-            return False
-        if static.requires is None and probing:
-            marker = _marker(folder, table)
-            if not marker.exists() or json.loads(marker.read_bytes()) != list(declared.requires):
+        declared = package.declared
+        is_known = not (table.path or table.patches)
+        if table.path and not table.patches:
+            folder = posixpath.normpath(f"{table.path}/{table.subdirectory}")
+            static = checked_metadata(project.root / folder, ("python", "extensions", name))
+            kernels = any(file.endswith(".cu") for file in local_files(project.root, folder))
+            requires = declared.requires if static.requires is None else static.requires
+            if declared != Declared(
+                requires=requires, build_system=static.build_system, kernels=kernels
+            ):
                 return False
+            is_known = static.requires is not None and static.version == package.version
+        if probing and not is_known and not _marker(project, table, package).exists():
+            return False
     return True
 
 
-def remember_declarations(project: Project, table: Extension, declared: Declared) -> None:
-    marker = _marker(project.root / (table.path or "") / table.subdirectory, table)
-    replace_files({marker: json.dumps(declared.requires).encode()})
+def remember_declarations(project: Project, table: Extension, package: PythonPackage) -> None:
+    _marker(project, table, package).touch()
 
 
-def _marker(folder: Path, table: Extension) -> Path:
-    files = sorted(f for pattern in _DECLARING_FILES for f in folder.glob(pattern) if f.is_file())
-    digest = hashlib.sha256(repr(table).encode())
+def _marker(project: Project, table: Extension, package: PythonPackage) -> Path:
+    """Exists once these files have been seen to declare this."""
+    files = [project.root / patch for patch in table.patches]
+    if table.path:
+        folder = project.root / table.path / table.subdirectory
+        files += sorted(f for glob in _DECLARING_FILES for f in folder.glob(glob) if f.is_file())
+    digest = hashlib.sha256(repr((table, package.version, package.declared)).encode())
     for file in files:
         digest.update(hashlib.sha256(file.read_bytes()).digest())
     return cache_folder("declarations") / digest.hexdigest()

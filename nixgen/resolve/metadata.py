@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve, frozen
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from nixgen.errors import Place, refusal
-from nixgen.manifest.text import parse_toml, read_text
+from nixgen.errors import InputError, Place, Problem, refusal
+from nixgen.manifest.pyproject import ProjectTable, read_pyproject
 from nixgen.overlays.steps.backend import build_system
 
 _IMPORTS_TORCH = re.compile(rb"^\s*(import|from)\s+torch\b", re.MULTILINE)
@@ -39,17 +38,23 @@ def checked_metadata(folder: Path, place: Place) -> Metadata:
             "Check .gitignore, or set `subdirectory`.",
         )
     try:
-        return _read_metadata(folder)
+        return _read_metadata(folder, place)
     except InvalidRequirement as error:
         cause = f"its pyproject.toml has a wrong requirement: {error}"
         raise refusal(place, cause, "Correct that file.") from None
 
 
-def _read_metadata(project: Path) -> Metadata:
-    table: dict[str, Any] = {}
+def _read_metadata(project: Path, place: Place) -> Metadata:
+    table = ProjectTable()
     if (project / "pyproject.toml").exists():
-        name = str(project / "pyproject.toml")
-        table = parse_toml(read_text(project, name), name).get("project", {})
+        try:
+            table = read_pyproject(project, "pyproject.toml").project
+        except InputError as error:
+            # `project` is often a copy, whose path would mean nothing to the user.
+            problems = (
+                Problem(place, f"its {p.place}: {p.cause}", p.way_out) for p in error.problems
+            )
+            raise InputError(*problems) from None
     metadata = Metadata(build_system=normalised(build_system(project)["requires"]))
     setup = project / "setup.py"
     if (
@@ -62,11 +67,9 @@ def _read_metadata(project: Path) -> Metadata:
     if (project / "PKG-INFO").exists():
         described = Distribution.at(project).metadata
         metadata = evolve(metadata, name=described["Name"], version=described["Version"])
-    if "name" in table:
-        metadata = evolve(
-            metadata, name=table["name"], version=table.get("version", metadata.version)
-        )
-        if not {"dependencies", "optional-dependencies"} & set(table.get("dynamic", ())):
+    if table.name:
+        metadata = evolve(metadata, name=table.name, version=table.version or metadata.version)
+        if not {"dependencies", "optional-dependencies"} & {*table.dynamic}:
             metadata = evolve(metadata, requires=_listed_requirements(table))
     return metadata
 
@@ -82,9 +85,9 @@ def published_requirements(project: Path) -> tuple[str, ...] | None:
     )
 
 
-def _listed_requirements(table: dict[str, Any]) -> tuple[str, ...]:
-    requirements = list(table.get("dependencies", ()))
-    for extra, listed in table.get("optional-dependencies", {}).items():
+def _listed_requirements(table: ProjectTable) -> tuple[str, ...]:
+    requirements = list(table.dependencies)
+    for extra, listed in table.optional_dependencies.items():
         for text in listed:
             requirement = Requirement(text)
             condition = f"({requirement.marker}) and " if requirement.marker else ""

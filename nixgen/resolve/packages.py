@@ -34,15 +34,16 @@ def resolve_packages(
             with console.working("Solving Python"):
                 interpreter = planner.solve_interpreter()
             uv = Uv(
-                python=conda.install(interpreter.values()) / "bin/python3",
+                python=conda.install(interpreter.values(), "Python") / "bin/python3",
                 settings=project.requirements,
                 exclude_newer=manifest.exclude_newer,
                 offline=sources.offline,
+                compiled=["torch", *manifest.extensions],
                 refresh=[] if sources.offline else _refresh_options(previous, updating),
             )
             version = str(interpreter["python"].version)
             old = previous.python if previous else None
-            resolver = PythonResolver(project, version, uv, sources, old, updating)
+            resolver = PythonResolver(project, version, uv, sources, conda, old, updating)
             packages = resolver.resolve()
             torch = torch_in(packages)
             toolkit = _toolkit(manifest, torch)
@@ -51,6 +52,9 @@ def resolve_packages(
             python = resolver.with_builds(packages, toolkit)
             planner.extensions = python.extensions
 
+    for specs in planner.leaves().values():
+        with problems.gathering():
+            conda.check_each(specs)
     with problems.gathering(), console.working("Solving the toolchain and system packages"):
         sources_in_git = any(p.source and p.source.commit for p in python or ())
         shared = planner.plan_shared(
@@ -59,7 +63,8 @@ def resolve_packages(
             with_triton=bool(python and any("triton" in name for name in python.packages)),
             with_git=sources_in_git or any(file.git for file in manifest.image.files.values()),
         )
-        planner.plan_leaves(shared)
+        for prefix, specs in planner.leaves().items():
+            planner.plan_leaf(prefix, specs, shared)
     problems.raise_any()
 
     if toolkit and torch and torch.cuda and torch.cuda != toolkit:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from attrs import evolve, frozen
 from packaging import tags
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
@@ -85,15 +86,22 @@ class Pinner:
     def _accepted(
         self, package: PythonPackage, files: list[dict[str, Any]]
     ) -> list[dict[str, Any]]:
-        for wanted in (wanted for wanted in self.hashed if wanted.name == package.name):
-            files = [f for f in files if f.get("hashes", {}).get("sha256") in wanted.hashes]
-            if not files:
-                raise refusal(
-                    wanted.place,
-                    f"no file of {package.pin} for this Python has one of these hashes",
-                    "Generate the hashes again, for Linux and this Python.",
-                )
-        return files
+        # An exported file has a line for each version that any platform might take.
+        lines = [
+            wanted
+            for wanted in self.hashed
+            if wanted.name == package.name
+            and Requirement(wanted.text).specifier.contains(package.version, prereleases=True)
+        ]
+        listed = {sha256 for wanted in lines for sha256 in wanted.hashes}
+        accepted = [file for file in files if file.get("hashes", {}).get("sha256") in listed]
+        if lines and not accepted:
+            raise refusal(
+                lines[0].place,
+                f"no file of {package.pin} for this Python has one of these hashes",
+                "Generate the hashes again, for Linux and this Python.",
+            )
+        return accepted or files
 
     def _rank(self, file: dict[str, Any]) -> int | None:
         name = _file_name(file)

@@ -94,13 +94,13 @@ class Planner:
             self.plan_leaf("git", own("git"), records)
         return records
 
-    def plan_leaves(self, shared: Records) -> None:
-        if packages := self.manifest.system.packages:
-            self.plan_leaf("tools", _listed(packages, ("system", "packages")), shared)
-        for name, build in self.extensions.items():
-            if build.build_packages:
-                specs = _listed(build.build_packages, self._keys(name, "build-packages"))
-                self.plan_leaf(f"build-{name}", specs, shared)
+    def leaves(self) -> dict[str, Specs]:
+        tools = _listed(self.manifest.system.packages, ("system", "packages"))
+        for_builds = {
+            f"build-{name}": _listed(build.build_packages, self._keys(name, "build-packages"))
+            for name, build in self.extensions.items()
+        }
+        return {name: specs for name, specs in {"tools": tools, **for_builds}.items() if specs}
 
     def plan_leaf(self, prefix: str, specs: Specs, shared: Records) -> Records:
         # A library from here may be loaded by Python, after the shared C++ runtime.

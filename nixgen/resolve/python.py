@@ -16,11 +16,12 @@ from nixgen import console
 from nixgen.compat import torch as torch_rules
 from nixgen.compat.cuda import Release
 from nixgen.compat.torch import Torch
-from nixgen.errors import InputError, Problems, refusal
+from nixgen.errors import InputError, Problem, Problems, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
 from nixgen.manifest import Project
 from nixgen.manifest.requirements import Wanted
 from nixgen.resolve.builds import BuildPlanner
+from nixgen.resolve.conda import Conda
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
 from nixgen.resolve.implied import ImpliedExtensions
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
@@ -48,6 +49,7 @@ class PythonResolver:
         version: str,
         uv: Uv,
         sources: Sources,
+        conda: Conda,
         previous: PythonLock | None,
         updating: frozenset[str],
     ) -> None:
@@ -60,7 +62,9 @@ class PythonResolver:
         wanted = [*project.requirements.packages, *project.requirements.constraints]
         self._pinner = Pinner(sources, ranked_tags(version), kept, [w for w in wanted if w.hashes])
         self._git: dict[str, Source] = {}
-        self._reader = ExtensionReader(project, uv, self._pinner, cache(self._torch_for_probes))
+        self._reader = ExtensionReader(
+            project, uv, self._pinner, conda, cache(self._torch_for_probes)
+        )
         self._implied = ImpliedExtensions(self._reader, self._package, self._source_at)
         self._extensions: list[PinnedExtension] = []
 
@@ -130,7 +134,7 @@ class PythonResolver:
                     request, pins = self._with_fitting_numpy(*self._implied.resolve(request))
                 needs = self._uv.dependencies(request, pins)
             except UnresolvableError as error:
-                raise self._explained(str(error), extensions) from None
+                raise self._explained(str(error), request, extensions) from None
 
         built = {extension.package.name: extension.package for extension in extensions}
         return {
@@ -192,19 +196,39 @@ class PythonResolver:
             return source, subdirectory
         return self._sources.pin_file(url, ("python",)), subdirectory
 
-    def _explained(self, report: str, extensions: Sequence[PinnedExtension]) -> InputError:
+    def _explained(
+        self, report: str, request: Request, extensions: Sequence[PinnedExtension]
+    ) -> InputError:
+        """uv stops at its first conflict. Each further one shows once the culprit is left out."""
+        problems: list[Problem] = []
+        while True:
+            culprit, problem = self._problem(report, extensions)
+            problems.append(problem)
+            if culprit is None or culprit.name in request.excludes:
+                break
+            request = evolve(request, excludes=[*request.excludes, culprit.name])
+            try:
+                self._implied.resolve_without(request)
+                break
+            except UnresolvableError as error:
+                report = str(error)
+        return InputError(*problems)
+
+    def _problem(
+        self, report: str, extensions: Sequence[PinnedExtension]
+    ) -> tuple[Wanted | None, Problem]:
         asked = self._project.requirements
         tables = [Wanted(extension.package.name, extension.place) for extension in extensions]
         culprit = blamed(report, [*asked.packages, *tables, *asked.constraints, *asked.overrides])
         place = culprit.place if culprit else ("python",)
         if failed := re.search(r"Failed to (?:download and )?build `([\w.-]+)", report):
-            return refusal(
+            return culprit, Problem(
                 place,
                 f"{failed[1]} comes only as source, and cannot say what it requires:\n{report}",
                 f"Give it a table, [python.extensions.{failed[1]}], with its source"
                 " and the `build-requires` that it lacks.",
             )
-        return refusal(
+        return culprit, Problem(
             place,
             f"these requirements cannot be met for Python {self._version}:\n{report}",
             "Correct the name, loosen a version, or force one in python.overrides.",

@@ -54,6 +54,8 @@ class Uv:
     settings: Requirements
     exclude_newer: str | None
     offline: bool
+    compiled: Sequence[str] = ()
+    """What `create_environment` leaves out: too large to fetch, or the project's own to build."""
     refresh: Sequence[str] = ()
     """Options that make uv ask the index again, instead of its cache."""
 
@@ -101,12 +103,12 @@ class Uv:
         return needs
 
     def create_environment(self, folder: Path, requirements: Sequence[str]) -> None:
-        """A virtual environment with `requirements`, except torch."""
+        """A virtual environment with `requirements`, on this host."""
         self._run(
             folder.parent, "venv", "--allow-existing", "--python", str(self.python), str(folder)
         )
         if requirements:
-            request = Request(requirements=requirements, excludes=["torch"])
+            request = Request(requirements=requirements, excludes=self.compiled)
             self._write_project(request, folder.parent)
             self._run(
                 folder.parent,

@@ -1,0 +1,3 @@
+#include "module.cpp"
+
+__global__ void fill(float *out) { *out = 1; }
