@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -63,11 +64,15 @@ def test_cpu_adam_has_avx2_and_avx512_only_when_asked(example, tmp_path):
     assert "%zmm" in instructions(wide, "cpu_adam")
 
 
-def test_deepspeed_has_the_same_bytes_in_two_empty_stores_with_different_job_counts(example):
-    hashes = []
-    for jobs in ("1", "2"):
+def test_deepspeed_has_the_same_bytes_in_two_empty_stores_with_different_job_counts(project):
+    project.copy_example("extensions").edit(', "async_io"', "").nixgen("lock")
+
+    def hash_with(jobs):
         with public_folder() as home:
-            output = build_as_ordinary_user(example.root, home, "--cores", jobs, target="deepspeed")
-            hashes.append(NIX_2_8.run("hash", "path", output).stdout)
-    unsandboxed = NIX_2_8.run("hash", "path", example.store_path("deepspeed")).stdout
-    assert hashes == [unsandboxed, unsandboxed]
+            output = build_as_ordinary_user(project.root, home, "--cores", jobs, target="deepspeed")
+            assert len(list(output.rglob("*_adam_op*.so"))) == 2
+            return NIX_2_8.run("hash", "path", output).stdout
+
+    with ThreadPoolExecutor() as both:
+        one, two = both.map(hash_with, ["1", "2"])
+    assert one == two

@@ -24,8 +24,11 @@ class _BuildExtension(build_ext):
         return cls
 
 
-def _extension(name: str, sources: Any, *_arguments: object, **_options: object) -> Extension:
-    return Extension(name, [str(source) for source in sources])
+def _extension(name: str, sources: Any, *_arguments: object, **options: object) -> Extension:
+    extension = Extension(name, [str(source) for source in sources])
+    # Past the constructor, which refuses torch's own options and its dict of flags.
+    vars(extension)["extra_compile_args"] = options.get("extra_compile_args", [])
+    return extension
 
 
 _KNOWN: dict[str, dict[str, object]] = {
