@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from nixgen import emit, visibility
 from nixgen import lock as lock_file
 from nixgen.errors import NixgenError
@@ -23,6 +25,9 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
             lock = previous
         else:
             lock = resolve(project, previous, update, offline=offline)
+            # The bootstrap belongs to the builders, and changes only with something else.
+            if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
+                lock = previous
 
         # Left alone while all agrees, so that a newer nixgen changes no digest unasked.
         if lock == previous and update != () and not emit.outdated_files(project.root):

@@ -88,8 +88,9 @@ in
 
     `buildRequires`: Python packages. `buildInputs`: prefixes for the build alone. `runtimeInputs`:
     prefixes needed afterwards too. `archs`: the GPU targets, or null to build without CUDA.
-    `hasKernels`, `imports` and `files` are for the result's `check`: whether device code must be
-    there, the modules to load (null for every compiled one), and globs that must match.
+    The rest is for the result's `check`. `hasKernels`: whether device code must be there. `imports`:
+    modules to import; null for every compiled one. `loads`: Python code to run, by what it loads.
+    `files`: globs that must match.
     The result's `shell` has a program that enters the build environment.
   */
   buildPythonPackage = lib.overridable (
@@ -108,6 +109,7 @@ in
       archs ? null,
       hasKernels ? false,
       imports ? null,
+      loads ? { },
       files ? [ ],
       gibPerJob ? 1,
     }:
@@ -184,6 +186,7 @@ in
           imports
           archs
           hasKernels
+          loads
           files
           ;
         inherit (final) base;

@@ -39,9 +39,11 @@ def test_deepspeed_of_2023_with_all_ops(project):
     assert build["env"]["DS_ACCELERATOR"] == "cuda"
     assert {"DS_BUILD_AIO", "DS_BUILD_FUSED_LAMB", "DS_BUILD_TRANSFORMER"} <= build["env"].keys()
     assert "DS_BUILD_SPARSE_ATTN" not in build["env"]
-    assert "deepspeed.ops.transformer.inference.transformer_inference_op" in build["imports"]
+    assert "deepspeed/ops/transformer/inference/transformer_inference_op.*so" in build["files"]
     assert build["depends"] == ["libaio"]
     assert "torch==2.1.2" in package["build-requires"]
+    assert {"numpy==1.26.4", "setuptools==69.5.1"} <= set(package["build-requires"])
+    assert project.versions["setuptools"] == "69.5.1"
     assert project.versions["pydantic"].startswith("1.")
 
 

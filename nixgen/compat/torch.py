@@ -19,7 +19,9 @@ _NEWEST_ON_PYPI = {
     Release(13, 2): "2.16.0",
 }
 
+# An old torch was compiled against NumPy 1, and its cpp_extension imports what setuptools dropped.
 NUMPY_FOR_OLD_TORCH = "numpy<2"
+SETUPTOOLS_FOR_OLD_TORCH = "setuptools<70"
 
 
 @frozen
@@ -28,8 +30,7 @@ class Torch:
     cuda: Release | None
 
 
-def needs_numpy_1(torch: str) -> bool:
-    """Before 2.3, torch was compiled against NumPy 1 but does not say so."""
+def is_old(torch: str) -> bool:
     return Version(torch).release < (2, 3)
 
 

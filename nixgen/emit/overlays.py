@@ -108,6 +108,7 @@ def _extension(package: PythonPackage, manifest: Manifest, lock: Lock) -> dict[s
         "runtimeInputs": own_prefix("depends"),
         "gibPerJob": build.gib_per_job > 1 and build.gib_per_job,
         "hasKernels": build.kernels,
+        "loads": build.loads,
         "files": build.files,
     }
     return {

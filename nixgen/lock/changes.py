@@ -40,8 +40,8 @@ def _build_inputs(lock: Lock) -> dict[str, object]:
         prefixes = ["runtime", "base", "python", "toolchain", "wheel-libraries", *own, *cuda]
         return (
             (package.version, package.source and package.source.sha256, package.subdirectory),
-            # These three are for the check alone.
-            evolve(build, imports=None, files=(), kernels=False),
+            # These are for the check alone.
+            evolve(build, imports=None, loads={}, files=(), kernels=False),
             [lock.prefixes.get(name) for name in prefixes],
             [inputs(tool) for tool in lock.python.build_environment(package)],
         )

@@ -32,6 +32,8 @@ class Build:
     kernels: bool = False
     imports: tuple[str, ...] | None = None
     """None stands for every compiled module."""
+    loads: dict[str, str] = Factory(dict)
+    """Python code that must run, by what it loads, for modules that a plain import cannot load."""
     files: tuple[str, ...] = ()
     """Globs in site-packages, for libraries that are loaded rather than imported."""
 
@@ -76,6 +78,8 @@ class Recipe:
     not_on_pypi: ClassVar[str | None] = None
     """Why the package of this name on PyPI must not be taken."""
     has_features: ClassVar[bool] = False
+    hidden_requires: ClassVar[tuple[str, ...]] = ()
+    """What it imports at run time without declaring it."""
     probe_env: ClassVar[dict[str, str]] = {}
     """Variables under which setup.py can tell its requirements without building anything."""
 

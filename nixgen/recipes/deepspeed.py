@@ -30,6 +30,12 @@ echo 'def get_cpu_info(): return {{"arch": "X86_64", "flags": {flags}}}' \\
   >"$TMPDIR/pinned-cpu/cpuinfo.py"
 """
 
+# As DeepSpeed itself does: one op may need another's symbols.
+_LOAD_OP = (
+    "import os; os.environ['DS_ACCELERATOR'] = '{backend}'; "
+    "from deepspeed.env_report import ALL_OPS; ALL_OPS['{op}'].load()"
+)
+
 
 class _Op(NamedTuple):
     variable: str
@@ -40,6 +46,7 @@ class DeepSpeed(Recipe):
     name = "deepspeed"
     upstream = "https://github.com/deepspeedai/DeepSpeed"
     has_features = True
+    hidden_requires = ("setuptools",)
     probe_env: ClassVar = {"DS_ACCELERATOR": "cuda", "DS_BUILD_OPS": "0"}
 
     def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
@@ -58,9 +65,10 @@ class DeepSpeed(Recipe):
 
         env = {ops[name].variable: "1" for name in chosen}
         env |= {"DS_ENABLE_NINJA": "1", "PYTHONPATH": "${TMPDIR}/pinned-cpu"}
+        backend = "cuda" if subject.toolkit else "cpu"
         if subject.toolkit:
             # With no GPU in sight it would build for its CPU backend, and ignore the ops on a GPU.
-            env["DS_ACCELERATOR"] = "cuda"
+            env["DS_ACCELERATOR"] = backend
         if subject.commit:
             env["DS_BUILD_STRING"] = f"+{subject.commit[:8]}"
         if _AVX512 in features:
@@ -71,7 +79,9 @@ class DeepSpeed(Recipe):
             pre_build=_PIN_CPU.format(flags='["avx512f"]' if _AVX512 in features else '["avx2"]'),
             depends=("libaio",) if {"async_io", "gds"} & {*chosen} else (),
             kernels=not all(map(_HOST_OPS.fullmatch, chosen)),
-            imports=("deepspeed", *(ops[name].module for name in chosen)),
+            imports=("deepspeed",),
+            loads={name: _LOAD_OP.format(backend=backend, op=name) for name in chosen},
+            files=tuple(f"{ops[name].module.replace('.', '/')}.*so" for name in chosen),
         )
 
 

@@ -32,10 +32,7 @@ def resolve(
 
     problems = Problems()
     with problems.gathering():
-        if kept and not updating and _packages_hold(project, kept, offline):
-            packages: Packages = kept
-        else:
-            packages = resolve_packages(project, sources, kept, updating)
+        packages = _packages(project, sources, kept, updating)
     files = _pin_files(project, sources, kept, updating, problems)
     problems.raise_any()
 
@@ -53,15 +50,27 @@ def resolve(
     )
 
 
-def _packages_hold(project: Project, lock: Lock, offline: bool) -> bool:
+def _packages(
+    project: Project, sources: Sources, kept: Lock | None, updating: frozenset[str]
+) -> Packages:
     needs_git = any(file.git for file in project.manifest.image.files.values())
-    return (
-        lock.fingerprints.packages == fingerprints(project).packages
-        and (not needs_git or "git" in lock.prefixes)
-        and (
-            not lock.python or declarations_hold(project, lock.python.packages, probing=not offline)
-        )
-    )
+    if (
+        kept is None
+        or updating
+        or kept.fingerprints.packages != fingerprints(project).packages
+        or (needs_git and "git" not in kept.prefixes)
+    ):
+        return resolve_packages(project, sources, kept, updating)
+    probing = not sources.offline
+    if not kept.python or declarations_hold(project, kept.python.packages, probing=probing):
+        return kept
+    # Only the sources were in doubt. If they say what they said, newer recipes change nothing.
+    packages = resolve_packages(project, sources, kept, updating)
+    return kept if _declarations(packages) == _declarations(kept) else packages
+
+
+def _declarations(packages: Packages) -> list[object]:
+    return [(p.pin, p.declared) for p in packages.python or () if p.declared]
 
 
 def _names(update: Sequence[str], previous: Lock | None) -> frozenset[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import Factory, define, evolve
 
 from nixgen import console
-from nixgen.compat.torch import Torch
+from nixgen.compat.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, Torch, is_old
 from nixgen.errors import Place, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, closure
 from nixgen.resolve.extensions import PinnedExtension
@@ -70,6 +70,9 @@ class BuildPlanner:
         preferred = {name: tool for name, tool in self.runtime.items() if tool.wheel}
         preferred |= {tool.name: tool for tool in self._built_with_before(package)}
         preferred |= {name: self.runtime[name] for name in ["numpy"] if name in self.runtime}
+        limits = [tool.pin for tool in exact]
+        if extension and extension.builds_with_torch and self.torch and is_old(self.torch.version):
+            limits += [NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH]
         # Another extension is the project's own build of it, never a namesake from an index.
         others = {e.package.name: e for e in self._extensions.values() if e is not extension}
         try:
@@ -80,7 +83,7 @@ class BuildPlanner:
                 own = [e.as_requirement(Path(stubs), with_extras=False) for e in others.values()]
                 request = Request(
                     requirements=requires,
-                    constraints=[*(tool.pin for tool in exact), *own],
+                    constraints=[*limits, *own],
                     preferred=list(preferred.values()),
                 )
                 pins = self.uv.pins(request)

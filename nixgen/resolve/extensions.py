@@ -95,12 +95,12 @@ class ExtensionReader:
         )
         remember_declarations(self.project, table, package)
 
-        torch = ("torch",) if metadata.builds_with_torch else ()
+        hidden = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
         return PinnedExtension(
             table,
             place,
             package,
-            requires=declared.requires + torch
+            requires=declared.requires + hidden
             if table.dependencies is None
             else table.dependencies,
             build_requires=(*metadata.build_system, *metadata.asked_by_backend),

@@ -85,4 +85,5 @@ def _with_table(build: Build, table: Extension) -> Build:
         depends=(*table.depends, *build.depends),
         build_packages=(*table.build_packages, *build.build_packages),
         imports=imports,
+        loads={} if table.imports == () else build.loads,
     )

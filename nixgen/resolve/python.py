@@ -10,7 +10,6 @@ from urllib.parse import parse_qs
 
 from attrs import evolve
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from nixgen import console
 from nixgen.compat import torch as torch_rules
@@ -24,6 +23,7 @@ from nixgen.resolve.builds import BuildPlanner
 from nixgen.resolve.conda import Conda
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
 from nixgen.resolve.implied import ImpliedExtensions
+from nixgen.resolve.old_torch import resolve_fitting_torch
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
 from nixgen.resolve.plans import plan_build
 from nixgen.resolve.sources import Sources
@@ -131,7 +131,7 @@ class PythonResolver:
                 if preview:
                     request, pins = self._implied.resolve_without(request)
                 else:
-                    request, pins = self._with_fitting_numpy(*self._implied.resolve(request))
+                    request, pins = resolve_fitting_torch(self._implied.resolve, request, asked)
                 needs = self._uv.dependencies(request, pins)
             except UnresolvableError as error:
                 raise self._explained(str(error), request, extensions) from None
@@ -144,30 +144,6 @@ class PythonResolver:
             )
             for pin in pins
         }
-
-    def _with_fitting_numpy(
-        self, request: Request, pins: list[dict[str, Any]]
-    ) -> tuple[Request, list[dict[str, Any]]]:
-        versions = {pin["name"]: pin.get("version", "0") for pin in pins}
-        if not (
-            "torch" in versions
-            and torch_rules.needs_numpy_1(versions["torch"])
-            and Version(versions.get("numpy", "0")).major >= 2
-            and not any(wanted.name == "numpy" for wanted in self._project.requirements.overrides)
-        ):
-            return request, pins
-        request = evolve(
-            request, constraints=[*request.constraints, torch_rules.NUMPY_FOR_OLD_TORCH]
-        )
-        try:
-            return self._implied.resolve(request)
-        except UnresolvableError as error:
-            culprit = blamed(str(error), self._project.requirements.packages)
-            raise refusal(
-                culprit.place if culprit else ("python",),
-                f"torch {versions['torch']} works only with NumPy 1, which does not fit:\n{error}",
-                "Use torch 2.3 or later, or packages that accept NumPy 1.",
-            ) from None
 
     def _with_commit(self, wanted: Wanted) -> str:
         """Pins a git requirement here, as uv knows no dates for branches."""

@@ -25,6 +25,7 @@ def main(
     cuda: str | None,
     archs: dict[str, Any] | None,
     has_kernels: bool,
+    loads: dict[str, str],
     files: list[str],
 ) -> None:
     prefix = Path(python)
@@ -39,7 +40,11 @@ def main(
         problems += _missing_archs(binaries, cuda, archs["targets"], has_kernels)
     if not problems:
         modules = _compiled_modules(binaries, site) if imports is None else imports
-        problems += _failed_imports(modules, prefix, base, cuda, (site / "torch").exists())
+        # torch's extensions expect it to be loaded.
+        first = "import torch; " if (site / "torch").exists() else ""
+        scripts = {f"`import {m}`": f"{first}__import__({m!r})" for m in modules}
+        scripts |= {f"loading {what}": code for what, code in loads.items()}
+        problems += _failed_scripts(scripts, prefix, base, cuda)
     if problems:
         listed = "".join(f"\n  {problem.replace(f'{site}/', '')}" for problem in problems)
         raise BuildError(f"{name} built, but is not fit to use:{listed}")
@@ -89,8 +94,8 @@ def _compiled_modules(binaries: list[Elf], site: Path) -> list[str]:
     return modules
 
 
-def _failed_imports(
-    modules: list[str], prefix: Path, base: str, cuda: str | None, with_torch: bool
+def _failed_scripts(
+    scripts: dict[str, str], prefix: Path, base: str, cuda: str | None
 ) -> Iterator[str]:
     env = clean_environment([prefix, base]) | {"USER": "nixgen"}
     if cuda:
@@ -100,11 +105,9 @@ def _failed_imports(
         for library in _DRIVER_LIBRARIES:
             (stubs / library).symlink_to(f"{cuda}/lib/stubs/{library.removesuffix('.1')}")
         env |= {"LD_LIBRARY_PATH": str(stubs), "CUDA_HOME": cuda}
-    # torch's extensions expect it to be loaded.
-    code = f"import sys{', torch' if with_torch else ''}; __import__(sys.argv[1])"
-    for module in modules:
+    for what, code in scripts.items():
         result = subprocess.run(
-            [prefix / "bin/python3", "-c", code, module],
+            [prefix / "bin/python3", "-c", code],
             env=env,
             capture_output=True,
             text=True,
@@ -112,7 +115,7 @@ def _failed_imports(
         if result.returncode:
             print(result.stderr)
             reason = (result.stderr.strip().splitlines() or [f"status {result.returncode}"])[-1]
-            yield f"`import {module}` fails: {reason}"
+            yield f"{what} fails: {reason}"
 
 
 if __name__ == "__main__":
