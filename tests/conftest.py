@@ -12,6 +12,11 @@ from support.servers import FileServer
 CLOSED_PORT = "http://127.0.0.1:9/"
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Heavy tests run one at a time, for the sake of the disk."""
+    return 2 if config.option.markexpr.startswith("not heavy") else 0
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_environment(tmp_path_factory):
     """Keeps every default that would leave this machine, except the registries, on loopback."""
