@@ -40,7 +40,7 @@ def in_build(project, script):
 
 @pytest.mark.parametrize(
     "toolkit",
-    ["12.8", "12.9", *(pytest.param(v, marks=pytest.mark.heavy) for v in ("12.1", "13.0", "13.3"))],
+    ["12.8", "12.9", *(pytest.param(v, marks=pytest.mark.heavy) for v in ("12.1", "13.0", "13.2"))],
 )
 def test_nvcc_gives_the_same_bytes_where_the_unwrapped_one_does_not(saxpy, tmp_path, toolkit):
     project = saxpy.copy_to(tmp_path).edit("12.8", toolkit)
