@@ -11,13 +11,13 @@ from packaging.utils import canonicalize_name
 from nixgen import emit, locking, visibility
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.files import cache_folder
-from nixgen.lock.model import Lock, PythonPackage
-from nixgen.manifest import Project, load_project
+from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.values import suggestion
 from nixgen.nix import Nix
 from nixgen.nix import build as nix_build
 from nixgen.nix.jobs import within_memory
 from nixgen.nix.sandbox import sandboxed_if_possible
+from nixgen.project import Project, load_project
 
 
 @frozen
@@ -74,17 +74,22 @@ class Flake:
             "python": lock.python,
             "stream": lock.image.builder != "direct",
         }
-        return [name for name, exists in present.items() if exists]
+        from_conda = (name for name, library in lock.libraries.items() if library.conda)
+        return [*(name for name, exists in present.items() if exists), *from_conda]
 
-    def _compiled(self) -> dict[str, PythonPackage]:
+    def _compiled(self) -> dict[str, Library | PythonPackage]:
         packages = self.lock.python.packages if self.lock.python else {}
-        return {name: package for name, package in packages.items() if package.wheel is None}
+        libraries = self.lock.libraries
+        return {
+            **{name: package for name, package in packages.items() if package.wheel is None},
+            **{name: library for name, library in libraries.items() if not library.conda},
+        }
 
     def _nix(self) -> Nix:
         return nix_build.configured_nix(self.arguments, uses_nixpkgs=self.lock.nixpkgs is not None)
 
     def _builder(self) -> Nix:
-        builds = self.lock.python.extensions.values() if self.lock.python else ()
+        builds = [built.build for built in self._compiled().values() if built.build]
         nix = within_memory(self._nix(), [build.gib_per_job for build in builds])
         return sandboxed_if_possible(nix, self.project.root / emit.SEED, self.arguments)
 
@@ -97,9 +102,9 @@ def locked_flake(folder: Path, arguments: Sequence[str] = ()) -> Iterator[Flake]
         yield Flake(project, lock, reference, arguments)
 
 
-def _store_name(package: PythonPackage) -> str:
+def _store_name(package: Library | PythonPackage) -> str:
     return re.sub(r"[^\w+.-]+", "-", f"{package.name}-{package.version}")
 
 
-def _for_archs(package: PythonPackage) -> str:
+def _for_archs(package: Library | PythonPackage) -> str:
     return f" for {', '.join(package.build.archs)}" if package.build and package.build.archs else ""

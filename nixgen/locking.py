@@ -11,7 +11,7 @@ from nixgen.files import exclusive
 from nixgen.lock.changes import describe_changes
 from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import Lock
-from nixgen.manifest import Project
+from nixgen.project import Project
 from nixgen.resolve import resolve
 from nixgen.resolve.local_sources import declarations_hold
 

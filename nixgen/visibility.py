@@ -12,7 +12,7 @@ from nixgen.emit import state
 from nixgen.emit.overlays import flake_files
 from nixgen.errors import Problems
 from nixgen.lock.model import Lock
-from nixgen.manifest import Project
+from nixgen.project import Project
 from nixgen.worktree import Worktree, copy_files, files_below, local_files, users_files
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from attrs import frozen
 
 from nixgen.errors import NixgenError
-from nixgen.manifest.rules import is_own_file
+from nixgen.project.rules import is_own_file
 
 
 @frozen

@@ -38,6 +38,9 @@ in
   /** A `condaPrefix` with CUDA packages, laid out as NVIDIA's installer would. */
   cudaPrefix = lib.overridable (install "cuda_prefix" { });
 
+  /** A `condaPrefix` with OpenSSH, which reads /etc/ssh. */
+  sshPrefix = lib.overridable (install "ssh_prefix" { });
+
   /** A `condaPrefix` with CPython, which loads the store's C and C++ libraries before any wheel. */
   pythonPrefix = lib.overridable (install "python_prefix" { });
 }

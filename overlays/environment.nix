@@ -12,7 +12,35 @@ in
     }
   );
 
-  checks = builtins.mapAttrs (_: extension: extension.check) final.extensions;
+  /** `nixgen-selftest`. `cuda` is a version; `targets` and `providers` are lists of names. */
+  makeSelftest =
+    {
+      cuda ? null,
+      targets ? [ ],
+      providers ? [ ],
+      hasTorch ? false,
+    }:
+    final.runStep "selftest" { name = "nixgen-selftest"; } {
+      source = builtins.path {
+        name = "nixgen-selftest-source";
+        path = ./selftest;
+      };
+      inherit (final) base;
+      toolchain = final.toolchain or null;
+      facts = {
+        inherit cuda;
+        targets = toString targets;
+        providers = toString providers;
+        torch = if hasTorch then "${final.python}/bin/python3" else null;
+        nccl = final.libraries.nccl or null;
+        plugin = final.libraries.aws-ofi-nccl or null;
+        libfabric = final.libraries.libfabric or null;
+        openmpi = final.libraries.openmpi or null;
+      };
+    };
+
+  # An overlay may put any derivation in a component's place. That has no check.
+  checks = builtins.mapAttrs (_: built: built.check or built) (final.extensions // final.libraries);
 
   devShell = derivation {
     name = "nixgen-shell";

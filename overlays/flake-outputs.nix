@@ -37,6 +37,7 @@ in
 {
   packages.${system} =
     lib.optionalAttrs (scope.python != null) scope.compiledPackages
+    // scope.libraries
     // component "cuda"
     // component "python"
     // component "stream"

@@ -9,6 +9,13 @@ rec {
   /** The members of `list` that are not null. */
   present = builtins.filter (value: value != null);
 
+  /** The derivations in `list`, each where it first stands. */
+  unique = builtins.foldl' (seen: item: seen ++ optional (!builtins.elem item seen) item) [ ];
+
+  /** `components`, then all that they need at run time. */
+  withRuntimeInputs =
+    components: components ++ builtins.concatMap (one: one.runtimeInputs or [ ]) components;
+
   /** `text` with every character that a store path may not hold replaced. */
   storeName =
     text:

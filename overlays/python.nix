@@ -45,7 +45,11 @@ in
   lockedBuildRequires =
     package:
     map (
-      pin: buildOnlyPackages.${pin} or final.pythonPackages.${builtins.head (builtins.split "==" pin)}
+      pin:
+      let
+        inImage = final.pythonPackages.${builtins.head (builtins.split "==" pin)};
+      in
+      buildOnlyPackages.${pin} or inImage.forBuilds or inImage
     ) (package.build-requires or [ ]);
 
   /** One wheel in a store path of its own, with its files as upstream made them. */
@@ -79,105 +83,62 @@ in
     final.runStep "python_env" { inherit name; } {
       inherit (final) interpreter glibc runtime;
       inherit packages forBuilds;
-      libraries = runtimeInputs ++ libraries ++ [ final.wheelLibraries ];
+      libraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
     }
   );
 
   /**
     Builds a source tree or archive through its PEP 517 backend, and installs the wheel.
 
-    `buildRequires`: Python packages. `buildInputs`: prefixes for the build alone. `runtimeInputs`:
-    prefixes needed afterwards too. `archs`: the GPU targets, or null to build without CUDA.
+    Takes the arguments of `compile`, `buildRequires` (Python packages) and `configSettings`.
     The rest is for the result's `check`. `hasKernels`: whether device code must be there. `imports`:
     modules to import; null for every compiled one. `loads`: Python code to run, by what it loads.
     `files`: globs that must match.
-    The result's `shell` has a program that enters the build environment.
   */
   buildPythonPackage = lib.overridable (
     {
       name,
       version,
-      src,
       buildRequires,
-      subdirectory ? "",
-      patches ? [ ],
-      preBuild ? "",
-      env ? { },
       configSettings ? { },
-      buildInputs ? [ ],
-      runtimeInputs ? [ ],
       archs ? null,
       hasKernels ? false,
       imports ? null,
       loads ? { },
       files ? [ ],
-      gibPerJob ? 1,
-    }:
+      ...
+    }@arguments:
     let
       withCuda = archs != null;
-      cudaLibraries = lib.optional withCuda final.cudaRuntime;
-
-      python = final.pythonEnv {
-        name = "${name}-build-python";
-        packages = buildRequires;
-        libraries = runtimeInputs ++ cudaLibraries;
-        forBuilds = true;
-      };
-
-      prefixes =
-        lib.optional withCuda final.buildCuda
-        ++ [ final.buildCompilers ]
-        ++ buildInputs
-        ++ runtimeInputs
-        ++ [
-          final.toolchain
-          final.base
-        ];
-
-      build = {
-        inherit
-          name
-          version
-          env
-          configSettings
-          gibPerJob
-          ;
-        source = {
-          inherit subdirectory patches preBuild;
-          path = src;
-        };
-        tools = {
-          inherit python prefixes archs;
-          inherit (final) base;
-          cuda = if withCuda then final.buildCuda else null;
-          libraries = buildInputs ++ runtimeInputs;
-        };
-      };
 
       package =
-        final.runStep "build_wheel"
+        final.compile
           {
-            name = "${name}-${version}";
-            exportReferencesGraph = lib.closuresOf ([ python ] ++ prefixes);
-            disallowedRequisites = [ final.toolchain ] ++ lib.optional withCuda final.cuda;
+            step = "build_wheel";
+            python =
+              libraries:
+              final.pythonEnv {
+                name = "${name}-build-python";
+                packages = buildRequires;
+                inherit libraries;
+                forBuilds = true;
+              };
+            ownFields = _runPath: { inherit configSettings; };
+            ownArguments = { inherit (final) interpreter; };
           }
-          {
-            inherit build;
-            inherit (final) interpreter;
-            keep = runtimeInputs ++ cudaLibraries ++ [
-              final.interpreter
-              final.runtime
-              final.glibc
-              final.base
-            ];
-          };
+          (
+            builtins.removeAttrs arguments [
+              "buildRequires"
+              "configSettings"
+              "hasKernels"
+              "imports"
+              "loads"
+              "files"
+            ]
+          );
     in
     package
     // {
-      inherit runtimeInputs;
-
-      shell = final.runStep "build_shell" { name = "${name}-shell"; } { inherit build; };
-
       # A derivation of its own, so that a changed check discards no compile.
       check = final.runStep "check_extension" { name = "${name}-${version}-check"; } {
         inherit
@@ -194,7 +155,7 @@ in
         python = final.pythonEnv {
           name = "${name}-check-python";
           packages = withDependencies name;
-          libraries = cudaLibraries;
+          libraries = lib.optional withCuda final.cudaRuntime;
           forBuilds = true;
         };
       };

@@ -23,6 +23,7 @@ let
     cuda = null;
     python = null;
     extensions = { };
+    libraries = { };
   };
 in
 lib.compose (
@@ -34,6 +35,7 @@ lib.compose (
     (import ./conda.nix)
     (import ./compilers.nix)
     (import ./python.nix)
+    (import ./libraries.nix)
     (import ./environment.nix)
     (import ./image.nix)
   ]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nixgen.manifest import load_project
+from nixgen.project import load_project
 from support.projects import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -12,7 +12,7 @@ _IMAGE = "default"
 def build(dry_run: bool, words: tuple[str, ...]) -> None:
     """Build the image and print its digest, or build TARGET and print its path.
 
-    TARGET is a flake output: env, cuda, python, stream, or a compiled package's name.
+    TARGET is a flake output: env, cuda, python, stream, a library, or a compiled package.
     """
     from nixgen.building import locked_flake
 

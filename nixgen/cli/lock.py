@@ -17,7 +17,7 @@ def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> No
         raise click.UsageError("--check and --update exclude each other")
 
     from nixgen import locking
-    from nixgen.manifest import load_project
+    from nixgen.project import load_project
 
     project = load_project(project_folder())
     if check:

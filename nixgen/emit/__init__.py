@@ -13,7 +13,7 @@ from nixgen.emit.seed import seed_archive
 from nixgen.errors import Line, NixgenError, Problems
 from nixgen.files import replace_files
 from nixgen.lock.model import Lock
-from nixgen.manifest import Project
+from nixgen.project import Project
 
 SEED = "nix/seed.tar.xz"
 _MIRRORS = "nix/mirrors.nix"
@@ -97,7 +97,9 @@ def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
 
 def _builder_files() -> Iterator[tuple[str, bytes]]:
     with resources.as_file(resources.files("nixgen.overlays")) as folder:
-        for file in sorted([*folder.glob("*.nix"), *folder.glob("steps/*.py")]):
+        for file in sorted(
+            [*folder.glob("*.nix"), *folder.glob("steps/*.py"), *folder.glob("selftest/*")]
+        ):
             yield _BUILDERS + str(file.relative_to(folder)), file.read_bytes()
 
 

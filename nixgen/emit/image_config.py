@@ -4,10 +4,12 @@ import re
 
 from nixgen.compat import archs
 from nixgen.compat.cuda import Release
-from nixgen.emit.references import prefix
+from nixgen.emit.references import library, prefix
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, Text
+from nixgen.recipes.libraries import library_recipe
+from nixgen.recipes.libraries.base import Setting
 from nixgen.resolve.layers import image_prefixes
 
 Parts = tuple[str | Code, ...]
@@ -18,22 +20,28 @@ CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 DRIVER_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64")
 
 
-def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
-    image = manifest.image
-    env = _default_variables(manifest, lock)
-    components: dict[str, Parts] = {"python": (Code("final.python"),)} if lock.python else {}
+def image_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
+    components: dict[str, Parts] = {name: (library(name),) for name in lock.libraries}
+    components |= {"python": (Code("final.python"),)} if lock.python else {}
     components |= {"cuda": ("/usr/local/cuda",)} if lock.cuda else {}
-    own = components | env
-    env |= {name: _expanded(name, image.env, own) for name in image.env}
+    env = _default_variables(manifest, lock)
+    for variables in (_library_variables(manifest, lock), manifest.image.env):
+        own = components | env
+        env |= {name: _expanded(name, variables, own) for name in variables}
+    return dict(sorted(env.items()))
 
+
+def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    image, env = manifest.image, image_variables(manifest, lock)
+    ports = {*image.expose, *([image.ssh_port] if image.ssh.enable else [])}
     command = ("bash",) if image.cmd is None and not image.entrypoint else image.cmd
     config: dict[str, object] = {
-        "Env": [Text((f"{name}=", *parts)) for name, parts in sorted(env.items())],
+        "Env": [Text((f"{name}=", *parts)) for name, parts in env.items()],
         "Entrypoint": image.entrypoint,
         "Cmd": command,
         "User": f"{image.user.uid}:{image.user.uid}" if image.user else None,
         "WorkingDir": image.workdir,
-        "ExposedPorts": {f"{port}/tcp": {} for port in sorted(image.expose)},
+        "ExposedPorts": {f"{port}/tcp": {} for port in sorted(ports)},
         "Labels": dict(sorted(image.labels.items())),
     }
     return {key: value for key, value in config.items() if value}
@@ -70,9 +78,19 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
     return env
 
 
+def _library_variables(manifest: Manifest, lock: Lock) -> dict[str, str]:
+    chosen = archs.merged(manifest.cuda.archs) if manifest.cuda else None
+    variables = {"PDSH_RCMD_TYPE": "ssh"} if "pdsh" in lock.libraries else {}
+    for name, locked in lock.libraries.items():
+        setting = Setting(version=locked.version, from_conda=bool(locked.conda), archs=chosen)
+        variables |= library_recipe(name).variables(manifest.libraries[name], setting)
+    return variables
+
+
 def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
     """Lets code that is compiled in the image use the libraries that it holds."""
-    roots: list[Parts] = [
+    roots: list[Parts] = [(library(name),) for name in lock.libraries]
+    roots += [
         (prefix(name),) for name in lock.prefixes if name == "tools" or name.startswith("depends-")
     ]
     roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
@@ -92,8 +110,8 @@ def _expanded(name: str, users: dict[str, str], own: dict[str, Parts]) -> Parts:
     """The user's variable `name`, with each `${other}` that is known replaced and all else kept."""
     others = {key: value for key, value in users.items() if key != name}
     parts: list[str | Code] = []
-    for piece in re.split(r"(\$\{\w+\})", users[name]):
-        named = piece[2:-1] if re.fullmatch(r"\$\{\w+\}", piece) else None
+    for piece in re.split(r"(\$\{[\w-]+\})", users[name]):
+        named = piece[2:-1] if re.fullmatch(r"\$\{[\w-]+\}", piece) else None
         if named in others:
             parts += _expanded(named, others, own)
         elif named:

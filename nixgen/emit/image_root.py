@@ -34,6 +34,8 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     }
     if lock.cuda:
         links["/usr/local/cuda"] = references.prefix("cuda" if image.devel else "cuda-runtime")
+    if "openmpi" in lock.libraries:
+        links["/usr/local/mpi"] = references.library("openmpi")
     # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
     texts: dict[str, object] = {
         **_accounts(image),
@@ -43,6 +45,9 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
         "/etc/os-release": 'NAME="nixgen"\nID=nixgen\nPRETTY_NAME="nixgen"\n',
         "/etc/protocols": _PROTOCOLS,
     }
+    if manifest.nccl and manifest.nccl.config:
+        settings = sorted(manifest.nccl.config.items())
+        texts["/etc/nccl.conf"] = "".join(f"{name}={value}\n" for name, value in settings)
     return [
         *(_folder(place, image) for place in skeleton.FOLDERS | _own_folders(image)),
         *({"at": place, "link": target} for place, target in links.items()),
@@ -117,7 +122,10 @@ def _accounts(image: Image) -> dict[str, str]:
     users = [("root", 0, "/root", "/bin/bash"), ("nobody", 65534, "/nonexistent", "/bin/false")]
     if image.user:
         users.append((image.user.name, image.user.uid, f"/home/{image.user.name}", "/bin/bash"))
+    if image.ssh.enable:
+        users.append(("sshd", 65533, "/var/empty", "/bin/false"))
+    # `*` is no password. With `x`, sshd would look for one in /etc/shadow.
     return {
-        "/etc/passwd": "".join(f"{n}:x:{i}:{i}:{n}:{home}:{sh}\n" for n, i, home, sh in users),
+        "/etc/passwd": "".join(f"{n}:*:{i}:{i}:{n}:{home}:{sh}\n" for n, i, home, sh in users),
         "/etc/group": "".join(f"{name}:x:{uid}:\n" for name, uid, _, _ in users),
     }

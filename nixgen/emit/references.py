@@ -1,6 +1,7 @@
 """How the generated overlays name things in the package set."""
 
 from nixgen.lock.model import Source
+from nixgen.manifest.model import LIBRARY_TABLES
 from nixgen.nix.expression import Code, attribute, to_nix
 
 _PREFIXES = {
@@ -11,7 +12,18 @@ _PREFIXES = {
 }
 
 
+def library_attribute(name: str) -> str:
+    """With a mark for `[native]`, whose names could be those of anything in the package set."""
+    return attribute(name if name in LIBRARY_TABLES else f"native-{name}")
+
+
+def library(name: str) -> Code:
+    return Code(f"final.{library_attribute(name)}")
+
+
 def prefix(name: str) -> Code:
+    if name.startswith("native."):
+        return library(name.removeprefix("native."))
     return Code(f"final.{attribute(_PREFIXES.get(name, name))}")
 
 

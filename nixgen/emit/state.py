@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nixgen import lock as lock_file
-from nixgen import manifest as manifest_file
-from nixgen.manifest import Project
 from nixgen.manifest.requirements import pyproject_of
 from nixgen.manifest.text import parse_toml, read_text
+from nixgen.project import FILE_NAME as MANIFEST
+from nixgen.project import Project
 
 FILE_NAME = "nix/state.json"
 
@@ -25,7 +25,7 @@ def sha256(content: bytes) -> str:
 
 def input_files(project: Project) -> dict[str, list[Sequence[str]]]:
     """The files that decide the lock. For a TOML file, the keys of the parts that do."""
-    files: dict[str, list[Sequence[str]]] = {manifest_file.FILE_NAME: [()]}
+    files: dict[str, list[Sequence[str]]] = {MANIFEST: [()]}
     files |= {name: [] for name in project.requirements.files}
     python = project.manifest.python
     if python and python.project:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from nixgen.lock.model import Lock, PythonPackage
-from nixgen.recipes.base import Build
+from nixgen.lock.model import Library, Lock, PythonPackage
+from nixgen.recipes.base import Build, Plan
 
 
 def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
@@ -29,25 +29,38 @@ def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
 
 
 def _build_inputs(lock: Lock) -> dict[str, object]:
-    """For each package that comes as source, all in the lock that its store path depends on."""
+    """For all that comes as source, all in the lock that its store path depends on."""
 
-    def inputs(package: PythonPackage) -> object:
+    def shared(built: Library | PythonPackage, plan: Plan, owner: str) -> object:
+        cuda = [] if plan.archs is None else ["cuda", "cuda-runtime"]
+        prefixes = ["runtime", "base", "toolchain", f"build-{owner}", f"depends-{owner}", *cuda]
+        return (
+            (built.version, built.source and built.source.sha256, built.subdirectory),
+            # These, like `imports` and `reports`, are for the check alone.
+            evolve(plan, files=(), kernels=False),
+            [lock.prefixes.get(name) for name in prefixes],
+            [of_library(lock.libraries[name]) for name in plan.links],
+        )
+
+    def of_library(library: Library) -> object:
+        if library.conda:
+            return lock.prefixes[library.prefix]
+        return shared(library, evolve(library.build, reports=()), library.prefix)
+
+    def of_package(package: PythonPackage) -> object:
         if package.wheel or lock.python is None:
             return package.wheel
-        build = package.build or Build()
-        own = [f"build-{package.name}", f"depends-{package.name}"]
-        cuda = [] if build.archs is None else ["cuda", "cuda-runtime"]
-        prefixes = ["runtime", "base", "python", "toolchain", "wheel-libraries", *own, *cuda]
         return (
-            (package.version, package.source and package.source.sha256, package.subdirectory),
-            # These are for the check alone.
-            evolve(build, imports=None, loads={}, files=(), kernels=False),
-            [lock.prefixes.get(name) for name in prefixes],
-            [inputs(tool) for tool in lock.python.build_environment(package)],
+            shared(package, evolve(package.build or Build(), imports=None, loads={}), package.name),
+            [lock.prefixes.get(name) for name in ("python", "wheel-libraries")],
+            [of_package(tool) for tool in lock.python.build_environment(package)],
         )
 
     packages = lock.python.packages.values() if lock.python else ()
-    return {package.name: inputs(package) for package in packages if not package.wheel}
+    return {
+        **{name: of_library(one) for name, one in lock.libraries.items() if not one.conda},
+        **{package.name: of_package(package) for package in packages if not package.wheel},
+    }
 
 
 def _pins(lock: Lock) -> dict[str, str]:
@@ -59,6 +72,9 @@ def _pins(lock: Lock) -> dict[str, str]:
             versions[package.name] = [_version(package)]
         for package in lock.python.build_packages.values():
             versions.setdefault(f"{package.name} (for builds)", []).append(_version(package))
+    for library in lock.libraries.values():
+        if not library.conda:
+            versions.setdefault(library.name, []).append(_version(library))
     for place, source in lock.image.files.items():
         versions[place] = [(source.commit or source.sha256)[:12]]
     if lock.nixpkgs:
@@ -67,6 +83,6 @@ def _pins(lock: Lock) -> dict[str, str]:
     return {name: ", ".join(found) for name, found in versions.items()}
 
 
-def _version(package: PythonPackage) -> str:
+def _version(package: Library | PythonPackage) -> str:
     commit = package.source and package.source.commit
     return f"{package.version} ({commit[:12]})" if commit else package.version

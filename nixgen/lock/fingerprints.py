@@ -7,20 +7,22 @@ from typing import Any
 import attrs
 
 from nixgen.lock.model import Fingerprints
-from nixgen.manifest import Project
 from nixgen.manifest.requirements import Wanted
+from nixgen.project import Project
 
 
 def fingerprints(project: Project) -> Fingerprints:
     manifest = project.manifest
     requirements = attrs.evolve(project.requirements, files=[])
-    packages = [manifest.exclude_newer, manifest.cuda, manifest.system.packages, manifest.python]
+    packages: list[object] = [manifest.exclude_newer, manifest.cuda]
+    packages += [manifest.system.packages, manifest.python]
+    packages += filter(None, [manifest.libraries, manifest.image.ssh.enable])
     return Fingerprints(
-        manifest=_digest([manifest, requirements]), packages=_digest([*packages, requirements])
+        manifest=digest([manifest, requirements]), packages=digest([*packages, requirements])
     )
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=_plain, sort_keys=True).encode()).hexdigest()
 
 

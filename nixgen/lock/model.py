@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from attrs import Factory, frozen
 
 from nixgen.recipes.base import Build
+from nixgen.recipes.libraries.base import LibraryPlan
 
 FORMAT_VERSION = 1
 
@@ -86,6 +87,26 @@ class PythonLock:
 
 
 @frozen(kw_only=True)
+class Library:
+    """Has a `source`, or is the conda package `conda`; one from a local path has neither."""
+
+    name: str
+    version: str
+    source: Source | None = None
+    subdirectory: str | None = None
+    conda: str | None = None
+    """A match spec."""
+    asked: str
+    """A hash of all that decided this entry."""
+    build: LibraryPlan
+
+    @property
+    def prefix(self) -> str:
+        """With a dot, which the name of no Python package has."""
+        return f"native.{self.name}"
+
+
+@frozen(kw_only=True)
 class Bootstrap:
     seed: Source
     unpacker: tuple[Source, ...]
@@ -132,6 +153,8 @@ class Packages:
     prefixes: dict[str, tuple[str, ...]]
     """The conda packages of each store path, as keys of `conda`."""
     conda: dict[str, CondaPackage]
+    libraries: dict[str, Library] = Factory(dict)
+    """Each after those that it links to."""
     python: PythonLock | None = None
 
     def conda_version(self, prefix: str, name: str) -> str:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Annotated
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
-from nixgen.compat import cuda
+from nixgen.compat import cuda, efa
 from nixgen.errors import Keys
 from nixgen.manifest import values
+
+LIBRARY_TABLES = ("nccl", "libfabric", "openmpi", "aws-ofi-nccl", "nccl-tests")
 
 
 @frozen
@@ -28,6 +30,19 @@ def _all_libraries(text: str) -> list[str]:
     return list(cuda.LIBRARIES) if text == "all" else [text]
 
 
+def _lines(lines: list[object]) -> str:
+    return "\n".join(map(str, lines))
+
+
+def _ssh_lines(settings: dict[str, object]) -> str:
+    def word(value: object) -> object:
+        if isinstance(value, list):
+            return " ".join(map(str, value))
+        return ("yes" if value else "no") if isinstance(value, bool) else value
+
+    return _lines([f"{key} {word(value)}" for key, value in settings.items()])
+
+
 Address = Annotated[str, values.address]
 CondaSpec = Annotated[str, values.conda_spec]
 LocalPath = Annotated[str, values.relative_path]
@@ -35,6 +50,8 @@ PackageName = Annotated[str, values.package_name]
 Requirement = Annotated[str, values.requirement]
 Revision = Annotated[str, values.revision]
 Variables = dict[Annotated[str, values.variable_name], Annotated[str, Also(int, str)]]
+Settings = dict[Annotated[str, values.setting_name], Annotated[str, Also(int, str)]]
+SshConfig = Annotated[str, Also(dict, _ssh_lines), Also(list, _lines)]
 Words = Annotated[tuple[str, ...], Also(str, lambda word: [word])]
 
 
@@ -65,8 +82,10 @@ class Index:
 
 
 @frozen
-class Extension:
-    version: Annotated[str, values.package_version] | None = None
+class Built:
+    """What every table that builds something takes."""
+
+    version: str | None = None
     git: Address | None = None
     rev: Revision | None = None
     url: Address | None = None
@@ -77,6 +96,73 @@ class Extension:
     env: Variables = Factory(dict)
     build_packages: tuple[CondaSpec, ...] = ()
     depends: tuple[CondaSpec, ...] = ()
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self.version or self.git or self.rev or self.url or self.path)
+
+    @property
+    def mentioned(self) -> set[str]:
+        """The names in `depends`, and each that `${name}` stands for anywhere in the table."""
+        return {*self.depends, *re.findall(r"\$\{([\w-]+)\}", repr(self))}
+
+
+@frozen
+class LibraryTable(Built):
+    version: Annotated[str, values.library_version] | None = None
+    from_source: bool = False
+
+
+@frozen
+class Nccl(LibraryTable):
+    make_flags: Words = ()
+    config: Annotated[Settings, values.single_lines] = Factory(dict)
+
+
+@frozen
+class NcclTests(LibraryTable):
+    make_flags: Words = ()
+
+
+@frozen
+class Configured(LibraryTable):
+    configure_flags: Words = ()
+
+
+@frozen
+class OpenMpi(Configured):
+    mca: Settings = Factory(dict)
+
+
+@frozen
+class Libfabric(Configured):
+    providers: tuple[Annotated[str, values.provider], ...] = ("efa", "tcp", "shm")
+
+
+@frozen
+class Efa:
+    installer: Annotated[str, values.efa_installer]
+
+
+@frozen
+class Native(LibraryTable):
+    build_system: (
+        Annotated[str, values.one_of("a build system", "autotools", "cmake", "make")] | None
+    ) = None
+    script: str | None = None
+    flags: Words = ()
+
+
+# DeepSpeed's launcher needs it, and conda-forge has none.
+_PDSH = Native(
+    url="mirror://debian/pool/main/p/pdsh/pdsh_2.35.orig.tar.gz",
+    flags=("--with-ssh", "--without-rsh", "--with-rcmd-rank-list=ssh,exec"),
+)
+
+
+@frozen
+class Extension(Built):
+    version: Annotated[str, values.package_version] | None = None
     features: Words | None = None
     extras: tuple[PackageName, ...] = ()
     dependencies: tuple[Requirement, ...] | None = None
@@ -120,11 +206,21 @@ class ImageFile:
 
 
 @frozen
+class Ssh:
+    enable: bool = True
+    port: Annotated[int, values.between(1, 65535)] | None = None
+    server_config: SshConfig = ""
+    client_config: SshConfig = ""
+    pdsh: bool = True
+
+
+@frozen
 class Image:
     tag: Annotated[str, values.image_tag] = "latest"
     builder: Annotated[str, values.one_of("a builder", "auto", "dockerTools", "direct")] = "auto"
     compression: Annotated[str, values.one_of("a compression", "zstd", "gzip")] = "zstd"
     devel: bool = True
+    ssh: Annotated[Ssh, Also(bool, lambda enable: {"enable": enable})] = Ssh(enable=False)
     user: Annotated[User, Also(str, lambda name: {"name": name})] | None = None
     workdir: Annotated[str, values.absolute_path] | None = None
     env: Variables = Factory(dict)
@@ -136,6 +232,11 @@ class Image:
         Annotated[str, values.absolute_path],
         Annotated[ImageFile, Also(str, lambda path: {"path": path})],
     ] = Factory(dict)
+
+    @property
+    def ssh_port(self) -> int:
+        """Most runtimes keep the ports below 1024 for root."""
+        return self.ssh.port or (2222 if self.user else 22)
 
 
 @frozen
@@ -151,6 +252,13 @@ class Manifest:
         None
     )
     cuda: Cuda | None = None
+    nccl: Nccl | None = None
+    openmpi: OpenMpi | None = None
+    libfabric: Libfabric | None = None
+    aws_ofi_nccl: Configured | None = None
+    efa: Efa | None = None
+    nccl_tests: NcclTests | None = None
+    native: dict[Annotated[str, values.component_name], Native] = Factory(dict)
     system: System = System()
     python: Python | None = None
     image: Image = Image()
@@ -160,13 +268,42 @@ class Manifest:
     def extensions(self) -> dict[str, Extension]:
         return self.python.extensions if self.python else {}
 
+    @property
+    def libraries(self) -> dict[str, LibraryTable]:
+        """The tables that give the image a library or a tool, with `[efa]` spelled out."""
+        tables: dict[str, LibraryTable | None] = {
+            name: getattr(self, name.replace("-", "_")) for name in LIBRARY_TABLES
+        }
+        libfabric, plugin = efa.INSTALLERS[self.efa.installer] if self.efa else (None, None)
+        for name, version, empty in (
+            ("libfabric", libfabric, Libfabric()),
+            ("aws-ofi-nccl", plugin, Configured()),
+        ):
+            table = tables[name] or empty
+            if version and not table.has_source:
+                tables[name] = evolve(table, version=version)
+        tables |= {"pdsh": _PDSH} if self.image.ssh.enable and self.image.ssh.pdsh else {}
+        tables |= self.native
+        return {name: table for name, table in tables.items() if table and table.has_source}
+
+    def keys_of(self, library: str) -> Keys:
+        """Where the manifest asks for `library`."""
+        if library in self.native:
+            return ("native", library)
+        if library not in LIBRARY_TABLES:
+            return ("image", "ssh")
+        return (library,) if getattr(self, library.replace("-", "_")) else ("efa", "installer")
+
+    def built_tables(self) -> Iterator[tuple[Keys, Built]]:
+        yield from ((self.keys_of(name), table) for name, table in self.libraries.items())
+        yield from ((("python", "extensions", n), table) for n, table in self.extensions.items())
+
     def local_paths(self) -> Iterator[tuple[Keys, str]]:
         """The project's files and folders that the build reads, with the keys that name them."""
-        for name, extension in self.extensions.items():
-            keys = ("python", "extensions", name)
-            if extension.path:
-                yield (*keys, "path"), extension.path
-            for index, patch in enumerate(extension.patches):
+        for keys, table in self.built_tables():
+            if table.path:
+                yield (*keys, "path"), table.path
+            for index, patch in enumerate(table.patches):
                 yield (*keys, "patches", index), patch
         for place, file in self.image.files.items():
             if file.path:

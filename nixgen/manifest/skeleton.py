@@ -26,6 +26,7 @@ CLOSED = (
     "/usr/lib/locale",
     "/usr/lib64/gconv",
     "/usr/local/cuda",
+    "/usr/local/mpi",
     "/usr/share/zoneinfo",
 )
 

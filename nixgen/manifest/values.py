@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from nixgen.compat import archs, cuda
+from nixgen.compat import archs, cuda, efa
 
 OLDEST_PYTHON = (3, 9)
 
@@ -75,6 +75,28 @@ attribute_path = matching(
     r"[\w+'-]+(\.[\w+'-]+)*", "a nixpkgs attribute", 'Write one such as "perftest".'
 )
 dotted_version = matching(r"\d+(\.\d+){0,3}", "a version", 'Write numbers and dots, as in "9.10".')
+library_version = matching(r"\d[\w.+-]*", "a version", 'Write one such as "2.1.0", without a "v".')
+component_name = matching(
+    r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "a table name", 'Use lower case, digits and "-": "gdrcopy".'
+)
+provider = matching(r"[a-z][a-z0-9_]*", "a libfabric provider", 'Write one such as "verbs".')
+setting_name = matching(r"[A-Za-z_]\w*", "the name of a setting", 'Use letters, digits and "_".')
+
+
+def single_lines(settings: dict[str, str]) -> dict[str, str]:
+    if broken := [name for name, value in settings.items() if "\n" in value]:
+        raise InvalidValueError(f"{broken[0]} has several lines", "Write it on one.")
+    return settings
+
+
+def efa_installer(text: str) -> str:
+    if text not in efa.INSTALLERS:
+        raise InvalidValueError(
+            f"nixgen does not know what EFA installer {text!r} holds",
+            f"Use one of {', '.join(efa.INSTALLERS)}, or write [libfabric] and [aws-ofi-nccl]"
+            " with the versions in AWS's release notes.",
+        )
+    return text
 
 
 def moment(text: str) -> str:

@@ -1,6 +1,7 @@
 """Python values as Nix source. Text always stays text."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 
 from attrs import frozen
@@ -10,6 +11,9 @@ _ESCAPES = str.maketrans(
     {"\\": "\\\\", '"': '\\"', "$": "\\$", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 )
 _WIDTH = 80
+# What an indented string holds exactly: printable lines, of which the first sets the margin.
+_PLAIN_LINES = re.compile(r"[!-~][ -~]*\n( *[!-~][ -~]*\n)+")
+_AMBIGUOUS = re.compile(r"''|['$]\$\{")
 
 
 @frozen
@@ -42,6 +46,9 @@ def to_nix(value: object, depth: int = 0) -> str:
                 for part in value.parts
             )
             return f'"{"".join(parts)}"'
+        case str() if _PLAIN_LINES.fullmatch(value) and not _AMBIGUOUS.search(value):
+            lines = textwrap.indent(value.replace("${", "''${"), "  " * (depth + 1))
+            return f"''\n{lines}{'  ' * depth}''"
         case str():
             return to_nix(Text((value,)))
         case None:

@@ -1,9 +1,12 @@
 """What a recipe is. Its defaults serve any package, and any torch extension."""
 
+import importlib
+import pkgutil
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from attrs import Factory, evolve, frozen
 
@@ -17,42 +20,47 @@ _GIB_PER_TORCH_JOB = 4
 
 
 @frozen(kw_only=True)
-class Build:
-    """How a package is built, and what must be true of the result. The lock holds one of these."""
+class Plan:
+    """How something is built, and what must be true of the result. The lock holds one of these."""
 
     archs: tuple[str, ...] | None = None
     """None builds without the toolkit."""
     env: dict[str, str] = Factory(dict)
-    config_settings: dict[str, tuple[str, ...]] = Factory(dict)
     patches: tuple[str, ...] = ()
     pre_build: str = ""
+    links: tuple[str, ...] = ()
+    """The libraries with tables of their own that it is built against."""
     depends: tuple[str, ...] = ()
     build_packages: tuple[str, ...] = ()
     gib_per_job: int = 1
     kernels: bool = False
+    files: tuple[str, ...] = ()
+    """Globs that must match, in site-packages or in a library's prefix."""
+
+
+@frozen(kw_only=True)
+class Build(Plan):
+    """For a Python package."""
+
+    config_settings: dict[str, tuple[str, ...]] = Factory(dict)
     imports: tuple[str, ...] | None = None
     """None stands for every compiled module."""
     loads: dict[str, str] = Factory(dict)
     """Python code that must run, by what it loads, for modules that a plain import cannot load."""
-    files: tuple[str, ...] = ()
-    """Globs in site-packages, for libraries that are loaded rather than imported."""
 
 
 @frozen(kw_only=True)
-class Subject:
-    """A package's source, and the stack that it is to be built for."""
+class Tree:
+    """A source, and the stack that it is to be built for."""
 
     name: str
     version: str
     folder: Path
     commit: str | None
-    features: tuple[str, ...] | None
-    env: dict[str, str]
-    has_kernels: bool
     toolkit: Release | None
     archs: Sequence[Arch]
-    torch: Torch | None
-    """None if the package does not build against it."""
+    libraries: Mapping[str, str]
+    """The versions of those that the image holds."""
 
     def read(self, name: str) -> str:
         file = self.folder / name
@@ -60,6 +68,17 @@ class Subject:
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
+
+
+@frozen(kw_only=True)
+class Subject(Tree):
+    """A Python package's."""
+
+    features: tuple[str, ...] | None
+    env: dict[str, str]
+    has_kernels: bool
+    torch: Torch | None
+    """None if the package does not build against it."""
 
 
 class UnfitError(Exception):
@@ -100,6 +119,15 @@ class Recipe:
             gib_per_job=_GIB_PER_TORCH_JOB if subject.torch else 1,
             kernels=subject.has_kernels,
         )
+
+
+@cache
+def recipes_in(package: str, kind: type) -> dict[str, Any]:
+    """The subclasses of `kind` that the modules of `package` define, by name."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+    recipes: list[Any] = kind.__subclasses__()
+    return {recipe.name: recipe for recipe in recipes if recipe.name}
 
 
 def chosen_features(

@@ -9,8 +9,8 @@ from nixgen.errors import Line, Problems, refusal
 from nixgen.lock import pinned_bootstrap
 from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import FORMAT_VERSION, ImageLock, Lock, Packages, Source
-from nixgen.manifest import Project
 from nixgen.manifest.values import suggestion
+from nixgen.project import Project
 from nixgen.resolve.builder import choose_builder
 from nixgen.resolve.layers import plan_layers
 from nixgen.resolve.local_sources import declarations_hold
@@ -80,6 +80,7 @@ def _names(update: Sequence[str], previous: Lock | None) -> frozenset[str]:
     known = {
         *(package.name for package in previous.conda.values()),
         *(package.name for package in previous.python or ()),
+        *previous.libraries,
         *previous.image.files,
         *(["nixpkgs"] if previous.nixpkgs else []),
     }

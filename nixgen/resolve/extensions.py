@@ -1,10 +1,7 @@
 """Packages that are compiled by a recipe: their sources pinned, and their metadata read."""
 
-import subprocess
-import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -13,18 +10,17 @@ from packaging.version import InvalidVersion, Version
 
 from nixgen import console
 from nixgen.compat.torch import Torch
-from nixgen.errors import Line, Place, refusal
+from nixgen.errors import Place, refusal
 from nixgen.lock.model import Declared, PythonPackage, Source
-from nixgen.manifest import Project
 from nixgen.manifest.model import Extension
+from nixgen.project import Project
 from nixgen.recipes import recipe_for
-from nixgen.resolve.conda import Conda
 from nixgen.resolve.local_sources import remember_declarations
 from nixgen.resolve.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.resolve.pins import Pinner
 from nixgen.resolve.probe import ProbeError, probe
+from nixgen.resolve.tables import Tables, inside
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
-from nixgen.worktree import copy_files, local_files
 
 
 @frozen
@@ -63,7 +59,7 @@ class ExtensionReader:
     project: Project
     uv: Uv
     pinner: Pinner
-    conda: Conda
+    tables: Tables
     torch: Callable[[], Torch]
 
     def pin(
@@ -73,7 +69,7 @@ class ExtensionReader:
         name = canonicalize_name(written_name)
         recipe = recipe_for(name)
         source = source or self._source(name, table, place)
-        with self.opened(table, source, place) as tree:
+        with self.tables.opened(table, source, place) as tree:
             folder = tree / table.subdirectory
             static = checked_metadata(folder, place)
             kernels = any(folder.rglob("*.cu"))
@@ -107,49 +103,12 @@ class ExtensionReader:
             builds_with_torch=metadata.builds_with_torch,
         )
 
-    @contextmanager
-    def opened(self, table: Extension, source: Source | None, place: Place) -> Iterator[Path]:
-        """A patched copy of the source: a build backend writes where it reads."""
-        with ExitStack() as stack:
-            if source:
-                tree = stack.enter_context(self.pinner.sources.opened(source, place))
-            else:
-                root, path = self.project.root, table.path or "."
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                copy_files(root, local_files(root, path), scratch)
-                tree = scratch / path
-            for index, patch in enumerate(table.patches):
-                self._apply(patch, tree, inside(place, "patches", index))
-            yield tree
-
-    def _apply(self, patch: str, tree: Path, place: Place) -> None:
-        # conda-forge's, as in the build. The host may have another, or none.
-        program = (
-            self.conda.install(self.conda.solve({"patch": ()}).values(), "patch") / "bin/patch"
-        )
-        result = subprocess.run(
-            [program, "--batch", "--forward", "-p1", "-i", self.project.root / patch],
-            cwd=tree,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-        if result.returncode:
-            raise refusal(
-                place,
-                f"{patch} does not apply:\n{result.stdout.strip()}",
-                "Make it again against this version, with paths as `git diff` writes them.",
-            )
-
     def _source(self, name: str, table: Extension, place: Place) -> Source | None:
-        recipe, sources = recipe_for(name), self.pinner.sources
+        recipe = recipe_for(name)
         kept = next((old.source for old in self.pinner.kept if old.name == name), None)
-        rev = table.rev or (table.version and recipe.tag_of(table.version))
-        if repository := table.git or (rev and recipe.upstream):
-            return sources.pin_git(repository, rev, inside(place, "git"), kept)
-        if table.url:
-            return sources.pin_file(table.url, inside(place, "url"), kept)
-        return self.sdist(name, table.version, place) if table.version else None
+        tagged = evolve(table, rev=table.rev or (table.version and recipe.tag_of(table.version)))
+        pinned = self.tables.pin(tagged, recipe.upstream, place, kept)
+        return pinned or (self.sdist(name, table.version, place) if table.version else None)
 
     def sdist(self, name: str, version: str, place: Place) -> Source:
         request = Request(
@@ -189,13 +148,6 @@ class ExtensionReader:
                 " or list its `dependencies`.",
             )
         return metadata if metadata.requires is not None else evolve(metadata, requires=published)
-
-
-def inside(place: Place, *keys: str | int) -> Place:
-    """`keys` in an extension's table, if `place` is one."""
-    if isinstance(place, Line) or place[:2] != ("python", "extensions"):
-        return place
-    return (*place, *keys)
 
 
 def _version(metadata: Metadata, table: Extension) -> str:

@@ -7,6 +7,7 @@ from nixgen.manifest.model import Manifest
 
 _LARGE_BYTES = 8_000_000
 _MOST_LARGE = 60
+_MOST_LIBRARIES = 12
 _BUCKETS = 16
 
 
@@ -26,11 +27,21 @@ def plan_layers(manifest: Manifest, packages: Packages) -> tuple[Layer, ...]:
         "cuda": ["cuda"],
         "toolchain": ["toolchain", "c-compiler"],
         "python": ["python", "wheel-libraries"],
+        "ssh": ["ssh"],
     }
     layers = [
         Layer(name=name, prefixes=members)
         for name, group in groups.items()
         if (members := tuple(prefix for prefix in group if prefix in (*present, "glibc")))
+    ]
+
+    # A library's own layer also holds the conda packages that it needs.
+    layers += [
+        Layer(
+            name=f"library-{name}",
+            prefixes=(library.prefix, *{f"depends-{library.prefix}"} & {*present}),
+        )
+        for name, library in list(packages.libraries.items())[:_MOST_LIBRARIES]
     ]
 
     wheels = list(packages.python.packages.values()) if packages.python else []

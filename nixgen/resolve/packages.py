@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 
 from nixgen import console
+from nixgen.compat import nccl as nccl_rules
 from nixgen.compat import torch as torch_rules
 from nixgen.compat.cuda import OLDEST, Release
 from nixgen.compat.torch import Torch
 from nixgen.errors import InputError, Problem, Problems
-from nixgen.lock.model import Packages
-from nixgen.manifest import Project
+from nixgen.lock.model import Library, Packages, PythonPackage, closure
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
+from nixgen.project import Project
+from nixgen.project.rules import no_toolkit_version, toolkit_problems
 from nixgen.resolve.conda import Conda, Records
+from nixgen.resolve.libraries import LibraryResolver
 from nixgen.resolve.prefixes import Planner
 from nixgen.resolve.python import PythonResolver, torch_in
 from nixgen.resolve.sources import Sources
+from nixgen.resolve.tables import Tables
 from nixgen.resolve.uv import Uv
 
 
@@ -26,45 +29,48 @@ def resolve_packages(
     planner = Planner(conda, manifest, previous, updating)
     problems = Problems()
 
+    tables = Tables(project.root, sources, conda)
     interpreter: Records = {}
-    python = torch = None
+    python = torch = resolver = None
+    packages: dict[str, PythonPackage] = {}
     toolkit = _toolkit(manifest, None)
-    if manifest.python:
-        with problems.gathering():
+    with problems.gathering():
+        if manifest.python:
             with console.working("Solving Python"):
                 interpreter = planner.solve_interpreter()
-            uv = Uv(
-                python=conda.install(interpreter.values(), "Python") / "bin/python3",
-                settings=project.requirements,
-                exclude_newer=manifest.exclude_newer,
-                offline=sources.offline,
-                compiled=["torch", *manifest.extensions],
-                refresh=[] if sources.offline else _refresh_options(previous, updating),
-            )
-            version = str(interpreter["python"].version)
-            old = previous.python if previous else None
-            resolver = PythonResolver(project, version, uv, sources, conda, old, updating)
+            resolver = _python_resolver(project, interpreter, tables, previous, updating)
             packages = resolver.resolve()
             torch = torch_in(packages)
             toolkit = _toolkit(manifest, torch)
             if misfits := list(_cuda_problems(manifest, toolkit, torch)):
                 raise InputError(*misfits)
-            python = resolver.with_builds(packages, toolkit)
+
+        kept = previous.libraries if previous else {}
+        planner.libraries = LibraryResolver(
+            manifest, tables, toolkit, torch.cuda if torch else None, kept, updating
+        ).resolve()
+        problems.found += _nccl_problems(planner.libraries.get("nccl"), torch, packages)
+        if resolver:
+            versions = {name: library.version for name, library in planner.libraries.items()}
+            python = resolver.with_builds(packages, toolkit, versions)
             planner.extensions = python.extensions
 
     for specs in planner.leaves().values():
         with problems.gathering():
             conda.check_each(specs)
     with problems.gathering(), console.working("Solving the toolchain and system packages"):
-        sources_in_git = any(p.source and p.source.commit for p in python or ())
+        built: list[Library | PythonPackage] = [*planner.libraries.values(), *(python or ())]
+        sources_in_git = any(one.source and one.source.commit for one in built)
         shared = planner.plan_shared(
             interpreter,
             str(toolkit) if toolkit and toolkit >= OLDEST else None,
+            torch_cuda=str(torch.cuda) if torch and torch.cuda else None,
             with_triton=bool(python and any("triton" in name for name in python.packages)),
             with_git=sources_in_git or any(file.git for file in manifest.image.files.values()),
         )
         for prefix, specs in planner.leaves().items():
             planner.plan_leaf(prefix, specs, shared)
+        problems.found += planner.second_copies()
     problems.raise_any()
 
     if toolkit and torch and torch.cuda and torch.cuda != toolkit:
@@ -82,7 +88,30 @@ def resolve_packages(
             for name, prefix in sorted(planner.prefixes.items())
         },
         conda=dict(sorted(members.items())),
+        libraries=planner.libraries,
         python=python,
+    )
+
+
+def _python_resolver(
+    project: Project,
+    interpreter: Records,
+    tables: Tables,
+    previous: Packages | None,
+    updating: frozenset[str],
+) -> PythonResolver:
+    manifest, offline = project.manifest, tables.sources.offline
+    uv = Uv(
+        python=tables.conda.install(interpreter.values(), "Python") / "bin/python3",
+        settings=project.requirements,
+        exclude_newer=manifest.exclude_newer,
+        offline=offline,
+        compiled=["torch", *manifest.extensions],
+        refresh=[] if offline else _refresh_options(previous, updating),
+    )
+    version = str(interpreter["python"].version)
+    return PythonResolver(
+        project, version, uv, tables, previous.python if previous else None, updating
     )
 
 
@@ -118,3 +147,19 @@ def _cuda_problems(
         yield from toolkit_problems(manifest.cuda, toolkit)
         if conflict := torch_rules.toolkit_conflict(toolkit, torch.version, torch.cuda):
             yield Problem(("cuda", "version"), conflict.cause, conflict.way_out)
+
+
+def _nccl_problems(
+    nccl: Library | None, torch: Torch | None, packages: dict[str, PythonPackage]
+) -> Iterator[Problem]:
+    if nccl is None or torch is None or torch.cuda is None:
+        return
+    wheels = nccl_rules.wheels_among(closure(["torch"], packages))
+    if not wheels:
+        console.warn(
+            f"torch {torch.version} has NCCL linked in statically, so it will not use NCCL"
+            f" {nccl.version}. A torch that requires NVIDIA's NCCL wheel would."
+        )
+    for wheel in (packages[name] for name in wheels):
+        if conflict := nccl_rules.torch_conflict(nccl.version, torch.version, wheel.version):
+            yield Problem(("nccl",), conflict.cause, conflict.way_out)

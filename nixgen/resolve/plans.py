@@ -1,5 +1,7 @@
 """Asks each extension's recipe how to build it for this stack, and adds what its table says."""
 
+from collections.abc import Mapping
+
 from attrs import evolve
 
 from nixgen import console
@@ -9,8 +11,9 @@ from nixgen.compat.torch import Torch
 from nixgen.errors import refusal
 from nixgen.manifest.model import Extension
 from nixgen.recipes import recipe_for
-from nixgen.recipes.base import Build, Subject, UnfitError
-from nixgen.resolve.extensions import ExtensionReader, PinnedExtension, inside
+from nixgen.recipes.base import Build, Subject
+from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.tables import blaming, with_table
 
 
 def plan_build(
@@ -18,6 +21,7 @@ def plan_build(
     reader: ExtensionReader,
     toolkit: Release | None,
     torch: Torch | None,
+    libraries: Mapping[str, str],
 ) -> Build:
     package, table, place = extension.package, extension.table, extension.place
     assert package.declared is not None
@@ -30,7 +34,7 @@ def plan_build(
             "Add torch to python.packages.",
         )
 
-    with reader.opened(table, package.source, place) as tree:
+    with reader.tables.opened(table, package.source, place) as tree:
         subject = Subject(
             name=package.name,
             version=package.version,
@@ -41,13 +45,11 @@ def plan_build(
             has_kernels=package.declared.kernels and table.cuda,
             toolkit=toolkit if cuda else None,
             archs=asked,
+            libraries=libraries,
             torch=torch if extension.builds_with_torch else None,
         )
-        try:
+        with blaming(place):
             build = recipe_for(package.name).plan(subject)
-        except UnfitError as error:
-            blamed = inside(place, error.key) if error.key else place
-            raise refusal(blamed, error.conflict.cause, error.conflict.way_out) from None
 
     if build.kernels and not build.archs:
         raise refusal(
@@ -66,11 +68,10 @@ def plan_build(
         console.warn(
             f"{subject} has no kernels for arch {', '.join(dropped)}, so it will not run there"
         )
-    return _with_table(build, table)
+    return _with_own_keys(with_table(build, table, libraries), table)
 
 
-def _with_table(build: Build, table: Extension) -> Build:
-    """The table's settings win, and its script runs first, as it may change the source."""
+def _with_own_keys(build: Build, table: Extension) -> Build:
     if table.imports is None:
         imports = build.imports
     else:
@@ -78,12 +79,7 @@ def _with_table(build: Build, table: Extension) -> Build:
         imports = (*(build.imports or ()), *table.imports) if table.imports else ()
     return evolve(
         build,
-        env=dict(sorted((build.env | table.env).items())),
         config_settings=dict(sorted((build.config_settings | table.config_settings).items())),
-        patches=table.patches,
-        pre_build="\n".join(filter(None, [table.pre_build, build.pre_build])),
-        depends=(*table.depends, *build.depends),
-        build_packages=(*table.build_packages, *build.build_packages),
         imports=imports,
         loads={} if table.imports == () else build.loads,
     )

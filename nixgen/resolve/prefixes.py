@@ -1,16 +1,17 @@
 """Which conda packages a manifest needs, and how they are split into store paths."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from attrs import Factory, define
 from packaging.utils import canonicalize_name
 from rattler import RepoDataRecord
 
 from nixgen.compat import cuda
-from nixgen.errors import Keys
-from nixgen.lock.model import CondaPackage, Packages, closure
+from nixgen.errors import Keys, Problem
+from nixgen.lock.model import CondaPackage, Library, Packages, closure
 from nixgen.manifest.model import Cuda, Manifest
-from nixgen.recipes.base import Build
+from nixgen.recipes.base import Build, Plan
+from nixgen.recipes.libraries import library_recipe
 from nixgen.resolve.conda import Conda, Records, Specs, locked, name_of
 
 DEFAULT_PYTHON = "3.12"
@@ -51,6 +52,7 @@ class Planner:
     previous: Packages | None
     updating: frozenset[str]
     extensions: dict[str, Build] = Factory(dict)
+    libraries: dict[str, Library] = Factory(dict)
     prefixes: dict[str, list[CondaPackage]] = Factory(dict)
 
     def solve_interpreter(self) -> Records:
@@ -58,7 +60,13 @@ class Planner:
         return self.conda.solve(specs, self._kept(self._shared_prefixes()))
 
     def plan_shared(
-        self, interpreter: Records, toolkit: str | None, *, with_triton: bool, with_git: bool
+        self,
+        interpreter: Records,
+        toolkit: str | None,
+        *,
+        torch_cuda: str | None,
+        with_triton: bool,
+        with_git: bool,
     ) -> Records:
         table = self.manifest.cuda
         roots = {"runtime": own(_RUNTIME), "base": own(_BASE)}
@@ -67,16 +75,23 @@ class Planner:
             roots |= {"wheel-libraries": own(_WHEEL_LIBRARIES)}
         if table and toolkit:
             roots["cuda-runtime"], roots["cuda"] = _toolkit_specs(table, toolkit)
-        for name, build in self.extensions.items():
-            if build.depends:
-                roots[f"depends-{name}"] = _listed(build.depends, self._keys(name, "depends"))
+        for name, plan, keys in self._plans():
+            if plan.depends:
+                roots[f"depends-{name}"] = _listed(plan.depends, (*keys, "depends"))
+        from_conda = [library for library in self.libraries.values() if library.conda]
+        # Their builds differ by the CUDA that they were made for.
+        release = toolkit or (torch_cuda if from_conda else None)
+        for library in from_conda:
+            specs = [str(library.conda), *library.build.depends]
+            specs += [f"cuda-version={release}"] if release else []
+            roots[library.prefix] = dict.fromkeys(specs, self.manifest.keys_of(library.name))
 
         preferred = [*self._kept(self._shared_prefixes()), *interpreter.values()]
         records = self.conda.solve(
             {spec: keys for specs in roots.values() for spec, keys in specs.items()},
             preferred,
             pinned=[interpreter["python"]] if interpreter else [],
-            virtual=[("__cuda", toolkit, "0")] if toolkit else [],
+            virtual=[("__cuda", release, "0")] if release else [],
         )
         names = {prefix: [name_of(spec) for spec in specs] for prefix, specs in roots.items()}
         if table and table.cudnn:
@@ -84,21 +99,24 @@ class Planner:
             names["cuda-runtime"].append("libcudnn" if "libcudnn" in records else "cudnn")
         for prefix, members in names.items():
             self._add(prefix, members, records)
-        if self.manifest.python or table:
+        if self.manifest.python or table or len(from_conda) < len(self.libraries):
             # Apart, as conda-forge's nvcc 12.4 forbids the GCC 13 that NVIDIA supports with it.
-            specs = _compiler_specs(table, toolkit) | own(_BUILD_TOOLS)
-            compilers = self.plan_leaf("toolchain", specs, records)
+            tools = _compiler_specs(table, toolkit) | own(_BUILD_TOOLS)
+            compilers = self.plan_leaf("toolchain", tools, records)
             if with_triton:
                 self._add("c-compiler", [_C_COMPILER], compilers)
         if with_git:
             self.plan_leaf("git", own("git"), records)
+        # mpirun wants an ssh even for one host.
+        if self.manifest.image.ssh.enable or "openmpi" in self.libraries:
+            self.plan_leaf("ssh", own("openssh"), records)
         return records
 
     def leaves(self) -> dict[str, Specs]:
         tools = _listed(self.manifest.system.packages, ("system", "packages"))
         for_builds = {
-            f"build-{name}": _listed(build.build_packages, self._keys(name, "build-packages"))
-            for name, build in self.extensions.items()
+            f"build-{name}": _listed(plan.build_packages, (*keys, "build-packages"))
+            for name, plan, keys in self._plans()
         }
         return {name: specs for name, specs in {"tools": tools, **for_builds}.items() if specs}
 
@@ -110,20 +128,47 @@ class Planner:
         self._add(prefix, map(name_of, specs), records)
         return records
 
-    def _keys(self, package: str, key: str) -> Keys:
-        written = (n for n in self.manifest.extensions if canonicalize_name(n) == package)
-        return ("python", "extensions", next(written, package), key)
+    def second_copies(self) -> Iterator[Problem]:
+        """Which copy of a library a process gets would depend on what it loaded first."""
+        for library in self.libraries.values():
+            names = library_recipe(library.name).conda_names
+            pinned = self.prefixes.get(library.prefix, [])
+            for prefix, packages in self.prefixes.items():
+                copies = [p for p in packages if p.name in names and p not in pinned]
+                if copies and not prefix.startswith("build-"):
+                    owner = (
+                        "system.packages" if prefix == "tools" else prefix.replace("-", " of ", 1)
+                    )
+                    yield Problem(
+                        self.manifest.keys_of(library.name),
+                        f"{owner.replace('native.', '')} would bring a second {library.name},"
+                        f" conda-forge's {copies[0].version}",
+                        "Remove the package that needs it, or build that one in a [native] table.",
+                    )
+
+    def _plans(self) -> Iterator[tuple[str, Plan, Keys]]:
+        """For all that is compiled: the name in its prefixes, its plan, and its table."""
+        written = {canonicalize_name(name): name for name in self.manifest.extensions}
+        for name, build in self.extensions.items():
+            yield name, build, ("python", "extensions", written.get(canonicalize_name(name), name))
+        for name, library in self.libraries.items():
+            if not library.conda:
+                yield library.prefix, library.build, self.manifest.keys_of(name)
 
     def _add(self, prefix: str, roots: Iterable[str], records: Records) -> None:
         packages = {name: locked(record) for name, record in records.items()}
         bases = {"runtime": [], "cuda": ["runtime", "cuda-runtime"]}.get(prefix, ["runtime"])
+        for library in (one for one in self.libraries.values() if one.prefix == prefix):
+            bases += [self.libraries[link].prefix for link in library.build.links]
         below = {package for base in bases for package in self.prefixes[base]}
         members = (packages[name] for name in sorted(closure(roots, packages)))
         self.prefixes[prefix] = [package for package in members if package not in below]
 
     def _shared_prefixes(self) -> list[str]:
         names = self.previous.prefixes if self.previous else ()
-        return [name for name in names if name in _SHARED or name.startswith("depends-")]
+        return [
+            name for name in names if name in _SHARED or name.startswith(("depends-", "native."))
+        ]
 
     def _kept(self, prefixes: Iterable[str]) -> list[RepoDataRecord]:
         if self.previous is None:

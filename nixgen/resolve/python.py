@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,15 @@ from nixgen.compat.cuda import Release
 from nixgen.compat.torch import Torch
 from nixgen.errors import InputError, Problem, Problems, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
-from nixgen.manifest import Project
 from nixgen.manifest.requirements import Wanted
+from nixgen.project import Project
 from nixgen.resolve.builds import BuildPlanner
-from nixgen.resolve.conda import Conda
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
 from nixgen.resolve.implied import ImpliedExtensions
 from nixgen.resolve.old_torch import resolve_fitting_torch
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
 from nixgen.resolve.plans import plan_build
-from nixgen.resolve.sources import Sources
+from nixgen.resolve.tables import Tables
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
 Packages = dict[str, PythonPackage]
@@ -48,22 +47,22 @@ class PythonResolver:
         project: Project,
         version: str,
         uv: Uv,
-        sources: Sources,
-        conda: Conda,
+        tables: Tables,
         previous: PythonLock | None,
         updating: frozenset[str],
     ) -> None:
         assert project.manifest.python is not None
         self._project, self._table = project, project.manifest.python
-        self._version, self._uv, self._sources = version, uv, sources
+        self._version, self._uv, self._sources = version, uv, tables.sources
         self._previous, self._updating = previous, updating
         kept = [package for package in previous or () if package.name not in updating]
         self._preferred = [p for p in kept if previous and previous.packages.get(p.name) == p]
         wanted = [*project.requirements.packages, *project.requirements.constraints]
-        self._pinner = Pinner(sources, ranked_tags(version), kept, [w for w in wanted if w.hashes])
+        hashed = [w for w in wanted if w.hashes]
+        self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed)
         self._git: dict[str, Source] = {}
         self._reader = ExtensionReader(
-            project, uv, self._pinner, conda, cache(self._torch_for_probes)
+            project, uv, self._pinner, tables, cache(self._torch_for_probes)
         )
         self._implied = ImpliedExtensions(self._reader, self._package, self._source_at)
         self._extensions: list[PinnedExtension] = []
@@ -80,14 +79,16 @@ class PythonResolver:
         problems.raise_any()
         return packages
 
-    def with_builds(self, packages: Packages, toolkit: Release | None) -> PythonLock:
+    def with_builds(
+        self, packages: Packages, toolkit: Release | None, libraries: Mapping[str, str]
+    ) -> PythonLock:
         torch, problems = torch_in(packages), Problems()
         pins = {package.pin for package in packages.values() if package.declared}
         implied = [found for pin, found in self._implied.found.items() if pin in pins]
         extensions = [*self._extensions, *implied]
         for extension in extensions:
             with problems.gathering():
-                build = plan_build(extension, self._reader, toolkit, torch)
+                build = plan_build(extension, self._reader, toolkit, torch, libraries)
                 name = extension.package.name
                 packages = packages | {name: evolve(packages[name], build=build)}
         problems.raise_any()

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .library_build import LibraryBuild
 from .python_build import PythonBuild
 from .step import BuildError, run_step, snake_case
 from .trees import write_program
@@ -28,7 +29,8 @@ def main(out: Path, build: dict[str, Any]) -> None:
 
 def enter(description: Path, folder: Path, command: list[str]) -> None:
     """Keeps what an earlier visit left in `folder`, unless the build has changed since."""
-    build = PythonBuild(**snake_case(json.loads(description.read_bytes())))
+    fields = snake_case(json.loads(description.read_bytes()))
+    build = LibraryBuild(**fields) if "script" in fields else PythonBuild(**fields)
     work = folder if command == ["--build"] else folder / description.parent.name
     os.environ.setdefault("TMPDIR", "/tmp")
     if command == ["--build"]:

@@ -53,10 +53,12 @@ class Source:
 
 @dataclass(frozen=True)
 class Tools:
-    python: str
+    python: str | None
     prefixes: list[str]
     base: str
     libraries: list[str]
+    links: dict[str, str]
+    """The prefixes of other components, by the names that `${...}` knows them by."""
     cuda: str | None
     archs: Archs | None
 
@@ -64,10 +66,13 @@ class Tools:
         bash = f"{self.base}/bin/bash"
         # conda's CUDA packages keep their headers below targets/.
         nested = (f"{prefix}/targets/x86_64-linux" for prefix in self.libraries)
-        searched = [*self.libraries, *filter(os.path.isdir, nested), f"{self.python}/share/nixgen"]
+        python = [self.python] if self.python else []
+        wheels = (f"{prefix}/share/nixgen" for prefix in python)
+        searched = [*self.libraries, *filter(os.path.isdir, nested), *wheels]
         headers = ":".join(f"{prefix}/include" for prefix in searched)
         libraries = [f"{prefix}/lib" for prefix in searched]
-        env = clean_environment([self.python, *self.prefixes]) | {
+        env = clean_environment([*python, *self.prefixes]) | {
+            **self.links,
             "HOME": str(work / "home"),
             "TMPDIR": str(work / "tmp"),
             "USER": "nixgen",
@@ -86,8 +91,6 @@ class Tools:
             "PKG_CONFIG_LIBDIR": ":".join(f"{folder}/pkgconfig" for folder in libraries),
             "MAX_JOBS": str(jobs),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
-            "PIP_NO_INDEX": "1",
-            "python": self.python,
         }
         if self.cuda and self.archs:
             if not Path("/bin/sh").exists():
@@ -112,12 +115,14 @@ class Tools:
             (work / folder).mkdir(parents=True, exist_ok=True)
         # Without a sandbox, CMake would find the libraries in /usr.
         (work / "no-host.cmake").write_text("set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)\n")
-        return env | {"LIBRARY_PATH": ":".join(libraries)}
+        env["LIBRARY_PATH"] = ":".join(libraries)
+        # To GCC, an empty search path means the current folder.
+        return {name: text for name, text in env.items() if text or not name.endswith("_PATH")}
 
 
 def expand(text: str, variables: dict[str, str]) -> str:
     """Replaces each `${name}` that `variables` has, and leaves all else as it is."""
-    return re.sub(r"\$\{([\w-]+)\}", lambda found: variables.get(found[1], found[0]), text)
+    return re.sub(r"\$\{([\w.-]+)\}", lambda found: variables.get(found[1], found[0]), text)
 
 
 def usable_gib() -> float:

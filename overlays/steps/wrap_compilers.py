@@ -12,7 +12,7 @@ _BASELINE = "-march=x86-64 -mcx16 -msahf -mpopcnt -mavx2 -mfma -mf16c -mbmi -mbm
 
 _GCC = """\
 #!{bash}
-arguments=()
+arguments=(${{NIXGEN_SPECS:+"-specs=$NIXGEN_SPECS"}})
 for argument; do
   case $argument in
     -march=native) arguments+=(${{NIXGEN_NATIVE_FLAGS:-{baseline}}}) ;;
@@ -28,6 +28,21 @@ _NVCC = """\
 exec {python} -IB -c 'import runpy, sys; sys.path.append("{steps}"); \
 runpy.run_module("steps.nvcc", run_name="__main__")' {cuda}/bin/nvcc {preload} {compilers} "$@"
 """
+
+# What build scripts ask for their stamps.
+_FIXED_ANSWERS = {
+    "date": 'exec {base}/bin/date --date="@$SOURCE_DATE_EPOCH" "$@"',
+    "hostname": "echo localhost",
+    "whoami": "echo nixgen",
+    "uname": """case $* in
+  -n) echo localhost ;;
+  -r) echo 4.18.0 ;;
+  -v) echo '#1' ;;
+  -sr | -rs) echo Linux 4.18.0 ;;
+  -a) echo 'Linux localhost 4.18.0 #1 x86_64 GNU/Linux' ;;
+  *) exec {base}/bin/uname "$@" ;;
+esac""",
+}
 
 # nvcc puts its process id in symbol names, and for a file with no ordinary external symbol the
 # file's time too. Nothing here needs libc: without a sandbox, the host's /bin/sh loads it too.
@@ -55,6 +70,8 @@ def main(out: Path, base: str, toolchain: str, cuda: str | None) -> None:
     for name in ("gcc", "g++", "cc", "c++"):
         script = _GCC.format(bash=bash, baseline=_BASELINE, compiler=f"{toolchain}/bin/{name}")
         write_program(out / "bin" / name, script.encode())
+    for name, answer in _FIXED_ANSWERS.items():
+        write_program(out / "bin" / name, f"#!{bash}\n{answer.format(base=base)}\n".encode())
     if cuda is None:
         return
 

@@ -11,9 +11,20 @@ from packaging.utils import canonicalize_name
 from nixgen.compat import archs, cuda
 from nixgen.errors import Keys, Problem
 from nixgen.manifest import skeleton
-from nixgen.manifest.model import Cuda, Extension, Image, ImageFile, Manifest
+from nixgen.manifest.model import (
+    LIBRARY_TABLES,
+    Built,
+    Cuda,
+    Extension,
+    Image,
+    ImageFile,
+    Manifest,
+    Nccl,
+)
 from nixgen.manifest.requirements import Requirements
+from nixgen.project.libraries import library_problems
 from nixgen.recipes import names_with_features, recipe_for
+from nixgen.recipes.libraries import library_recipe
 
 # overlays/fetch.nix has the same list, for the builds themselves.
 _OWN_FILES = re.compile(
@@ -49,6 +60,12 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
             yield Problem(keys, "this package is also in python.exclude", "Remove one of the two.")
         if is_whole(keys):
             yield from _extension_problems(name, extension, keys, root)
+
+    for keys, table in _written_libraries(manifest):
+        if is_whole(keys):
+            yield from _source_problems(table, library_recipe(str(keys[-1])).upstream, keys)
+    if not any(keys[0] in ("cuda", "efa", "native", *LIBRARY_TABLES) for keys in rejected):
+        yield from library_problems(manifest)
 
     for place, file in manifest.image.files.items():
         keys = ("image", "files", place)
@@ -87,7 +104,7 @@ def toolkit_problems(table: Cuda, toolkit: cuda.Release) -> Iterator[Problem]:
         yield Problem(("cuda", "gcc"), conflict.cause, conflict.way_out)
 
 
-def _one_of(table: Extension | ImageFile, names: list[str], keys: Keys) -> Iterator[Problem]:
+def _one_of(table: Built | ImageFile, names: list[str], keys: Keys) -> Iterator[Problem]:
     given = [name for name in names if getattr(table, name) not in (None, False)]
     if len(given) != 1:
         cause = f"this has {' and '.join(given)}" if given else "this has no source"
@@ -96,15 +113,29 @@ def _one_of(table: Extension | ImageFile, names: list[str], keys: Keys) -> Itera
         yield Problem((*keys, "rev"), "`rev` needs `git`", "Add the repository, or remove `rev`.")
 
 
+def _written_libraries(manifest: Manifest) -> Iterator[tuple[Keys, Built]]:
+    """As `[efa]` completes them. `[nccl]` may hold just the settings for torch's own NCCL."""
+    for name in LIBRARY_TABLES:
+        table = manifest.libraries.get(name) or getattr(manifest, name.replace("-", "_"))
+        only_settings = (
+            isinstance(table, Nccl) and table.config and table == Nccl(config=table.config)
+        )
+        if table and not only_settings:
+            yield (name,), table
+    yield from ((("native", name), table) for name, table in manifest.native.items())
+
+
+def _source_problems(table: Built, upstream: str | None, keys: Keys) -> Iterator[Problem]:
+    if table.rev and not (table.git or table.version or table.url or table.path):
+        table = evolve(table, git=upstream)
+    yield from _one_of(table, ["version", "git", "url", "path"], keys)
+
+
 def _extension_problems(
     name: str, extension: Extension, keys: Keys, root: Path
 ) -> Iterator[Problem]:
     recipe = recipe_for(name)
-    if extension.rev and not (
-        extension.git or extension.version or extension.url or extension.path
-    ):
-        extension = evolve(extension, git=recipe.upstream)
-    yield from _one_of(extension, ["version", "git", "url", "path"], keys)
+    yield from _source_problems(extension, recipe.upstream, keys)
     if extension.version and recipe.not_on_pypi:
         yield Problem((*keys, "version"), recipe.not_on_pypi, "Write rev = with a commit or a tag.")
     if extension.features is not None and not recipe.has_features:
@@ -166,7 +197,7 @@ def _image_problems(image: Image) -> Iterator[Problem]:
                 f"${name} would stay as it is written, and the image's own value would be lost",
                 f"Write ${{{name}}}.",
             )
-    if image.user and image.user.name in ("root", "nobody"):
+    if image.user and image.user.name in ("root", "nobody", "sshd"):
         yield Problem(
             ("image", "user"),
             f"the image already has a user {image.user.name}",

@@ -1,0 +1,78 @@
+"""Reads nixgen.toml and the files that it names into a checked `Project`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from nixgen.errors import InputError, Keys, Line, Problem, Problems, refusal
+from nixgen.manifest.lines import dotted, line_of
+from nixgen.manifest.model import Manifest
+from nixgen.manifest.reader import Reader
+from nixgen.manifest.requirements import Requirements, gather_requirements
+from nixgen.manifest.text import parse_toml, read_text
+from nixgen.project.rules import broken_rules, namesake_problems
+
+FILE_NAME = "nixgen.toml"
+
+
+@frozen
+class Project:
+    root: Path
+    manifest: Manifest
+    requirements: Requirements
+    _text: str
+    _written: dict[Keys, str | int]
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Gives the problems raised inside their lines in the manifest."""
+        try:
+            yield
+        except InputError as error:
+            raise _located(self._text, [self.as_written(p) for p in error.problems]) from None
+
+    def as_written(self, problem: Problem) -> Problem:
+        if isinstance(problem.place, Line):
+            return problem
+        keys: Keys = ()
+        for key in problem.place:
+            keys += (self._written.get((*keys, key), key),)
+        return evolve(problem, place=keys)
+
+
+def load_project(folder: Path) -> Project:
+    """Raises an `InputError` with every problem that can be found without the network."""
+    root = folder.resolve()
+    if not (root / FILE_NAME).exists():
+        raise refusal(
+            Line(str(root / FILE_NAME)),
+            "there is no manifest here",
+            "Run `nixgen init`, or name the project's folder with -C.",
+        )
+    text = read_text(root, FILE_NAME)
+    of_values, of_rules = Problems(), Problems()
+    reader = Reader(of_values)
+    manifest = reader.read(Manifest, parse_toml(text, FILE_NAME), stand_ins={"name": ""})
+
+    of_rules.found += broken_rules(manifest, root, reader.rejected)
+    python = manifest.python
+    requirements = gather_requirements(root, python, of_rules) if python else Requirements()
+    of_rules.found += namesake_problems(manifest, requirements)
+    project = Project(root, manifest, requirements, text, reader.written)
+    if problems := of_values.found + [project.as_written(p) for p in of_rules.found]:
+        raise _located(text, problems)
+    return project
+
+
+def _located(text: str, problems: list[Problem]) -> InputError:
+    def locate(problem: Problem) -> tuple[tuple[bool, str, int], Problem]:
+        line, cause = problem.place, problem.cause
+        if not isinstance(line, Line):
+            cause = f"{dotted(line)}: {cause}" if line else cause
+            line = Line(FILE_NAME, line_of(text, line))
+        order = (line.file != FILE_NAME, line.file, line.number or 0)
+        return order, Problem(line, cause, problem.way_out)
+
+    return InputError(*(p for _, p in sorted(map(locate, problems), key=lambda pair: pair[0])))

@@ -1,0 +1,60 @@
+"""Horovod for torch, against the manifest's MPI and NCCL."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+from packaging.version import Version
+
+from nixgen.recipes.base import Build, Recipe, Subject
+
+# It asks for C++14, which torch's headers left with 2.1.
+_NEWER_CXX = """\
+sed -i 's/CMAKE_CXX_STANDARD 14/CMAKE_CXX_STANDARD 17/' CMakeLists.txt horovod/torch/CMakeLists.txt
+"""
+
+_BUILT_WITH = "import horovod.torch as hvd; assert hvd.{}_built(), 'it was compiled out'"
+
+
+class Horovod(Recipe):
+    name = "horovod"
+    upstream = "https://github.com/horovod/horovod"
+
+    def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
+        # setup.py would fetch the last five in mid-build. Its Gloo is too old for CMake 4.
+        hidden = ["cffi", "cloudpickle", "packaging", "psutil", "pyyaml"]
+        return [*declared, "torch", "numpy", "cmake<4", *hidden]
+
+    def plan(self, subject: Subject) -> Build:
+        with_mpi = "openmpi" in subject.libraries
+        with_nccl = bool(subject.archs and subject.torch and subject.torch.cuda)
+        pinned_nccl = with_nccl and "nccl" in subject.libraries
+        switches = ["WITH_PYTORCH", "WITHOUT_TENSORFLOW", "WITHOUT_MXNET", "WITHOUT_NVTX"]
+        switches += ["WITH_GLOO", "WITH_MPI" if with_mpi else "WITHOUT_MPI"]
+        env = {f"HOROVOD_{switch}": "1" for switch in switches}
+        # Else it asks the building machine's CPU. Its Gloo lacks an include for GCC 13.
+        env |= {"HOROVOD_BUILD_ARCH_FLAGS": "-mf16c -mavx -mfma", "CXXFLAGS": "-include cstdint"}
+        if with_nccl:
+            env |= {
+                "HOROVOD_GPU_OPERATIONS": "NCCL",
+                "HOROVOD_CUDA_HOME": "${cuda}",
+                "HOROVOD_NCCL_HOME": "${nccl}" if pinned_nccl else "${python}/share/nixgen",
+                # By default it takes a copy of NCCL into itself.
+                "HOROVOD_NCCL_LINK": "SHARED",
+                "HOROVOD_BUILD_CUDA_CC_LIST": ",".join(
+                    dict.fromkeys(f"{arch.major}{arch.minor}" for arch in subject.archs)
+                ),
+            }
+        build = super().plan(subject)
+        is_new_torch = subject.torch and Version(subject.torch.version).release >= (2, 1)
+        backends = ["gloo", *["mpi"] * with_mpi, *["nccl"] * with_nccl]
+        return evolve(
+            build,
+            archs=build.archs if with_nccl else None,
+            kernels=with_nccl,
+            links=(*["nccl"] * pinned_nccl, *["openmpi"] * with_mpi),
+            env=env,
+            pre_build=_NEWER_CXX if is_new_torch else "",
+            imports=("horovod.torch",),
+            loads={name: _BUILT_WITH.format(name) for name in backends},
+            files=("horovod/torch/mpi_lib_v2*.so",),
+        )

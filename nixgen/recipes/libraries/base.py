@@ -1,0 +1,120 @@
+"""What a library's recipe is."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from attrs import frozen
+
+from nixgen.compat import Conflict
+from nixgen.compat.archs import Arch
+from nixgen.manifest.model import Built
+from nixgen.recipes.base import Plan, Tree, UnfitError
+
+_AUTOTOOLS = ("autoconf", "automake", "libtool")
+
+
+@frozen
+class Report:
+    """A command whose output must match `shows`, or else the build lacks `what`."""
+
+    what: str
+    command: str
+    shows: str
+
+
+@frozen(kw_only=True)
+class LibraryPlan(Plan):
+    script: str = ""
+    """Empty for conda-forge's build."""
+    reports: tuple[Report, ...] = ()
+
+
+@frozen(kw_only=True)
+class Setting:
+    """What a library finds around it in the image."""
+
+    version: str
+    from_conda: bool
+    archs: Sequence[Arch] | None
+    """None without a toolkit."""
+
+
+class LibraryRecipe:
+    """Each method takes the library's own kind of table."""
+
+    name: ClassVar[str | None] = None
+    upstream: ClassVar[str | None] = None
+    """The repository that `rev` alone refers to."""
+    links: ClassVar[tuple[str, ...]] = ()
+    """What it is built against, where the manifest has it."""
+    requires: ClassVar[tuple[str, ...]] = ()
+    """Tables without which it cannot be built."""
+    conda_names: ClassVar[tuple[str, ...]] = ()
+    """The conda packages that hold a copy of it."""
+
+    def release(self, version: str) -> Built | None:
+        """Where upstream has the source of `version`."""
+        return Built(git=self.upstream, rev=f"v{version}") if self.upstream else None
+
+    def version_in(self, tree: Tree) -> str | None:
+        return None
+
+    def conda_serves(self, table: Any, with_cuda: bool, constraints: Sequence[str]) -> bool:
+        """Whether conda-forge's build, which has these `constraints`, does what `table` asks."""
+        return False
+
+    def demands(self, table: Any, tree: Tree) -> LibraryPlan:
+        """What must hold of any build of it. `tree` is empty for conda-forge's."""
+        return LibraryPlan()
+
+    def plan(self, table: Any, tree: Tree) -> LibraryPlan:
+        """Adds to `demands` how its source is built."""
+        raise NotImplementedError
+
+    def variables(self, table: Any, setting: Setting) -> Mapping[str, str]:
+        """For the image's environment. `${name}` stands for a component's prefix."""
+        return {}
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """The leading numbers of a version such as 2.1.0amzn5.0."""
+    found = re.match(r"\d+(\.\d+)*", version)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def joined_version(text: str, pattern: str) -> str | None:
+    """The first three numbers that `pattern` finds in `text`."""
+    parts = re.findall(pattern, text, re.MULTILINE)
+    return ".".join(parts[:3]) if len(parts) >= 2 else None
+
+
+def required_archs(tree: Tree) -> Sequence[Arch]:
+    if not tree.archs:
+        cause = f"{tree} is built from source, but no GPU arch is chosen for its kernels"
+        raise UnfitError(Conflict(cause, 'Add archs = ["8.0", "9.0"] under [cuda].'))
+    return tree.archs
+
+
+def command(*words: str) -> str:
+    """One line of a script, or several where one would be long."""
+    lines = [shlex.quote(words[0])]
+    for word in map(shlex.quote, words[1:]):
+        lines[-1:] = [f"{lines[-1]} {word}"] if len(lines[-1] + word) < 80 else [lines[-1], word]
+    return " \\\n  ".join(lines) + "\n"
+
+
+def make(*words: str) -> str:
+    return command("make", *words).replace("make", 'make -j"$MAX_JOBS"', 1)
+
+
+def autotools(tree: Tree, flags: Iterable[str], generate: str = "autoreconf -if") -> str:
+    """`generate` makes the configure script where the source has none."""
+    first = "" if tree.read("configure") else f"{generate}\n"
+    configure = command("bash", "./configure", "--prefix=${out}", *flags)
+    return first + configure + make() + "make install\n"
+
+
+def autotools_packages(tree: Tree) -> tuple[str, ...]:
+    return () if tree.read("configure") else _AUTOTOOLS

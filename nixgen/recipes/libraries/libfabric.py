@@ -1,0 +1,88 @@
+"""libfabric, with the chosen providers and no other."""
+
+import re
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from nixgen.compat import Conflict
+from nixgen.manifest.model import Built, Libfabric
+from nixgen.manifest.values import suggestion
+from nixgen.recipes.base import Tree, UnfitError
+from nixgen.recipes.libraries.base import (
+    LibraryPlan,
+    LibraryRecipe,
+    Report,
+    autotools,
+    autotools_packages,
+    joined_version,
+)
+
+_IN_CONDAS_BUILD = {"efa", "rxd", "rxm", "shm", "sockets", "tcp", "udp", "verbs"}
+# What makes these providers' endpoints the reliable ones that MPI and NCCL ask for.
+_HELPERS = {"tcp": "rxm", "verbs": "rxm", "udp": "rxd"}
+
+# It opens these by the names that only a toolkit with headers has, and else goes on without CUDA.
+_RUN_TIME_NAMES = """\
+sed -i 's/"libcuda.so"/"libcuda.so.1"/; s/"libcudart.so"/"libcudart.so.{}"/' src/hmem_cuda.c
+"""
+
+
+class LibfabricRecipe(LibraryRecipe):
+    name = "libfabric"
+    upstream = "https://github.com/ofiwg/libfabric"
+    conda_names = ("libfabric", "libfabric1")
+
+    def release(self, version: str) -> Built:
+        if "amzn" in version:
+            return Built(git="https://github.com/aws/libfabric", rev=f"v{version}")
+        archive = f"v{version}/libfabric-{version}.tar.bz2"
+        return Built(url=f"{self.upstream}/releases/download/{archive}")
+
+    def version_in(self, tree: Tree) -> str | None:
+        if found := re.search(
+            r"AC_INIT\(\[libfabric\], *\[(\d[\w.]*)\]", tree.read("configure.ac")
+        ):
+            return found[1]
+        pattern = r"^#define FI_(?:MAJOR|MINOR|REVISION)_VERSION (\d+)"
+        return joined_version(tree.read("include/rdma/fabric.h"), pattern)
+
+    def conda_serves(self, table: Libfabric, with_cuda: bool, constraints: Sequence[str]) -> bool:
+        return not (with_cuda or table.configure_flags) and {*table.providers} <= _IN_CONDAS_BUILD
+
+    def demands(self, table: Libfabric, tree: Tree) -> LibraryPlan:
+        listed = (
+            Report(f"the provider {p}", "fi_info -l", f"^(ofi_)?{p}:") for p in table.providers
+        )
+        return LibraryPlan(files=("lib/libfabric.so.1",), reports=tuple(listed))
+
+    def plan(self, table: Libfabric, tree: Tree) -> LibraryPlan:
+        offered = re.findall(r"^FI_PROVIDER_SETUP\(\[(\w+)\]\)", tree.read("configure.ac"), re.M)
+        for name in (name for name in table.providers if name not in offered):
+            conflict = Conflict(f"{tree} has no provider {name}", suggestion(name, offered))
+            raise UnfitError(conflict, "providers")
+        chosen = {*table.providers, *(_HELPERS.get(name) for name in table.providers)}
+        # Each one is named, as the others would be built wherever their headers are found.
+        flags = ["--disable-static", "--without-ze", "--without-neuron", "--without-rocr"]
+        flags += [f"--{'en' if name in chosen else 'dis'}able-{name}" for name in offered]
+
+        plan = evolve(
+            self.demands(table, tree),
+            depends=("rdma-core",) if {"efa", "verbs"} & chosen else (),
+            build_packages=autotools_packages(tree),
+        )
+        cuda_source = tree.read("src/hmem_cuda.c")
+        if tree.toolkit is None or not cuda_source:
+            script = autotools(tree, [*flags, "--without-cuda", *table.configure_flags])
+            return evolve(plan, script=script)
+
+        flags += ["--with-cuda=${cuda}", "--enable-cuda-dlopen", *table.configure_flags]
+        soname = "11.0" if tree.toolkit.major == 11 else str(tree.toolkit.major)
+        opened = f"grep -aoF libcudart.so.{soname} $out/lib/libfabric.so.1"
+        return evolve(
+            plan,
+            archs=(),
+            script=_RUN_TIME_NAMES.format(soname) + autotools(tree, flags),
+            build_packages=plan.build_packages + ("cuda-nvml-dev",) * ("nvml.h" in cuda_source),
+            reports=(*plan.reports, Report("CUDA support", opened, "^libcudart")),
+        )

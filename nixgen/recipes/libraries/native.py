@@ -1,0 +1,62 @@
+"""Any other library or tool, by its build system or by the table's script."""
+
+from collections.abc import Sequence
+
+from nixgen.compat import Conflict
+from nixgen.manifest.model import Native
+from nixgen.recipes.base import Tree, UnfitError
+from nixgen.recipes.libraries.base import (
+    LibraryPlan,
+    LibraryRecipe,
+    autotools,
+    autotools_packages,
+    command,
+    make,
+)
+
+_MARKS = {
+    "autotools": ("configure", "configure.ac", "configure.in"),
+    "cmake": ("CMakeLists.txt",),
+    "make": ("Makefile", "GNUmakefile", "makefile"),
+}
+_CMAKE_OPTIONS = (
+    "-GNinja",
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DCMAKE_INSTALL_PREFIX=${out}",
+    "-DCMAKE_INSTALL_LIBDIR=lib",
+    # CMake 4 refuses a project that was written for a release before this one.
+    "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
+)
+
+
+class NativeRecipe(LibraryRecipe):
+    def conda_serves(self, table: Native, with_cuda: bool, constraints: Sequence[str]) -> bool:
+        return not (table.flags or table.script or table.build_system)
+
+    def plan(self, table: Native, tree: Tree) -> LibraryPlan:
+        # Only where it is of use, so that a new toolkit recompiles nothing else.
+        with_cuda = tree.toolkit and ("cuda" in table.mentioned or any(tree.folder.rglob("*.cu")))
+        script, tools = (table.script, ()) if table.script else _by_build_system(table, tree)
+        return LibraryPlan(
+            script=script,
+            build_packages=tools,
+            archs=tuple(map(str, tree.archs)) if with_cuda else None,
+        )
+
+
+def _by_build_system(table: Native, tree: Tree) -> tuple[str, tuple[str, ...]]:
+    """The script, and the tools that it needs."""
+    offered = [name for name, marks in _MARKS.items() if any(map(tree.read, marks))]
+    system = table.build_system or next(iter(offered), None)
+    # `pre-build` may yet make what is missing.
+    if system is None or (system not in offered and not table.pre_build):
+        wanted = " or ".join(_MARKS[system] if system else [marks[0] for marks in _MARKS.values()])
+        ways = [f'build-system = "{name}"' for name in offered] + ["`subdirectory`", "`script`"]
+        raise UnfitError(Conflict(f"this source has no {wanted}", f"Set {' or '.join(ways)}."))
+    if system == "autotools":
+        return autotools(tree, table.flags), autotools_packages(tree)
+    if system == "cmake":
+        configure = command("cmake", "-B", ".cmake", *_CMAKE_OPTIONS, *table.flags)
+        return f"{configure}cmake --build .cmake\ncmake --install .cmake\n", ("cmake",)
+    variables = ("PREFIX=${out}", "prefix=${out}", *table.flags)
+    return make(*variables) + command("make", "install", *variables), ()

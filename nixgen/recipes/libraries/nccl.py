@@ -1,0 +1,66 @@
+"""NCCL, by its Makefile."""
+
+from collections.abc import Mapping, Sequence
+
+from attrs import evolve
+
+from nixgen.compat import archs
+from nixgen.manifest.model import Built, Nccl
+from nixgen.recipes.base import Tree
+from nixgen.recipes.libraries.base import (
+    LibraryPlan,
+    LibraryRecipe,
+    Setting,
+    joined_version,
+    make,
+    required_archs,
+)
+
+# No static library: whatever linked it in would hold a second NCCL.
+_INSTALL = """\
+mkdir -p "$out/lib"
+cp -r build/include "$out/"
+cp -P build/lib/libnccl.so* "$out/lib/"
+for part in bin lib/pkgconfig; do [ ! -d build/$part ] || cp -r build/$part "$out/$part"; done
+strip --strip-debug "$out"/lib/libnccl.so.*.*
+"""
+
+
+class NcclRecipe(LibraryRecipe):
+    name = "nccl"
+    upstream = "https://github.com/NVIDIA/nccl"
+    conda_names = ("nccl",)
+
+    def release(self, version: str) -> Built:
+        return Built(git=self.upstream, rev=f"v{version}" if "-" in version else f"v{version}-1")
+
+    def version_in(self, tree: Tree) -> str | None:
+        pattern = r"^NCCL_(?:MAJOR|MINOR|PATCH)\s*:?=\s*(\d+)"
+        return joined_version(tree.read("makefiles/version.mk"), pattern)
+
+    def conda_serves(self, table: Nccl, with_cuda: bool, constraints: Sequence[str]) -> bool:
+        return not table.make_flags
+
+    def demands(self, table: Nccl, tree: Tree) -> LibraryPlan:
+        return LibraryPlan(
+            archs=tuple(map(str, tree.archs)) if tree.toolkit else None,
+            # It opens libibverbs by name, and without it takes sockets in silence.
+            depends=("rdma-core",),
+            kernels=True,
+            files=("lib/libnccl.so.2", "include/nccl.h"),
+        )
+
+    def plan(self, table: Nccl, tree: Tree) -> LibraryPlan:
+        gencode = " ".join(archs.nvcc_flags(required_archs(tree)))
+        variables = ["PREFIX=${out}", f"NVCC_GENCODE={gencode}"]
+        # It would ask git, and a source comes without its history.
+        if tree.commit and "NCCL_GIT_COMMIT_HASH" in tree.read("makefiles/common.mk"):
+            variables += [f"NCCL_GIT_COMMIT_HASH={tree.commit[:12]}", "NCCL_GIT_BRANCH=HEAD"]
+        return evolve(
+            self.demands(table, tree),
+            script=make("src.build", *variables, *table.make_flags) + _INSTALL,
+            gib_per_job=2,
+        )
+
+    def variables(self, table: Nccl, setting: Setting) -> Mapping[str, str]:
+        return {"NCCL_HOME": "${nccl}"}

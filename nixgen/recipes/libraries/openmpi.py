@@ -1,0 +1,107 @@
+"""OpenMPI 4 and 5: CUDA-aware, on the manifest's libfabric, with PMIx."""
+
+from collections.abc import Mapping, Sequence
+
+from attrs import evolve
+
+from nixgen.compat import Conflict
+from nixgen.manifest.model import Built, OpenMpi
+from nixgen.recipes.base import Tree, UnfitError
+from nixgen.recipes.libraries.base import (
+    LibraryPlan,
+    LibraryRecipe,
+    Report,
+    Setting,
+    autotools,
+    autotools_packages,
+    joined_version,
+    numbers,
+)
+
+_INFO = "ompi_info --parsable --all"
+_DEPENDS = "${depends}"
+
+# Without a sandbox, configure would look for these in the host's /usr and /opt.
+_NOT_UNLESS_ASKED = "gpfs hcoll ime knem lsf lustre portals4 psm2 pvfs2 tm ucc ucx usnic xpmem"
+_COMMON = (
+    "--disable-static",
+    "--disable-mpi-fortran",
+    "--disable-oshmem",
+    "--disable-dependency-tracking",
+    "--enable-mpirun-prefix-by-default",
+    "--with-slurm",
+    *(f"--with-{name}={_DEPENDS}" for name in ("hwloc", "libevent", "zlib")),
+    *(f"--without-{name}" for name in _NOT_UNLESS_ASKED.split()),
+)
+_FOR_4 = ("--with-pmix=internal", "--without-verbs", "--without-psm", "--without-mxm")
+_FOR_5 = (f"--with-pmix={_DEPENDS}", "--with-prrte=internal", "--disable-sphinx")
+# These link to the driver, so as parts of libmpi they would keep it from loading without a GPU.
+_CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcache-rgpusm"
+
+# libfabric 2 took this macro out of its public headers.
+_CONTAINER_OF = """\
+cat >>ompi/mca/mtl/ofi/mtl_ofi_request.h <<'END'
+#ifndef container_of
+#define container_of(pointer, type, field) ((type *)((char *)(pointer) - offsetof(type, field)))
+#endif
+END
+"""
+
+
+class OpenMpiRecipe(LibraryRecipe):
+    name = "openmpi"
+    upstream = "https://github.com/open-mpi/ompi"
+    links = ("libfabric",)
+    conda_names = ("openmpi",)
+
+    def release(self, version: str) -> Built:
+        series = "v{}.{}".format(*numbers(version), 0)
+        return Built(
+            url=f"https://download.open-mpi.org/release/open-mpi/{series}/openmpi-{version}.tar.gz"
+        )
+
+    def version_in(self, tree: Tree) -> str | None:
+        return joined_version(tree.read("VERSION"), r"^(?:major|minor|release)=(\d+)")
+
+    def conda_serves(self, table: OpenMpi, with_cuda: bool, constraints: Sequence[str]) -> bool:
+        is_cuda_aware = any("cuda" in constraint for constraint in constraints)
+        return not table.configure_flags and (is_cuda_aware or not with_cuda)
+
+    def demands(self, table: OpenMpi, tree: Tree) -> LibraryPlan:
+        if numbers(tree.version) < (4,):
+            raise UnfitError(Conflict(f"{tree} is not supported", "Use OpenMPI 4.1 or 5."))
+        reports = []
+        if tree.toolkit:
+            reports.append(Report("CUDA support", _INFO, "mpi_built_with_cuda_support:value:true"))
+        if "libfabric" in tree.libraries:
+            reports.append(Report("libfabric support", _INFO, "^mca:mtl:ofi:"))
+        return LibraryPlan(files=("lib/libmpi.so", "bin/mpirun"), reports=tuple(reports))
+
+    def plan(self, table: OpenMpi, tree: Tree) -> LibraryPlan:
+        is_4 = numbers(tree.version) < (5,)
+        flags = [*_COMMON, *(_FOR_4 if is_4 else _FOR_5)]
+        flags += ["--with-ofi=${libfabric}" if "libfabric" in tree.libraries else "--without-ofi"]
+        flags += ["--with-cuda=${cuda}" if tree.toolkit else "--without-cuda"]
+        if tree.toolkit and not is_4:
+            flags += ["--with-cuda-libdir=${cuda}/lib/stubs", _CUDA_PLUGINS]
+        needs_macro = numbers(tree.libraries.get("libfabric", "")) >= (2,)
+        generators = autotools_packages(tree)
+        return evolve(
+            self.demands(table, tree),
+            archs=() if tree.toolkit else None,
+            script=_CONTAINER_OF * needs_macro
+            + autotools(tree, [*flags, *table.configure_flags], "./autogen.pl"),
+            depends=("libevent", "libhwloc", "zlib", *(() if is_4 else ("libpmix=5",))),
+            build_packages=("perl", *generators, *(("flex",) if generators else ())),
+        )
+
+    def variables(self, table: OpenMpi, setting: Setting) -> Mapping[str, str]:
+        # conda-forge's build has CUDA support, but turns it off.
+        with_cuda = setting.from_conda and setting.archs is not None
+        parameters = ({"opal_cuda_support": "1"} if with_cuda else {}) | table.mca
+        return {
+            "MPI_HOME": "/usr/local/mpi",
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            **{f"OMPI_MCA_{name}": value for name, value in parameters.items()},
+        }

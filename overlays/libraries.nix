@@ -1,0 +1,113 @@
+# Libraries and tools that have a table of their own: NCCL, MPI, libfabric and `[native]`.
+final: _prev:
+let
+  inherit (final) lib;
+
+  # A derivation of its own, so that a changed check discards no compile.
+  withCheck =
+    isCompiled: package:
+    {
+      name,
+      version,
+      archs ? null,
+      hasKernels ? false,
+      files ? [ ],
+      reports ? [ ],
+      ...
+    }:
+    package
+    // {
+      inherit version;
+      check = final.runStep "check_library" { name = "${name}-${version}-check"; } {
+        inherit
+          name
+          package
+          archs
+          hasKernels
+          isCompiled
+          files
+          reports
+          ;
+        cuda = if archs == null then null else final.cuda;
+        prefixes = [ final.base ];
+      };
+    };
+in
+{
+  /**
+    Runs `script` in a source tree, to build it and install it in `$out`.
+
+    Takes the arguments of `compile`. The rest is for the result's `check`. `hasKernels`: whether
+    device code must be there. `files`: globs that must match. `reports`: commands whose output
+    `shows` a pattern.
+  */
+  buildLibrary = lib.overridable (
+    { script, ... }@arguments:
+    withCheck true (final.compile
+      {
+        step = "build_library";
+        ownFields = runPath: { inherit script runPath; };
+      }
+      (
+        builtins.removeAttrs arguments [
+          "script"
+          "hasKernels"
+          "files"
+          "reports"
+        ]
+      )
+    ) arguments
+  );
+
+  /** conda-forge's build: `packages` from the lock, on top of the components in `links`. */
+  condaLibrary = lib.overridable (
+    {
+      name,
+      version,
+      packages,
+      links ? { },
+      ...
+    }@arguments:
+    withCheck false (final.condaPrefix {
+      name = "${name}-${version}";
+      inherit packages;
+      bases = builtins.attrValues links ++ [ final.runtime ];
+      omit = [
+        "share/doc"
+        "share/man"
+        "lib/*.a"
+      ];
+    }) arguments
+  );
+
+  /**
+    What takes the place of the wheel `name`, so that a process holds no NCCL but the pinned one.
+
+    Extensions still build with the wheel (`forBuilds`): a new NCCL recompiles none of them.
+  */
+  ncclWheel =
+    name: wheel:
+    let
+      inherit (final.lock.python.packages.${name}) version;
+    in
+    final.runStep "nccl_wheel" { name = "${name}-${version}-pinned"; } {
+      inherit name version;
+      inherit (final) nccl interpreter;
+    }
+    // {
+      forBuilds = wheel;
+    };
+
+  /** Fails if one of the Python packages `names` needs a symbol that the pinned NCCL lacks. */
+  checkNcclUsers =
+    names:
+    final.runStep "check_nccl_users" { name = "nccl-users-check"; } {
+      inherit (final) nccl toolchain;
+      users = builtins.listToAttrs (
+        map (name: {
+          inherit name;
+          value = final.pythonPackages.${name};
+        }) names
+      );
+    };
+}

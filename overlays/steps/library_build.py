@@ -1,0 +1,66 @@
+"""One run of the script that builds and installs a library or a tool."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from .compilation import Compilation
+from .trees import regular_files
+
+_SHEBANG = re.compile(rb"#! ?(?:/usr/bin/env +|(?:/usr)?(?:/local)?/bin/)([\w.]+)")
+
+
+@dataclass(frozen=True)
+class LibraryBuild(Compilation):
+    script: str
+    run_path: list[str]
+    prefix: str | None = None
+    """Where to install; inside the workspace if None."""
+
+    def own_variables(self, work: Path) -> dict[str, str]:
+        prefix = self.prefix or str(work / "installed")
+        # Through GCC's specs, as a Makefile may ignore LDFLAGS, and CMake drops its own entries.
+        folders = ":".join(f"{folder}/lib" for folder in (prefix, *self.run_path))
+        (work / "run-path.specs").write_text(f"*link:\n+ -rpath {folders}\n\n")
+        return {"out": prefix, "PREFIX": prefix, "NIXGEN_SPECS": str(work / "run-path.specs")}
+
+    def environment(self, work: Path) -> dict[str, str]:
+        # For code generators. The image's Python would make a new one of those recompile NCCL.
+        python = work / "bin/python3"
+        if not python.exists():
+            python.parent.mkdir(parents=True)
+            python.symlink_to(sys.executable)
+        env = super().environment(work)
+        return env | {"PATH": f"{env['PATH']}:{python.parent}"}
+
+    def unpack(self, work: Path) -> Path:
+        project = super().unpack(work)
+        _use_locked_tools(work / "source", self.environment(work)["PATH"])
+        return project
+
+    def build(self, work: Path) -> Path:
+        """Returns the prefix."""
+        env = self.environment(work)
+        self.run_script(self.script, self.prepare(work), env)
+        return Path(env["out"])
+
+
+def _use_locked_tools(tree: Path, search_path: str) -> None:
+    """A sandbox has no /usr/bin, and without one its programs would be the host's."""
+    for file in regular_files(tree):
+        facts = file.stat()
+        if not facts.st_mode & 0o100:
+            continue
+        content = file.read_bytes()
+        if found := _SHEBANG.match(content):
+            name = found[1].decode()
+            name = {"sh": "bash", "python": "python3"}.get(name, name)
+            if program := shutil.which(name, path=search_path):
+                content = b"#!" + os.fsencode(program) + content[found.end() :]
+            if file.name == "configure":
+                content = content.replace(b"/usr/bin/file", b"file")
+            file.write_bytes(content)
+            os.utime(file, ns=(facts.st_atime_ns, facts.st_mtime_ns))
