@@ -74,7 +74,7 @@ in
         tools = {
           inherit prefixes archs;
           links = links // lib.optionalAttrs (runtimeInputs != [ ]) { depends = builtins.head runtimeInputs; };
-          inherit (final) base;
+          inherit (final) base runtime;
           python = ownPython;
           cuda = if withCuda then final.buildCuda else null;
           libraries = buildInputs ++ needed;

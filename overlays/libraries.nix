@@ -46,7 +46,7 @@ in
     withCheck true (final.compile
       {
         step = "build_library";
-        ownFields = runPath: { inherit script runPath; };
+        ownFields = needs: { inherit script needs; };
       }
       (
         builtins.removeAttrs arguments [

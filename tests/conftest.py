@@ -1,5 +1,4 @@
 import os
-import subprocess
 
 import pytest
 
@@ -56,8 +55,8 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def podman(tmp_path_factory):
     engine = Podman(tmp_path_factory.mktemp("podman"))
     yield engine
-    subprocess.run([*engine.command, "rmi", "--all", "--force"], capture_output=True, check=True)
+    engine.forget_all()

@@ -37,8 +37,13 @@ class Compilation(ABC):
     @abstractmethod
     def own_variables(self, work: Path) -> dict[str, str]: ...
 
+    def run_path(self, work: Path) -> list[str]:
+        """A Python module needs none: it inherits the interpreter's."""
+        return []
+
     def environment(self, work: Path) -> dict[str, str]:
-        defaults = Tools(**self.tools).environment(work, jobs_that_fit(self.gib_per_job))
+        jobs = jobs_that_fit(self.gib_per_job)
+        defaults = Tools(**self.tools).environment(work, jobs, self.run_path(work))
         defaults |= {"source": str(work / "source"), **self.own_variables(work)}
         return defaults | {name: expand(value, defaults) for name, value in self.env.items()}
 

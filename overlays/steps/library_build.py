@@ -16,16 +16,18 @@ _SHEBANG = re.compile(rb"#! ?(?:/usr/bin/env +|(?:/usr)?(?:/local)?/bin/)([\w.]+
 @dataclass(frozen=True)
 class LibraryBuild(Compilation):
     script: str
-    run_path: list[str]
+    needs: list[str]
     prefix: str | None = None
     """Where to install; inside the workspace if None."""
 
     def own_variables(self, work: Path) -> dict[str, str]:
-        prefix = self.prefix or str(work / "installed")
-        # Through GCC's specs, as a Makefile may ignore LDFLAGS, and CMake drops its own entries.
-        folders = ":".join(f"{folder}/lib" for folder in (prefix, *self.run_path))
-        (work / "run-path.specs").write_text(f"*link:\n+ -rpath {folders}\n\n")
-        return {"out": prefix, "PREFIX": prefix, "NIXGEN_SPECS": str(work / "run-path.specs")}
+        prefix = self.run_path(work)[0]
+        # libtool would take these from /usr/bin.
+        tools = {"SED": "sed", "GREP": "grep", "EGREP": "grep -E", "FGREP": "grep -F"}
+        return {"out": prefix, "PREFIX": prefix, **tools}
+
+    def run_path(self, work: Path) -> list[str]:
+        return [self.prefix or str(work / "installed"), *self.needs]
 
     def environment(self, work: Path) -> dict[str, str]:
         # For code generators. The image's Python would make a new one of those recompile NCCL.

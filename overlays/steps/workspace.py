@@ -56,13 +56,15 @@ class Tools:
     python: str | None
     prefixes: list[str]
     base: str
+    runtime: str
     libraries: list[str]
     links: dict[str, str]
     """The prefixes of other components, by the names that `${...}` knows them by."""
     cuda: str | None
     archs: Archs | None
 
-    def environment(self, work: Path, jobs: int) -> dict[str, str]:
+    def environment(self, work: Path, jobs: int, run_path: list[str]) -> dict[str, str]:
+        """What is linked will look for its libraries in the prefixes of `run_path`."""
         bash = f"{self.base}/bin/bash"
         # conda's CUDA packages keep their headers below targets/.
         nested = (f"{prefix}/targets/x86_64-linux" for prefix in self.libraries)
@@ -82,6 +84,7 @@ class Tools:
             "SHELL": bash,
             "CONFIG_SHELL": bash,
             "MAKEFLAGS": f"SHELL={bash}",
+            "NIXGEN_SPECS": str(work / "linking.specs"),
             "CC": "gcc",
             "CXX": "g++",
             "C_INCLUDE_PATH": headers,
@@ -115,6 +118,11 @@ class Tools:
             (work / folder).mkdir(parents=True, exist_ok=True)
         # Without a sandbox, CMake would find the libraries in /usr.
         (work / "no-host.cmake").write_text("set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)\n")
+        # Through GCC's specs, as a Makefile may ignore LDFLAGS, and CMake drops its own entries.
+        # With a sysroot, ld does not follow a library's run path to those that it needs in turn.
+        options = [f"-rpath-link {prefix}/lib" for prefix in (self.runtime, *self.libraries)]
+        options += [f"-rpath {prefix}/lib" for prefix in run_path]
+        (work / "linking.specs").write_text(f"*link:\n+ {' '.join(options)}\n\n")
         env["LIBRARY_PATH"] = ":".join(libraries)
         # To GCC, an empty search path means the current folder.
         return {name: text for name, text in env.items() if text or not name.endswith("_PATH")}

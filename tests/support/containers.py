@@ -1,6 +1,7 @@
 """Podman, with storage of its own and no network."""
 
 import subprocess
+from contextlib import contextmanager
 
 
 class Podman:
@@ -9,20 +10,12 @@ class Podman:
         self.command = ["podman", "--runtime", "runc", "--root", folder / "storage"]
         self._loaded = {}
 
-    def run(self, image, *command, options=(), status=0):
+    def run(self, image, *command, options=(), status=0, network="none"):
         """Runs `command` in the image, or the image's own command; returns its output."""
         limits = ["--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"]
+        start = [*self.command, "run", "--rm", f"--network={network}", *limits, *options]
         result = subprocess.run(
-            [
-                *self.command,
-                "run",
-                "--rm",
-                "--network=none",
-                *limits,
-                *options,
-                self._load(image),
-                *command,
-            ],
+            [*start, self._load(image), *command],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -30,13 +23,28 @@ class Podman:
         assert result.returncode == status, result.stdout
         return result.stdout.strip()
 
+    @contextmanager
+    def running(self, image, options=(), **arguments):
+        """Runs the image's own command in the background."""
+        output = self.run(image, options=["--detach", *options], **arguments)
+        try:
+            yield
+        finally:
+            container = output.split()[-1]
+            subprocess.run([*self.command, "rm", "-f", "--time=0", container], capture_output=True)
+
+    def forget_all(self):
+        subprocess.run([*self.command, "rmi", "--all", "--force"], capture_output=True, check=True)
+        self._loaded.clear()
+
     def shell(self, image, script, **arguments):
         return self.run(image, "bash", "-euo", "pipefail", "-c", script, **arguments)
 
     def _load(self, image):
         if image.digest not in self._loaded:
             # Podman makes a name of the path, and takes only some characters in one.
-            link = self.folder / f"image{len(self._loaded)}"
+            link = self.folder / f"image{image.digest[-12:]}"
+            link.unlink(missing_ok=True)
             link.symlink_to(image.folder)
             pulled = subprocess.run(
                 [*self.command, "pull", "--quiet", f"oci:{link.name}"],

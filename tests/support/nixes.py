@@ -58,3 +58,14 @@ def build_as_ordinary_user(root, home, *arguments, nix=NIX_2_26, target="default
         umask=0o077,
     )
     return home / "store" / (copy / "result").readlink().relative_to("/")
+
+
+def rebuild_sandboxed(project, *targets):
+    """Builds `targets` again, now in a sandbox, and fails unless they have the same bytes."""
+    shell = next(Path("/nix/store").glob("*-nixgen-seed/bin/busybox"))
+    rebuilt = project.nix_build(
+        *(f".#{target}" for target in targets),
+        *("--no-link", "--rebuild", "--option", "sandbox-paths", f"/bin/sh={shell}"),
+        *("--option", "sandbox", "true", "--option", "sandbox-fallback", "false"),
+    )
+    assert rebuilt.stderr.count("checking outputs of") == len(targets)

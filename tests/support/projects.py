@@ -56,6 +56,10 @@ class Project:
         )
         return self
 
+    def copy_stand_in(self, name, folder=None):
+        shutil.copytree(REPOSITORY / "tests/stand_ins" / name, self.root / (folder or name))
+        return self
+
     def copy_to(self, root):
         shutil.copytree(self.root, root, symlinks=True, dirs_exist_ok=True)
         return Project(root)

@@ -1,0 +1,3 @@
+NCCL_MAJOR   := 2
+NCCL_MINOR   := 27
+NCCL_PATCH   := 5

@@ -1,0 +1,31 @@
+"""Two hosts on this machine: network namespaces with a cable between them."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+
+ADDRESSES = ("192.0.2.1", "192.0.2.2")
+
+
+def _ip(*arguments):
+    subprocess.run(["ip", *arguments], check=True)
+
+
+@contextmanager
+def two_hosts():
+    """Yields the value of Podman's `--network` for each."""
+    names = [f"nixgen-test-{os.getpid()}-{number}" for number in (1, 2)]
+    try:
+        for name in names:
+            _ip("netns", "add", name)
+        _ip(
+            "-n", names[0], "link", "add", "eth0", "type", "veth", "peer", "eth0", "netns", names[1]
+        )
+        for name, address in zip(names, ADDRESSES, strict=True):
+            _ip("-n", name, "address", "add", f"{address}/24", "dev", "eth0")
+            _ip("-n", name, "link", "set", "eth0", "up")
+            _ip("-n", name, "link", "set", "lo", "up")
+        yield [f"ns:/run/netns/{name}" for name in names]
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name])

@@ -1,0 +1,159 @@
+"""What `nixgen lock` decides about NCCL, MPI, libfabric and the plugin, and what it refuses."""
+
+import json
+
+import pytest
+
+from nixgen.errors import InputError
+from nixgen.project import load_project
+from support.nixes import NIX_2_8
+from support.projects import git
+
+HEAD = 'name = "stack"\nimage.builder = "direct"\n'
+CUDA = 'cuda = { version = "12.8", archs = ["8.0", "9.0"] }\n'
+
+
+def libfabric_tree(version):
+    providers = "".join(f"FI_PROVIDER_SETUP([{name}])\n" for name in ("efa", "tcp", "shm", "verbs"))
+    return {"configure.ac": f"AC_INIT([libfabric], [{version}], [])\n{providers}"}
+
+
+def with_libfabric(project, version):
+    return project.write(files={f"fabric/{n}": t for n, t in libfabric_tree(version).items()})
+
+
+def image_variables(project):
+    arguments = "image: image.arguments"
+    text = NIX_2_8.run("eval", "--raw", ".#default", "--apply", arguments, cwd=project.root).stdout
+    return dict(entry.split("=", 1) for entry in json.loads(text)["config"]["Env"])
+
+
+@pytest.mark.parametrize(
+    ("tables", "line", "cause"),
+    [
+        ("[openmpi]\nmca = { pml = 'cm' }", 3, "this has no source"),
+        ("[nccl]\nversion = '2.27.3'\nrev = 'main'", 5, "`rev` needs `git`"),
+        ("[native.tool]\nrev = 'main'", 3, "this has no source"),
+        ("[nccl]\nversion = 'v2.27.3'", 4, "is not a version"),
+        ("[nccl]\nconfig = { 'NCCL DEBUG' = 'INFO' }", 4, "is not the name of a setting"),
+        ('[nccl]\nconfig = { NCCL_DEBUG = "A\\nB" }', 4, "has several lines"),
+        ("[efa]\ninstaller = 'latest'", 4, "does not know what EFA installer"),
+        ("[efa]\ninstaller = '1.43.2'", 4, "aws-ofi-nccl needs [cuda]"),
+        ("[aws-ofi-nccl]\nversion = '1.16.3'", 3, "needs [cuda] and [libfabric]"),
+        ("[nccl-tests]\nversion = '2.16.4'", 3, "needs [cuda] and [nccl]"),
+        ("[native.nccl]\nversion = '2.27.3'", 3, "has a table of its own"),
+        ("[native.env]\nversion = '1'", 3, "is taken"),
+        ("[native.a]\nversion = '1'\nscript = 'true'\nflags = ['x']", 5, "takes the place of"),
+        ("[native.a]\nversion = '1'\nflags = ['${openmpi}']", 3, "uses openmpi, which has no"),
+        (
+            "[native.a]\nversion = '1'\ndepends = ['b']\n[native.b]\nversion = '1'\nenv.A = '${a}'",
+            3,
+            "need each other",
+        ),
+    ],
+)
+def test_a_wrong_table_is_refused_with_its_line(project, tables, line, cause):
+    with pytest.raises(InputError) as refused:
+        load_project(project.write(HEAD + tables).root)
+    ((place, found),) = [(str(p.place), p.cause) for p in refused.value.problems]
+    assert place == f"nixgen.toml:{line}"
+    assert cause in found
+
+
+def test_a_version_takes_condas_build_only_where_that_serves(project):
+    tables = '[libfabric]\nversion = "2.1.0"\n[openmpi]\nversion = "5.0.8"\n'
+    output = project.write(HEAD + tables).nixgen("lock").stdout
+    lock = project.lock
+    assert "Will compile" not in output
+    assert "toolchain" not in lock["prefixes"]
+    holders = [p for p, keys in lock["prefixes"].items() if any("libfabric1-" in k for k in keys)]
+    assert holders == ["native.libfabric"]
+
+    # Upstream is out of reach, but the address shows that its source is wanted.
+    for old, new, wanted in [
+        ("[openmpi]", "[openmpi]\nfrom-source = true", "v5.0/openmpi-5.0.8.tar.gz"),
+        ("[openmpi]", "[openmpi]\nconfigure-flags = '--with-sge'", "v5.0/openmpi-5.0.8.tar.gz"),
+        ("5.0.8", "4.1.6", "v4.1/openmpi-4.1.6.tar.gz"),
+        ("[libfabric]", f"{CUDA}[libfabric]", "v2.1.0/libfabric-2.1.0.tar.bz2"),
+    ]:
+        project.write(HEAD + tables.replace(old, new))
+        assert wanted in project.nixgen("lock", "--offline", status=2).stderr
+
+
+def test_a_second_copy_of_a_pinned_library_is_refused(project):
+    tables = '[libfabric]\npath = "fabric"\n[system]\npackages = ["libfabric"]'
+    errors = with_libfabric(project, "2.1.0").write(HEAD + tables).nixgen("lock", status=2).stderr
+    assert "nixgen.toml:3: libfabric: system.packages would bring a second libfabric" in errors
+
+
+def test_an_installer_stands_for_its_libfabric_and_plugin(project, server, tmp_path):
+    """Stand-ins with upstream's tags answer for upstream's two repositories."""
+    trees = {
+        "libfabric": ("v2.1.0amzn5.0", libfabric_tree("2.1.0amzn5.0")),
+        "aws-ofi-nccl": ("v1.16.3", {"configure.ac": "--enable-platform-aws"}),
+    }
+    settings = tmp_path / "gitconfig"
+    for name, (tag, files) in trees.items():
+        url, _ = server.commit(name, files)
+        git(server.folder / f"{name}.git", "tag", tag)
+        git(
+            tmp_path,
+            "config",
+            "-f",
+            settings,
+            f"url.{url}.insteadOf",
+            f"https://github.com/aws/{name}",
+        )
+
+    tables = '[efa]\ninstaller = "1.43.2"\n[libfabric]\nproviders = ["efa", "verbs"]'
+    project.write(HEAD + CUDA + tables).nixgen("lock", GIT_CONFIG_GLOBAL=settings)
+    libraries = project.lock["libraries"]
+    assert {name: one["source"]["rev"] for name, one in libraries.items()} == {
+        name: tag for name, (tag, _) in trees.items()
+    }
+    assert "--enable-verbs" in libraries["libfabric"]["build"]["script"]
+    assert "--enable-platform-aws" in libraries["aws-ofi-nccl"]["build"]["script"]
+    assert not [name for name in image_variables(project) if name.startswith(("FI_", "NCCL_PROTO"))]
+
+
+def test_an_old_plugin_gets_its_variables_and_a_new_one_refuses_an_old_libfabric(project):
+    tables = """
+        nccl.path = "nccl"
+        libfabric.path = "fabric"
+        aws-ofi-nccl.path = "old"
+    """
+    with_libfabric(project, "1.17.0").copy_stand_in("nccl")
+    project.copy_stand_in("aws_ofi_nccl/old", "old").copy_stand_in(
+        "aws_ofi_nccl/current", "current"
+    )
+    project.write(HEAD + CUDA + tables).nixgen("lock")
+    wanted = {"FI_PROVIDER": "efa", "NCCL_PROTO": "simple", "FI_EFA_USE_DEVICE_RDMA": "1"}
+    assert wanted.items() <= image_variables(project).items()
+
+    project.write(files={"current/.release_version": "1.9.2"}).edit('"old"', '"current"')
+    errors = project.nixgen("lock", status=2).stderr
+    assert "aws-ofi-nccl 1.9.2 needs libfabric 1.18.0 or later, not 1.17.0" in errors
+
+
+def test_an_nccl_too_old_for_torch_is_refused_by_the_version_in_its_tree(project, server):
+    versions = "NCCL_MAJOR := 2\nNCCL_MINOR := 20\nNCCL_PATCH := 5\n"
+    url, commit = server.commit("old-nccl", {"makefiles/version.mk": versions})
+    tables = f'python.packages = ["torch==2.8.0"]\n[nccl]\ngit = "{url}"\nrev = "{commit[:9]}"'
+    errors = project.write(HEAD + CUDA + tables).nixgen("lock", status=2).stderr
+    assert "nixgen.toml:5: nccl: NCCL 2.20.5 is older than the 2.27.3 that torch 2.8.0" in errors
+
+
+def test_a_torch_that_links_nccl_statically_is_named(project, server):
+    index = server.add_wheel("torch", "2.1.0+cu128", index="static")
+    tables = f"""
+        nccl.path = "nccl"
+        python.packages = ["torch"]
+        python.indexes = [{{ url = "{index}", packages = ["torch"] }}]
+    """
+    warnings = project.copy_stand_in("nccl").write(HEAD + CUDA + tables).nixgen("lock").stderr
+    assert "torch 2.1.0+cu128 has NCCL linked in statically" in warnings
+
+
+def test_mpi4py_without_mpi_is_refused(project):
+    project.write(HEAD + '[python.extensions.mpi4py]\nversion = "4.1.1"')
+    assert "Add [openmpi]" in project.nixgen("lock", status=2).stderr
