@@ -61,6 +61,7 @@ python3Packages.buildPythonApplication {
     python3Packages.pyproject-hooks
     python3Packages.rich
     python3Packages.tomlkit
+    python3Packages.zstandard
   ];
   makeWrapperArgs = [ "--suffix PATH : ${lib.makeBinPath [ git ]}" ];
   pythonImportsCheck = [ "nixgen.locking" ];

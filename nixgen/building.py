@@ -3,30 +3,38 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from attrs import frozen
 from packaging.utils import canonicalize_name
 
-from nixgen import emit, locking, visibility
+from nixgen import emit, fetching, locking, visibility
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.files import cache_folder
 from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.values import suggestion
 from nixgen.nix import Nix
 from nixgen.nix import build as nix_build
+from nixgen.nix.derivations import Derivation, read_derivation
 from nixgen.nix.jobs import within_memory
 from nixgen.nix.sandbox import sandboxed_if_possible
 from nixgen.project import Project, load_project
 
 
-@frozen
+@frozen(slots=False)
 class Flake:
     project: Project
     lock: Lock
-    reference: str
+    folder: Path
+    """A copy of the files that the build reads."""
     arguments: Sequence[str]
     """The user's own for Nix."""
+
+    @property
+    def reference(self) -> str:
+        return f"path:{quote(str(self.folder))}"
 
     def target(self, written: str, among: Sequence[str] = ()) -> str:
         name = canonicalize_name(written.removeprefix(".#"))
@@ -35,22 +43,31 @@ class Flake:
             raise refusal(Line(written), "there is no such target", suggestion(name, known))
         return name
 
-    def build(self, target: str) -> Path | None:
+    def build(self, target: str, link: Path | None = None) -> Path | None:
         visibility.warn_of_untracked(self.project)
-        link = self.project.root / "result"
-        return nix_build.build(self._builder(), f"{self.reference}#{target}", link, self.arguments)
+        nix, installable = self.builder(), f"{self.reference}#{target}"
+        if sources := fetching.users_sources(self.lock, self.project.logins):
+            fetching.fetch_as_user(nix, self.pending(target), sources, self.project.logins)
+        return nix_build.build(
+            nix, installable, link or self.project.root / "result", self.arguments
+        )
+
+    def pending(self, target: str) -> list[Derivation]:
+        paths = nix_build.pending(self.nix, f"{self.reference}#{target}", self.arguments)
+        return [read_derivation(self.nix, path) for path in paths]
 
     def pending_work(self, target: str) -> list[str]:
-        pending = nix_build.pending(self._nix(), f"{self.reference}#{target}", self.arguments)
-        compiles = [p for p in self._compiled().values() if _store_name(p) in pending]
+        pending = self.pending(target)
+        names = [derivation.name for derivation in pending]
+        compiles = [p for p in self._compiled().values() if _store_name(p) in names]
         lines = [f"Would compile {p.name} {p.version}{_for_archs(p)}" for p in compiles]
-        files = sum(bool(re.search(r"\.(conda|whl|zip|tar\.\w+)$|^git-", name)) for name in pending)
+        files = sum(derivation.is_fetch for derivation in pending)
         if others := len(pending) - len(compiles) - files:
             lines.append(f"Would download {files} files and run {others} other steps")
         return lines or ["Nothing to do"]
 
     def log(self, target: str) -> str:
-        result = self._nix().capture("log", f"{self.reference}#{target}")
+        result = self.nix.capture("log", f"{self.reference}#{target}")
         if result.returncode:
             raise NixgenError(
                 f"Nix has no log of {target} as it is now:\n{result.stderr.strip()}",
@@ -63,7 +80,7 @@ class Flake:
             raise refusal(Line(name), "this project compiles nothing", "See [python.extensions].")
         shell = f"{self.reference}#{self.target(name, list(self._compiled()))}.shell"
         # Through Nix, which mounts a relocated store at /nix for what it runs.
-        return self._builder().run(
+        return self.builder().run(
             "shell", shell, "--command", "nixgen-shell", str(cache_folder("builds")), *command
         )
 
@@ -85,12 +102,13 @@ class Flake:
             **{name: library for name, library in libraries.items() if not library.conda},
         }
 
-    def _nix(self) -> Nix:
+    @cached_property
+    def nix(self) -> Nix:
         return nix_build.configured_nix(self.arguments, uses_nixpkgs=self.lock.nixpkgs is not None)
 
-    def _builder(self) -> Nix:
+    def builder(self) -> Nix:
         builds = [built.build for built in self._compiled().values() if built.build]
-        nix = within_memory(self._nix(), [build.gib_per_job for build in builds])
+        nix = within_memory(self.nix, [build.gib_per_job for build in builds])
         return sandboxed_if_possible(nix, self.project.root / emit.SEED, self.arguments)
 
 
@@ -98,8 +116,8 @@ class Flake:
 def locked_flake(folder: Path, arguments: Sequence[str] = ()) -> Iterator[Flake]:
     project = load_project(folder)
     lock = locking.current_lock(project, require_flake=True)
-    with visibility.staged_flake(project, lock) as reference:
-        yield Flake(project, lock, reference, arguments)
+    with visibility.staged_flake(project, lock) as staged:
+        yield Flake(project, lock, staged, arguments)
 
 
 def _store_name(package: Library | PythonPackage) -> str:

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 
 import click
 
+from nixgen.credentials import without_credentials
+
 
 def say(message: str) -> None:
-    click.echo(message, err=True)
+    click.echo(without_credentials(message), err=True)
 
 
 def warn(message: str) -> None:

@@ -3,48 +3,83 @@
 import contextlib
 import hashlib
 import http.client
+import re
 import shutil
 import tempfile
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 
 from nixgen import __version__, console, mirrors
+from nixgen.credentials import Logins, without_credentials
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 60
+_FROM_THE_ENVIRONMENT = Logins()
 
 
 class DownloadError(NixgenError):
-    def __init__(self, url: str, reason: str) -> None:
-        super().__init__(
-            f"cannot download {url}: {reason}", "Check the address and the network, then try again."
-        )
+    def __init__(self, url: str, reason: str, status: int | None = None) -> None:
+        way_out = "Check the address and the network, then try again."
+        if status in (401, 403):
+            way_out = "Give its host a login in ~/.netrc, or check the one that it has."
+        super().__init__(f"cannot download {without_credentials(url)}: {reason}", way_out)
+        self.status = status
 
 
-def download(url: str, sha256: str | None = None, *, offline: bool = False) -> Path:
+class _LoggingIn(urllib.request.BaseHandler):
+    """Chooses anew at each redirect, which often leads to another host."""
+
+    def __init__(self, logins: Logins) -> None:
+        self._logins = logins
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        if header := self._logins.header_for(request.full_url):
+            request.add_unredirected_header("Authorization", header)
+        return request
+
+    https_request = http_request
+
+
+def download(
+    url: str,
+    sha256: str | None = None,
+    *,
+    offline: bool = False,
+    logins: Logins = _FROM_THE_ENVIRONMENT,
+) -> Path:
     """The file at `url` or a `mirror://`, which must have the hash `sha256` if one is given."""
     folder = cache_folder("downloads")
     if sha256 and (folder / sha256).exists():
         return folder / sha256
     if offline:
         raise DownloadError(url, "it is not in the cache, and --offline was given")
+    with console.working(f"Downloading {url.rpartition('/')[2]}"):
+        return download_to(folder, url, sha256, logins)
 
+
+def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
+    """As `download`, with no cache and no word of progress, and so safe in a thread."""
     *preferred, last = mirrors.addresses(url) or [url]
     for address in preferred:
         with contextlib.suppress(DownloadError):
-            return _download_to(folder, address, sha256)
-    return _download_to(folder, last, sha256)
+            return _checked(folder, address, sha256, logins)
+    return _checked(folder, last, sha256, logins)
 
 
-def _download_to(folder: Path, url: str, sha256: str | None) -> Path:
+def download_end(url: str, size: int, target: Path, logins: Logins) -> None:
+    """Writes the last `size` bytes of a file, or all where its server knows no ranges."""
+    _fetch(mirrors.addresses(url)[0], target, logins, [("Range", f"bytes=-{size}")])
+
+
+def _checked(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         draft = Path(scratch, "draft")
-        with console.working(f"Downloading {url.rpartition('/')[2]}"):
-            _fetch(url, draft)
+        _fetch(url, draft, logins)
         with draft.open("rb") as stream:
             found = hashlib.file_digest(stream, "sha256").hexdigest()
         if sha256 and found != sha256:
@@ -52,12 +87,15 @@ def _download_to(folder: Path, url: str, sha256: str | None) -> Path:
         return draft.replace(folder / found)
 
 
-def _fetch(url: str, target: Path) -> None:
-    request = urllib.request.Request(url, headers={"User-Agent": f"nixgen/{__version__}"})
+def _fetch(url: str, target: Path, logins: Logins, headers: Sequence[tuple[str, str]] = ()) -> None:
+    # urllib would take a mirror's login for part of the host's name.
+    address = re.sub(r"^(\w+://)[^/]*@", r"\1", url)
+    opener = urllib.request.build_opener(_LoggingIn(logins))
+    opener.addheaders = [("User-Agent", f"nixgen/{__version__}"), *headers]
     for attempt in range(1, _ATTEMPTS + 1):
         try:
             with (
-                urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response,
+                opener.open(address, timeout=_TIMEOUT_SECONDS) as response,
                 target.open("wb") as file,
             ):
                 shutil.copyfileobj(response, file)
@@ -66,7 +104,8 @@ def _fetch(url: str, target: Path) -> None:
             return
         except (OSError, http.client.HTTPException) as error:
             if attempt == _ATTEMPTS or not _may_pass(error):
-                raise DownloadError(url, str(getattr(error, "reason", error))) from error
+                reason = str(getattr(error, "reason", error))
+                raise DownloadError(url, reason, getattr(error, "code", None)) from error
             time.sleep(attempt)
 
 

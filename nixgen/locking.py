@@ -30,7 +30,11 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
                 lock = previous
 
         # Left alone while all agrees, so that a newer nixgen changes no digest unasked.
-        if lock == previous and update != () and not emit.outdated_files(project.root):
+        if (
+            lock == previous
+            and update != ()
+            and emit.restore_project(project, lock, offline=offline)
+        ):
             emit.refresh_project(project, lock, offline=offline)
         else:
             emit.write_project(project, lock, offline=offline)

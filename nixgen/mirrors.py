@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from urllib.parse import urlsplit
 
+from nixgen.credentials import without_credentials
 from nixgen.files import cache_folder, replace_files
 
 # For hosts that are not Debian, and for files that have left Debian's pool.
@@ -54,11 +55,6 @@ def pypi_url(address: str) -> str:
     if found[1] != pypi():
         replace_files({cache_folder("mirrors") / "pypi": found[1].encode()})
     return f"mirror://pypi/{found[2]}"
-
-
-def without_credentials(address: str) -> str:
-    parts = urlsplit(address)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def mirror_of(url: str) -> str | None:

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
 from nixgen import console, emit
 from nixgen import lock as lock_file
@@ -57,7 +56,7 @@ def warn_of_untracked(project: Project) -> None:
 
 
 @contextmanager
-def staged_flake(project: Project, lock: Lock) -> Iterator[str]:
+def staged_flake(project: Project, lock: Lock) -> Iterator[Path]:
     """A flake of just the files that the build reads.
 
     It gives the same store paths as the project's own, but also works where git ignores `nix/` or
@@ -79,7 +78,7 @@ def staged_flake(project: Project, lock: Lock) -> Iterator[str]:
         for name, content in renewed.items():
             Path(scratch, name).unlink(missing_ok=True)
             Path(scratch, name).write_bytes(content)
-        yield f"path:{quote(str(Path(scratch).resolve()))}"
+        yield Path(scratch).resolve()
 
 
 def _flake_inputs(project: Project) -> list[str]:

@@ -23,6 +23,16 @@ let
       );
     };
 
+  pack =
+    image: label: attrs: contents:
+    final.runStep "pack_layer" (attrs // { name = "layer-${label}"; }) (
+      contents
+      // {
+        inherit label;
+        inherit (image) compression;
+      }
+    );
+
   writeLayout =
     image: layers:
     final.runStep "oci_layout"
@@ -31,30 +41,28 @@ let
         checks = builtins.attrValues final.checks;
       }
       {
-        inherit (image) tag config;
-        inherit layers;
+        inherit (image) tag config annotations;
+        layers = layers ++ [
+          (pack image "record" { } {
+            archive = final.runStep "root_archive" { name = "${image.name}-record.tar"; } {
+              entries = image.record;
+            };
+          })
+        ];
       };
 in
 {
   /**
     An OCI layout with one derivation per layer.
 
-    `root` and `files`: entries of the root file system. `libraries`: prefixes for the loader's
-    cache. `layers`: lists of store paths by layer name; the rest of the closure gets one more.
+    `root`, `files` and `record`: entries of the root file system. `libraries`: prefixes for the
+    loader's cache. `layers`: lists of store paths by layer name; the rest of the closure gets one
+    more.
   */
   directImage = lib.overridable (
     image:
     let
       archives = rootArchives image;
-      pack =
-        label: attrs: contents:
-        final.runStep "pack_layer" (attrs // { name = "layer-${label}"; }) (
-          contents
-          // {
-            inherit label;
-            inherit (image) compression;
-          }
-        );
 
       # Only to collect the store paths that the configuration names.
       config = final.runStep "write_json" { name = "${image.name}-config.json"; } {
@@ -64,17 +72,17 @@ in
         archives.system
         config
       ];
-      remainder = pack "remainder" { exportReferencesGraph = lib.closuresOf roots; } {
+      remainder = pack image "remainder" { exportReferencesGraph = lib.closuresOf roots; } {
         closureWithout = roots ++ builtins.concatMap (layer: layer.paths) image.layers;
       };
     in
     writeLayout image (
-      map (layer: pack layer.name { } { inherit (layer) paths; }) image.layers
+      map (layer: pack image layer.name { } { inherit (layer) paths; }) image.layers
       ++ [
         remainder
-        (pack "root" { } { archive = archives.system; })
+        (pack image "root" { } { archive = archives.system; })
       ]
-      ++ map (archive: pack "files" { } { inherit archive; }) archives.user
+      ++ map (archive: pack image "files" { } { inherit archive; }) archives.user
     )
   );
 

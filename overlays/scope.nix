@@ -18,6 +18,8 @@ let
       pkgs
       ;
     seedArchive = seed;
+    # git may check it out with other line ends.
+    lockText = builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile (root + "/nixgen.lock"));
 
     # What a project has only if its manifest asks; its overlays fill these in.
     cuda = null;

@@ -35,6 +35,7 @@ def _isolated_environment(tmp_path_factory):
         )
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        patch.setenv("DOCKER_CONFIG", str(home / "docker"))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         yield
 

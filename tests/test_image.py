@@ -1,6 +1,7 @@
 """The `[image]` table, through both builders. dockerTools is a stand-in: see stand_ins/nixpkgs."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -163,12 +164,17 @@ def test_the_loader_cache_is_what_ldconfig_would_write(image, podman):
     )
 
 
+def without_record(files):
+    """The image's own manifest and lock name its builder and its compression."""
+    return {path: facts for path, facts in files.items() if "/usr/share/nixgen/" not in path}
+
+
 def test_gzip_gives_the_same_files(direct, image, podman, tmp_path):
     gzipped = (
         direct.copy_to(tmp_path).edit("[image]", '[image]\ncompression = "gzip"').build_image()
     )
     assert {layer["mediaType"][-5:] for layer in gzipped.manifest["layers"]} == {"+gzip"}
-    assert gzipped.files == image.files
+    assert without_record(gzipped.files) == without_record(image.files)
     assert podman.run(gzipped).startswith("trainer")
 
 
@@ -176,7 +182,7 @@ def test_both_builders_give_the_same_files_and_config(image, docker_tools, podma
     other = docker_tools.image
     assert other.digest != image.digest
     assert other.config == image.config
-    assert other.files == image.files
+    assert without_record(other.files) == without_record(image.files)
     assert podman.run(other) == podman.run(image)
 
 
@@ -190,6 +196,29 @@ def test_the_flake_lock_is_as_nix_writes_it_and_the_stream_is_a_docker_archive(
         subprocess.run([tmp_path / "stream"], stdout=archive, check=True)
     with tarfile.open(tmp_path / "archive") as archive:
         assert json.load(archive.extractfile("manifest.json"))[0]["RepoTags"] == ["full:v1.2"]
+
+
+def test_a_vendor_folder_brings_nixpkgs_too(docker_tools, nixpkgs, tmp_path):
+    """Nix alone, in an empty /nix, with no network and nixpkgs' repository hidden."""
+    project = docker_tools.copy_to(tmp_path / "project")
+    project.edit("[system]", '[system]\nnixpkgs = ["hello"]').build_image(NIX_2_26)
+    unsandboxed = ["--", "--no-sandbox"]
+    project.nixgen("vendor", tmp_path / "vendor", *unsandboxed, NIXGEN_NIX=NIX_2_26.program)
+    assert "-hello" in (tmp_path / "vendor/vendor.json").read_text()
+
+    steps = "\n".join(re.findall("^    (nix .*)", (tmp_path / "vendor/README").read_text(), re.M))
+    script = f"""
+        mount -t tmpfs none /nix
+        mount -t tmpfs none {nixpkgs.removeprefix("git+file://")}
+        export PATH={NIX_2_26.program.parent}:$PATH XDG_CACHE_HOME={tmp_path}/cache
+        {steps}
+        cat result/digest
+    """
+    alone = ["unshare", "--net", "--mount", "sh", "-ec", script]
+    assert (
+        subprocess.check_output(alone, cwd=tmp_path / "vendor", text=True).strip()
+        == project.image.digest
+    )
 
 
 def test_auto_takes_docker_tools_where_it_can_and_nixpkgs_programs_join(project, nixpkgs, podman):
@@ -226,5 +255,5 @@ def test_real_nixpkgs_gives_the_same_files_and_config(direct, image, podman, tmp
         "NIX_CONFIG", "experimental-features = nix-command flakes\nbuild-users-group ="
     )
     real = direct.copy_to(tmp_path).edit('"direct"', '"dockerTools"').build_image(NIX_2_26)
-    assert (real.config, real.files) == (image.config, image.files)
+    assert (real.config, without_record(real.files)) == (image.config, without_record(image.files))
     assert podman.run(real) == podman.run(image)

@@ -7,6 +7,7 @@ import pytest
 
 from support.networks import ADDRESSES, two_hosts
 from support.projects import REPOSITORY
+from support.sboms import assert_sbom_lists_what_the_image_holds
 
 pytestmark = pytest.mark.heavy
 
@@ -54,6 +55,14 @@ def launch_on_two_hosts(podman, image, tmp_path, command):
 def test_locking_keeps_the_committed_lock(multinode):
     committed = REPOSITORY / "examples/multinode/nixgen.lock"
     assert (multinode.root / "nixgen.lock").read_bytes() == committed.read_bytes()
+
+
+def test_it_has_the_digest_in_its_committed_sum(multinode):
+    assert multinode.nixgen("verify", "result").stdout == f"{multinode.image.digest}\n"
+
+
+def test_the_sbom_lists_all_that_the_image_holds(multinode):
+    assert_sbom_lists_what_the_image_holds(multinode)
 
 
 def test_libfabric_has_efa_and_cuda_and_is_the_only_one(multinode, podman):

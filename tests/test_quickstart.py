@@ -3,15 +3,14 @@
 import hashlib
 import json
 import re
-import subprocess
 import time
 
 import pytest
 
 from support import drivers
-from support.images import Image
-from support.nixes import NIX_2_26, build_as_ordinary_user, public_folder
+from support.nixes import NIX_2_26
 from support.projects import REPOSITORY
+from support.sboms import assert_sbom_lists_what_the_image_holds
 
 KERNEL = "$(python -c 'import saxpy._kernel as k; print(k.__file__)')"
 
@@ -38,6 +37,14 @@ def test_locking_keeps_the_committed_lock(quickstart):
     assert (quickstart.root / "nixgen.lock").read_bytes() == committed.read_bytes()
 
 
+def test_it_has_the_digest_in_its_committed_sum(quickstart, image):
+    assert quickstart.nixgen("verify", "result").stdout == f"{image.digest}\n"
+
+
+def test_the_sbom_lists_all_that_the_image_holds(quickstart):
+    assert_sbom_lists_what_the_image_holds(quickstart)
+
+
 def test_the_extension_imports_and_has_exactly_the_archs_asked_for(image, podman):
     listing = podman.shell(image, f"cuobjdump --list-elf --list-ptx {KERNEL}")
     assert set(re.findall(r"sm_\w+\.\w+$", listing, re.M)) == {"sm_80.cubin", "sm_90.cubin"}
@@ -61,29 +68,6 @@ def test_each_store_path_is_packed_once_and_no_build_tool_is(image):
     roots = [path for path, _, _ in image.entries() if re.fullmatch("/nix/store/[^/]+", path)]
     assert len(roots) == len(set(roots)) > 10
     assert not [path for path in roots if re.search("step|seed|for-builds|setuptools|source", path)]
-
-
-def test_nix_2_26_as_a_sandboxed_user_in_an_empty_store_gives_the_same_digest(quickstart, image):
-    with public_folder() as home:
-        elsewhere = Image(build_as_ordinary_user(quickstart.root, home, "--cores", "1"))
-        assert elsewhere.layers == image.layers
-        assert elsewhere.digest == image.digest
-
-
-def test_nix_portable_without_a_sandbox_says_so_and_gives_the_same_digest(variant, image):
-    with public_folder() as home:
-        result = variant.nixgen(
-            "build",
-            NIXGEN_NIX=REPOSITORY / "tests/stand_ins/nix-portable",
-            STAND_IN_NIX=NIX_2_26.program,
-            NIXGEN_STORE=home,
-        )
-        assert "building without a sandbox" in result.stderr
-        assert result.stdout == f"{image.digest}\n"
-        assert variant.image.folder.is_relative_to(home)
-        subprocess.run(
-            ["skopeo", "copy", "-q", "oci:result", f"dir:{home}/copy"], cwd=variant.root, check=True
-        )
 
 
 def test_nixgen_build_sandboxes_even_a_nix_that_has_no_shell_for_nvcc(variant):
@@ -146,7 +130,7 @@ def test_a_small_addition_compiles_nothing_and_keeps_the_large_layers(
     changed = variant.edit(old, new).build_image()
     assert variant.store_path("saxpy") == quickstart.store_path("saxpy")
     moved = {name for name, digest in image.layers.items() if changed.layers[name] != digest}
-    assert moved <= {"remainder", "root"}
+    assert moved <= {"remainder", "root", "record"}
     podman.shell(changed, check)
 
 

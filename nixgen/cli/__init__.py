@@ -8,11 +8,17 @@ import click
 
 from nixgen import __version__, console
 from nixgen.cli.build import build
+from nixgen.cli.diff import diff
 from nixgen.cli.init import init
 from nixgen.cli.lock import lock
 from nixgen.cli.log import log
 from nixgen.cli.options import directory_option
+from nixgen.cli.push import push
+from nixgen.cli.sbom import sbom
 from nixgen.cli.shell import shell
+from nixgen.cli.show import show
+from nixgen.cli.vendor import vendor
+from nixgen.cli.verify import verify
 from nixgen.errors import InputError, NixgenError
 
 _INTERRUPTED = 130
@@ -49,7 +55,7 @@ def _report(cause: str, way_out: str) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[init, lock, build, log, shell],
+    commands=[init, lock, build, log, shell, verify, diff, show, sbom, vendor, push],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="nixgen")

@@ -72,6 +72,11 @@ def newest_gcc(toolkit: Release) -> int:
     return max(gcc for first, gcc in _NEWEST_GCC.items() if Release.parse(first) <= toolkit)
 
 
+def least_driver(toolkit: Release) -> str | None:
+    """Within a major version, newer CUDA runs on older drivers."""
+    return {10: "440", 11: "450.80.02", 12: "525", 13: "580"}.get(toolkit.major)
+
+
 def arch_conflict(arch: Arch, toolkit: Release) -> Conflict | None:
     first, last = ARCHS[arch.capability]
     if toolkit < Release.parse(first):

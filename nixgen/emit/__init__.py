@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from nixgen import console, mirrors
 from nixgen import lock as lock_file
+from nixgen.credentials import without_credentials
 from nixgen.emit import state
 from nixgen.emit.overlays import HEADER, flake_files, mirrors_file, overlay_files
 from nixgen.emit.seed import seed_archive
@@ -59,20 +60,28 @@ def refresh_project(project: Project, lock: Lock, *, offline: bool) -> None:
     _write_changed(root, files)
 
 
+def restore_project(project: Project, lock: Lock, *, offline: bool) -> bool:
+    """Writes again what is missing or edited, if this nixgen would write it as it was."""
+    root, recorded = project.root, state.read_state(project.root)[1]
+    if not (outdated := outdated_files(root)):
+        return True
+    files = {
+        n: content for n, content in _generated(project, lock, offline).items() if n in outdated
+    }
+    if any(
+        name not in files or state.sha256(files[name]) != recorded.get(name) for name in outdated
+    ):
+        return False
+    _write_changed(root, files)
+    return True
+
+
 def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
     root = project.root
     before = state.read_state(root)[1]
-    generated = {
-        **dict(_builder_files()),
-        **overlay_files(project.manifest, lock),
-        # Other line ends in a builder would be another digest.
-        "nix/.gitattributes": b"* -text linguist-generated\n",
-        SEED: seed_archive(lock.bootstrap.seed, offline=offline),
-    }
+    generated = _generated(project, lock, offline)
     if has_own_flake(root):
         console.say("Left your flake.nix alone. It gets nixgen's outputs from `import ./nix { }`.")
-    else:
-        generated |= flake_files(project.manifest, lock)
     hashes = {name: state.sha256(content) for name, content in generated.items()}
     text = lock_file.lock_text(lock).encode()
     # The state goes last: until then, Nix and the next lock both see a stale project.
@@ -93,6 +102,17 @@ def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
         console.warn(
             "this nixgen has newer builders than the project had, so the digest will change"
         )
+
+
+def _generated(project: Project, lock: Lock, offline: bool) -> dict[str, bytes]:
+    return {
+        **dict(_builder_files()),
+        **overlay_files(project.manifest, lock),
+        # Other line ends in a builder would be another digest.
+        "nix/.gitattributes": b"* -text linguist-generated\n",
+        SEED: seed_archive(lock.bootstrap.seed, offline=offline),
+        **({} if has_own_flake(project.root) else flake_files(project.manifest, lock)),
+    }
 
 
 def _builder_files() -> Iterator[tuple[str, bytes]]:
@@ -132,4 +152,4 @@ def _mirror_bases(project: Project, lock: Lock, offline: bool) -> dict[str, str]
     if unknown := [name for name in sorted(used) if not mirrors.bases(name)]:
         variable = f"NIXGEN_MIRROR_{unknown[0].upper().replace('-', '_')}"
         raise NixgenError(f"nothing says where mirror://{unknown[0]} is", f"Set {variable}.")
-    return {name: mirrors.without_credentials(mirrors.bases(name)[0]) for name in sorted(used)}
+    return {name: without_credentials(mirrors.bases(name)[0]) for name in sorted(used)}

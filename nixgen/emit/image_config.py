@@ -14,6 +14,8 @@ from nixgen.resolve.layers import image_prefixes
 
 Parts = tuple[str | Code, ...]
 
+_OCI = "org.opencontainers.image."
+
 CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 # Where runtimes put the driver. Some of them do not update the loader's cache.
@@ -45,6 +47,16 @@ def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
         "Labels": dict(sorted(image.labels.items())),
     }
     return {key: value for key, value in config.items() if value}
+
+
+def image_annotations(manifest: Manifest) -> dict[str, str]:
+    """Registries show these, not the labels of the same names."""
+    labels = sorted(manifest.image.labels.items())
+    return {
+        f"{_OCI}title": manifest.name,
+        f"{_OCI}version": manifest.image.tag,
+        **{name: value for name, value in labels if name.startswith(_OCI)},
+    }
 
 
 def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:

@@ -6,6 +6,7 @@ from nixgen.emit import references
 from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
+from nixgen.manifest.canonical import canonical_text
 from nixgen.manifest.model import Image, ImageFile, Manifest
 from nixgen.nix.expression import Code, Text
 
@@ -129,3 +130,15 @@ def _accounts(image: Image) -> dict[str, str]:
         "/etc/passwd": "".join(f"{n}:*:{i}:{i}:{n}:{home}:{sh}\n" for n, i, home, sh in users),
         "/etc/group": "".join(f"{name}:x:{uid}:\n" for name, uid, _, _ in users),
     }
+
+
+def record_entries(manifest: Manifest) -> list[Entry]:
+    """What the image was built from, for `nixgen diff` and for whoever finds it years later."""
+    folders: list[Entry] = [
+        {"at": str(f)} for f in PurePosixPath(skeleton.RECORD, "-").parents[:-1]
+    ]
+    return [
+        *folders,
+        {"at": f"{skeleton.RECORD}/nixgen.lock", "text": Code("final.lockText")},
+        {"at": f"{skeleton.RECORD}/nixgen.toml", "text": canonical_text(manifest)},
+    ]

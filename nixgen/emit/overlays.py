@@ -8,8 +8,8 @@ import jinja2
 from nixgen.compat import nccl
 from nixgen.emit import references
 from nixgen.emit.builds import arch_lists, extension_arguments, library_arguments
-from nixgen.emit.image_config import image_config
-from nixgen.emit.image_root import system_entries, user_entries
+from nixgen.emit.image_config import image_annotations, image_config
+from nixgen.emit.image_root import record_entries, system_entries, user_entries
 from nixgen.emit.ssh import ssh_entries
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Libfabric, Manifest
@@ -98,6 +98,8 @@ def _image(manifest: Manifest, lock: Lock) -> dict[str, object]:
         "tag": manifest.image.tag,
         "compression": manifest.image.compression,
         "config": image_config(manifest, lock),
+        "annotations": image_annotations(manifest),
+        "record": record_entries(manifest),
         "files": user_entries(manifest, lock),
         "libraries": [*pinned, *in_order(_LIBRARY_ORDER), *needed],
         "root": [*system_entries(manifest, lock), *ssh_entries(manifest, lock)],

@@ -23,12 +23,15 @@ _RESTORE = "Restore it from version control, or delete it and run `nixgen lock` 
 
 
 def read_lock(root: Path) -> Lock | None:
-    if not (root / FILE_NAME).exists():
-        return None
-    text = read_text(root, FILE_NAME)
+    return (
+        parse_lock(read_text(root, FILE_NAME), FILE_NAME) if (root / FILE_NAME).exists() else None
+    )
+
+
+def parse_lock(text: str, name: str) -> Lock:
     if mark := re.search(r"^<{7} ", text, re.MULTILINE):
         raise refusal(
-            Line(FILE_NAME, text.count("\n", 0, mark.start()) + 1),
+            Line(name, text.count("\n", 0, mark.start()) + 1),
             "the lock has a merge conflict",
             f"Take one side (`git checkout --ours {FILE_NAME}`) and run `nixgen lock`.",
         )
@@ -37,16 +40,16 @@ def read_lock(root: Path) -> Lock | None:
         version = document.get("version")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise refusal(
-                Line(FILE_NAME),
+                Line(name),
                 f"the lock has format {version}; this nixgen reads up to {FORMAT_VERSION}",
                 "Upgrade nixgen.",
             )
         return _converter().structure(document, Lock)
     except tomllib.TOMLDecodeError as error:
-        raise refusal(Line(FILE_NAME), f"the lock is damaged: {error}", _RESTORE) from None
+        raise refusal(Line(name), f"the lock is damaged: {error}", _RESTORE) from None
     except cattrs.BaseValidationError as error:
         cause = f"the lock is damaged: {cattrs.transform_error(error)[0]}"
-        raise refusal(Line(FILE_NAME), cause, _RESTORE) from None
+        raise refusal(Line(name), cause, _RESTORE) from None
 
 
 def lock_text(lock: Lock) -> str:
@@ -61,8 +64,16 @@ def to_toml(document: dict[str, Any]) -> str:
 
 
 def pinned_bootstrap() -> Bootstrap:
-    text = resources.files(__package__).joinpath("bootstrap.toml").read_text("utf-8")
-    return _converter().structure(tomllib.loads(text), Bootstrap)
+    return _converter().structure(_shipped("bootstrap.toml"), Bootstrap)
+
+
+def pinned_tools() -> dict[str, tuple[Source, ...]]:
+    """The conda packages for each program that nixgen can bring to a host."""
+    return _converter().structure(_shipped("tools.toml"), dict[str, tuple[Source, ...]])
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath(name).read_text("utf-8"))
 
 
 def _laid_out(value: Any) -> Any:

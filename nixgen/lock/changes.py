@@ -15,7 +15,7 @@ def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
         if compiling := _build_inputs(new):
             yield f"Will compile {', '.join(compiling)}"
         return
-    before, after = _pins(old), _pins(new)
+    before, after = pins_of(old), pins_of(new)
     for name in sorted(before.keys() | after.keys()):
         if name not in before:
             yield f"Added {name} {after[name]}"
@@ -23,9 +23,13 @@ def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
             yield f"Removed {name} {before[name]}"
         elif before[name] != after[name]:
             yield f"Changed {name} {before[name]} -> {after[name]}"
-    compiled, compiling = _build_inputs(old), _build_inputs(new)
-    if again := [name for name, inputs in compiling.items() if compiled.get(name) != inputs]:
+    if again := recompiled(old, new):
         yield f"Will compile {', '.join(again)}"
+
+
+def recompiled(old: Lock, new: Lock) -> list[str]:
+    compiled = _build_inputs(old)
+    return [name for name, inputs in _build_inputs(new).items() if compiled.get(name) != inputs]
 
 
 def _build_inputs(lock: Lock) -> dict[str, object]:
@@ -63,7 +67,7 @@ def _build_inputs(lock: Lock) -> dict[str, object]:
     }
 
 
-def _pins(lock: Lock) -> dict[str, str]:
+def pins_of(lock: Lock) -> dict[str, str]:
     versions: dict[str, list[str]] = {}
     for key, conda in lock.conda.items():
         versions.setdefault(f"{conda.name} (conda)", []).append(key.removeprefix(f"{conda.name}-"))

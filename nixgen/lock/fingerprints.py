@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from nixgen.lock.model import Fingerprints
+from nixgen.manifest.canonical import given_fields
 from nixgen.manifest.requirements import Wanted
 from nixgen.project import Project
 
@@ -27,15 +28,7 @@ def digest(value: object) -> str:
 
 
 def _plain(value: Any) -> object:
-    """Leaves out defaults, so that a key added by a later nixgen makes no lock stale."""
+    """Without defaults, so that a key added by a later nixgen makes no lock stale."""
     if isinstance(value, Wanted):
         return [value.text, *sorted(value.hashes)]
-
-    def default(field: Any) -> object:
-        return field.default.factory() if hasattr(field.default, "factory") else field.default
-
-    return {
-        field.name: getattr(value, field.name)
-        for field in attrs.fields(type(value))
-        if getattr(value, field.name) != default(field)
-    }
+    return given_fields(value)

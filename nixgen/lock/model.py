@@ -51,6 +51,7 @@ class PythonPackage:
 
     name: str
     version: str
+    license: str | None = None
     depends: tuple[str, ...] = ()
     wheel: Source | None = None
     source: Source | None = None
@@ -92,6 +93,7 @@ class Library:
 
     name: str
     version: str
+    license: str | None = None
     source: Source | None = None
     subdirectory: str | None = None
     conda: str | None = None
@@ -169,6 +171,14 @@ class Lock(Packages):
     nixpkgs: Nixpkgs | None = None
     image: ImageLock
     bootstrap: Bootstrap
+
+    def sources(self) -> Iterator[Source]:
+        """All that Nix fetches. The seed is in the project instead."""
+        conda = [self.bootstrap.glibc, *self.conda.values()]
+        yield from (Source(url=package.url, sha256=package.sha256) for package in conda)
+        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.image.files.values())
+        yield from filter(None, (library.source for library in self.libraries.values()))
+        yield from filter(None, (package.wheel or package.source for package in self.python or ()))
 
 
 def closure(roots: Iterable[str], packages: Mapping[str, CondaPackage | PythonPackage]) -> set[str]:

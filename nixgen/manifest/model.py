@@ -47,6 +47,7 @@ Address = Annotated[str, values.address]
 CondaSpec = Annotated[str, values.conda_spec]
 LocalPath = Annotated[str, values.relative_path]
 PackageName = Annotated[str, values.package_name]
+Repository = Annotated[str, values.repository]
 Requirement = Annotated[str, values.requirement]
 Revision = Annotated[str, values.revision]
 Variables = dict[Annotated[str, values.variable_name], Annotated[str, Also(int, str)]]
@@ -86,7 +87,7 @@ class Built:
     """What every table that builds something takes."""
 
     version: str | None = None
-    git: Address | None = None
+    git: Repository | None = None
     rev: Revision | None = None
     url: Address | None = None
     path: LocalPath | None = None
@@ -150,6 +151,7 @@ class Native(LibraryTable):
         Annotated[str, values.one_of("a build system", "autotools", "cmake", "make")] | None
     ) = None
     script: str | None = None
+    license: str | None = None
     flags: Words = ()
 
 
@@ -157,6 +159,7 @@ class Native(LibraryTable):
 _PDSH = Native(
     url="mirror://debian/pool/main/p/pdsh/pdsh_2.35.orig.tar.gz",
     flags=("--with-ssh", "--without-rsh", "--with-rcmd-rank-list=ssh,exec"),
+    license="GPL-2.0-or-later",
 )
 
 
@@ -197,7 +200,7 @@ class ImageFile:
     text: str | None = None
     link: str | None = None
     url: Address | None = None
-    git: Address | None = None
+    git: Repository | None = None
     rev: Revision | None = None
     directory: bool = False
     mode: Annotated[str, values.file_mode] | None = None

@@ -17,6 +17,9 @@ LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run
 
 FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")
 
+# Where an image holds its own manifest and lock.
+RECORD = "/usr/share/nixgen"
+
 # The store, links into it, and what the container runtime mounts.
 CLOSED = (
     "/dev",
@@ -28,6 +31,7 @@ CLOSED = (
     "/usr/local/cuda",
     "/usr/local/mpi",
     "/usr/share/zoneinfo",
+    RECORD,
 )
 
 

@@ -180,7 +180,8 @@ def requirement(text: str) -> str:
             'Write it as for pip: "torch==2.8.0", or "name @ git+https://host/repository@rev".',
         ) from None
     if parsed.url:
-        address(parsed.url.removeprefix("git+"))
+        is_git = parsed.url.startswith("git+")
+        (repository if is_git else address)(parsed.url.removeprefix("git+"))
     parsed.name = canonicalize_name(parsed.name)
     return str(parsed)
 
@@ -196,21 +197,27 @@ def _named(text: str) -> str:
     return f"{name} @ {text}"
 
 
-def address(text: str) -> str:
+def address(text: str, schemes: Iterable[str] = ("http", "https", "mirror")) -> str:
     try:
         parts = urlsplit(text)
     except ValueError:
         parts = urlsplit("")
-    if parts.scheme not in ("http", "https", "git", "mirror") or not parts.netloc or " " in text:
+    if parts.scheme not in schemes or not parts.netloc or " " in text:
         raise InvalidValueError(
-            "this is not an address that Nix can fetch", 'Write one that starts with "https://".'
+            "this is not an address that nixgen can fetch", 'Write one that starts with "https://".'
         )
-    if "@" in parts.netloc:
+    if parts.password or ("@" in parts.netloc and parts.scheme != "ssh"):
         raise InvalidValueError(
             "this address holds a credential, which would end up in the lock and the Nix store",
-            "Remove it. Sources must be readable without a login.",
+            "Remove it. nixgen takes logins from ~/.netrc, uv's variables and git's own settings.",
         )
     return text
+
+
+def repository(text: str) -> str:
+    """git's short form for ssh is `user@host:path`."""
+    is_short = re.fullmatch(r"\w[\w.-]*@\w[\w.-]*:[^\s@]+", text)
+    return text if is_short else address(text, ("http", "https", "git", "ssh"))
 
 
 def relative_path(text: str) -> str:

@@ -50,6 +50,13 @@ class Nix:
                 "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
             ) from None
 
+    def must(self, *arguments: str, show_progress: bool = False) -> str:
+        """The output of a command that has no reason to fail."""
+        result = self.capture(*arguments, show_progress=show_progress)
+        if result.returncode:
+            raise NixgenError(f"`nix {arguments[0]}` failed\n{(result.stderr or '').strip()}")
+        return result.stdout
+
     def run(self, *arguments: str) -> int:
         """Hands the terminal to Nix, and returns its exit status."""
         with subprocess.Popen(

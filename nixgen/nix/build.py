@@ -10,23 +10,25 @@ from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 from nixgen.nix import Nix, find_nix, last_json
 
+NIXOS_CACHE = "https://cache.nixos.org/"
+
 
 def configured_nix(arguments: Sequence[str], *, uses_nixpkgs: bool) -> Nix:
     """`arguments` are the user's own for Nix; they are read here, and passed last by `build`."""
     pairs = itertools.pairwise(arguments)
     nix = find_nix(next((value for flag, value in pairs if flag in ("--store", "store")), None))
     # Nix's own cache has none of these paths, and asking it for hundreds takes time.
-    if not uses_nixpkgs and nix.settings().get("substituters") == ["https://cache.nixos.org/"]:
+    if not uses_nixpkgs and nix.settings().get("substituters") == [NIXOS_CACHE]:
         return nix.with_options("--option", "substituters", "")
     return nix
 
 
 def pending(nix: Nix, installable: str, arguments: Sequence[str]) -> list[str]:
-    """The names of the derivations that Nix would build."""
+    """The derivations that Nix would build."""
     result = nix.capture("build", installable, "--dry-run", *arguments)
     if result.returncode:
         raise NixgenError(f"Nix cannot evaluate the flake:\n{result.stderr.strip()}")
-    return re.findall(r"^  /nix/store/\w{32}-(\S+)\.drv$", result.stderr, re.MULTILINE)
+    return re.findall(r"^  (/nix/store/\S+\.drv)$", result.stderr, re.MULTILINE)
 
 
 def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Path | None:

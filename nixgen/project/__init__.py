@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from nixgen.credentials import Logins
 from nixgen.errors import InputError, Keys, Line, Problem, Problems, refusal
 from nixgen.manifest.lines import dotted, line_of
 from nixgen.manifest.model import Manifest
@@ -24,6 +25,10 @@ class Project:
     requirements: Requirements
     _text: str
     _written: dict[Keys, str | int]
+
+    @property
+    def logins(self) -> Logins:
+        return Logins({index.name: index.url for index in self.requirements.indexes if index.name})
 
     @contextmanager
     def locating(self) -> Iterator[None]:

@@ -28,7 +28,7 @@ def resolve(
     # Pins made as of another day are not what the manifest asks for.
     same_day = previous and previous.exclude_newer == manifest.exclude_newer
     kept = previous if same_day and not everything else None
-    sources = Sources(manifest.exclude_newer, offline)
+    sources = Sources(manifest.exclude_newer, offline, project.logins)
 
     problems = Problems()
     with problems.gathering():

@@ -132,11 +132,12 @@ class LibraryResolver:
                 cause = f"this source has no folder {table.subdirectory}"
                 raise refusal(inside(keys, "subdirectory"), cause, "Correct the path.")
             tree = evolve(tree, version=recipe.version_in(tree) or _named_version(table, source))
-            plan = recipe.plan(table, tree)
+            plan, licensed = recipe.plan(table, tree), recipe.license_in(table, tree)
         plan = evolve(plan, links=plan.links or tuple(tree.libraries))
         return Library(
             name=name,
             version=tree.version,
+            license=licensed,
             source=source,
             subdirectory=None if table.subdirectory == "." else table.subdirectory,
             asked="",

@@ -22,6 +22,7 @@ from nixgen.project import Project
 from nixgen.resolve.builds import BuildPlanner
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
 from nixgen.resolve.implied import ImpliedExtensions
+from nixgen.resolve.licenses import with_licenses
 from nixgen.resolve.old_torch import resolve_fitting_torch
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
 from nixgen.resolve.plans import plan_build
@@ -30,7 +31,7 @@ from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
 Packages = dict[str, PythonPackage]
 
-_GIT_URL = re.compile(r"git\+([^@#]+)(?:@([^#]+))?(#.*)?")
+_GIT_URL = re.compile(r"git\+(\w+://[^/]+/[^@#]+)(?:@([^#]+))?(#.*)?")
 
 
 def torch_in(packages: Packages) -> Torch | None:
@@ -92,6 +93,8 @@ class PythonResolver:
                 name = extension.package.name
                 packages = packages | {name: evolve(packages[name], build=build)}
         problems.raise_any()
+        locked_before = self._previous.packages if self._previous else {}
+        packages = with_licenses(packages, locked_before, self._sources)
         planner = BuildPlanner(
             self._uv, self._pinner, packages, torch, self._previous, self._updating
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 from attrs import frozen
 
 from nixgen import console
+from nixgen.credentials import Logins
 from nixgen.download import DownloadError, download
 from nixgen.errors import NixgenError, Place, refusal
 from nixgen.files import cache_folder, exclusive
@@ -25,12 +26,13 @@ from nixgen.resolve.nar import nar_sha256
 class Sources:
     exclude_newer: str | None
     offline: bool
+    logins: Logins
 
     def pin_file(self, url: str, place: Place, kept: Source | None = None) -> Source:
         if kept and (kept.url, kept.commit) == (url, None):
             return kept
         try:
-            file = download(url, offline=self.offline)
+            file = download(url, offline=self.offline, logins=self.logins)
         except DownloadError as error:
             raise refusal(place, error.cause, error.way_out) from None
         return Source(url=url, sha256=file.name, size=file.stat().st_size)
@@ -42,7 +44,7 @@ class Sources:
             return kept
         try:
             commit = self._commit_of(url, rev or "HEAD")
-            tree = self._tree(url, commit)
+            tree = self.tree(url, commit)
         except BuildError as error:
             raise refusal(
                 place,
@@ -58,9 +60,11 @@ class Sources:
             try:
                 if source.commit:
                     tree = Path(scratch, "source")
-                    shutil.copytree(self._tree(source.url, source.commit), tree, symlinks=True)
+                    shutil.copytree(self.tree(source.url, source.commit), tree, symlinks=True)
                 else:
-                    archive = download(source.url, source.sha256, offline=self.offline)
+                    archive = download(
+                        source.url, source.sha256, offline=self.offline, logins=self.logins
+                    )
                     tree = unpack(archive, Path(scratch))
             except BuildError as error:
                 cause = f"cannot open {source.url}: {error}"
@@ -92,7 +96,8 @@ class Sources:
             raise BuildError("it has no commit before the day in exclude-newer")
         return commit
 
-    def _tree(self, url: str, commit: str) -> Path:
+    def tree(self, url: str, commit: str) -> Path:
+        """The files of a commit, in nixgen's cache."""
         folder = cache_folder("git")
         with exclusive(folder):
             if not (folder / commit).exists():

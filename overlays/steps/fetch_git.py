@@ -57,7 +57,11 @@ def main(out: Path, url: str, commit: str, prefixes: list[str]) -> None:
         f"{prefixes[0]}/ssl/cacert.pem",
     ]
     certificates = {"GIT_SSL_CAINFO": next(filter(os.path.exists, bundles))}
-    checkout(url, commit, out, clean_environment(prefixes) | proxies | certificates)
+    try:
+        checkout(url, commit, out, clean_environment(prefixes) | proxies | certificates)
+    except BuildError as error:
+        hint = "If this repository needs a login, `nixgen build` fetches it as you."
+        raise BuildError(f"{error}\n{hint}") from error
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ _PLATFORM = {"architecture": "amd64", "os": "linux"}
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 
 
-def main(out: Path, tag: str, config: dict[str, Any], layers: list[str]) -> None:
+def main(
+    out: Path, tag: str, config: dict[str, Any], annotations: dict[str, str], layers: list[str]
+) -> None:
     blobs = out / "blobs/sha256"
     blobs.mkdir(parents=True)
     described = []
@@ -38,6 +40,7 @@ def main(out: Path, tag: str, config: dict[str, Any], layers: list[str]) -> None
         "mediaType": _MANIFEST,
         "config": _add_blob(blobs, "application/vnd.oci.image.config.v1+json", image),
         "layers": [layer["descriptor"] for layer in described],
+        "annotations": annotations,
     }
     descriptor = _add_blob(blobs, _MANIFEST, manifest) | {
         "platform": _PLATFORM,

@@ -39,23 +39,33 @@ def public_folder():
         shutil.rmtree(folder)
 
 
-def build_as_ordinary_user(root, home, *arguments, nix=NIX_2_26, target="default"):
-    """Builds a copy of a locked project in the sandbox and an empty store; returns the output."""
+def build_as_ordinary_user(root, home, *arguments, nix=NIX_2_26, target="default", vendor=None):
+    """Builds a copy of a locked project in the sandbox and an empty store; returns the output.
+
+    With `vendor`, it takes the inputs from that folder and has no network.
+    """
     copy = home / "another place"
     shutil.copytree(root, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", "result"))
     subprocess.run(["chown", "-R", str(NOBODY), home], check=True)
     kept = {
         name: os.environ[name] for name in ("NIX_CONFIG", "NIX_SSL_CERT_FILE") if name in os.environ
     }
-    nix.run(
-        *("build", f"path:.#{target}", "--store", home / "store", *arguments),
+
+    def run(*words):
+        as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        start = ["unshare", "--net", *as_nobody] if vendor else as_nobody
+        NixRelease(start[0]).run(
+            *(*start[1:], nix.program, *words, "--store", home / "store"),
+            cwd=copy,
+            env={**kept, "HOME": str(home), "PATH": "/usr/bin:/bin", "TZ": "Asia/Tokyo"},
+            umask=0o077,
+        )
+
+    if vendor:
+        run("copy", "--all", "--from", f"file://{vendor}/store")
+    run(
+        *("build", f"path:.#{target}", *arguments, *(["--offline"] if vendor else [])),
         *("--option", "sandbox", "true", "--option", "sandbox-fallback", "false"),
-        cwd=copy,
-        env={**kept, "HOME": str(home), "PATH": "/usr/bin:/bin", "TZ": "Asia/Tokyo"},
-        user=NOBODY,
-        group=NOBODY,
-        extra_groups=[],
-        umask=0o077,
     )
     return home / "store" / (copy / "result").readlink().relative_to("/")
 

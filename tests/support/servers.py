@@ -1,5 +1,6 @@
 """A web server on loopback that holds files, Python packages and git repositories."""
 
+import base64
 import hashlib
 import http.server
 import io
@@ -15,10 +16,27 @@ from support.projects import git, write_files
 
 class _Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
-        return self._git() if ".git/" in self.path else super().do_GET()
+        if self._is_let_in():
+            self._git() if ".git/" in self.path else super().do_GET()
+
+    def do_HEAD(self):
+        if self._is_let_in():
+            super().do_HEAD()
 
     def do_POST(self):
-        self._git()
+        if self._is_let_in():
+            self._git()
+
+    def _is_let_in(self):
+        login = self.server.login
+        wanted = login and f"Basic {base64.b64encode(login.encode()).decode()}"
+        if self.headers.get("Authorization") == wanted:
+            return True
+        # Also for a login where none is wanted: it was meant for another server.
+        self.send_response(401)
+        self.send_header("WWW-Authenticate", 'Basic realm="tests"')
+        self.end_headers()
+        return False
 
     def _git(self):
         path, _, query = self.path.partition("?")
@@ -45,11 +63,12 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
 
 class FileServer:
-    def __init__(self, folder):
+    def __init__(self, folder, login=None):
         self.folder = folder
         self._server = http.server.ThreadingHTTPServer(
             ("127.0.0.1", 0), lambda *arguments: _Handler(*arguments, directory=str(folder))
         )
+        self._server.login = login
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

@@ -7,6 +7,7 @@ from nixgen.compat import Conflict
 from nixgen.manifest.model import Built, Configured
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
+    OLDER_C,
     LibraryPlan,
     LibraryRecipe,
     Report,
@@ -29,6 +30,7 @@ _WITH_RDMA = {(8, 0), (9, 0)}
 class AwsOfiNccl(LibraryRecipe):
     name = "aws-ofi-nccl"
     upstream = "https://github.com/aws/aws-ofi-nccl"
+    license = "Apache-2.0"
     links = ("libfabric", "nccl")
     requires = ("cuda", "libfabric")
     conda_names = ("aws-ofi-nccl",)
@@ -64,6 +66,7 @@ class AwsOfiNccl(LibraryRecipe):
         exported = "grep -aoE 'ncclNetPlugin_v[0-9]+' $out/lib/libnccl-net.so"
         return LibraryPlan(
             archs=(),
+            env={"CC": f"gcc {OLDER_C}"},
             links=("libfabric", *["nccl"] * needs_nccl),
             script=stamp * bool(tree.read("m4/get_version.sh"))
             + autotools(tree, [*flags, *table.configure_flags]),

@@ -12,6 +12,12 @@ from nixgen.compat.archs import Arch
 from nixgen.manifest.model import Built
 from nixgen.recipes.base import Plan, Tree, UnfitError
 
+# GCC 14 made errors of these, and 15 moved on to C23. Releases from before then fail by both.
+OLDER_C = "-std=gnu17 " + " ".join(
+    f"-Wno-error={warning}"
+    for warning in ("implicit-function-declaration", "incompatible-pointer-types", "int-conversion")
+)
+
 _AUTOTOOLS = ("autoconf", "automake", "libtool")
 
 
@@ -47,6 +53,7 @@ class LibraryRecipe:
     name: ClassVar[str | None] = None
     upstream: ClassVar[str | None] = None
     """The repository that `rev` alone refers to."""
+    license: ClassVar[str | None] = None
     links: ClassVar[tuple[str, ...]] = ()
     """What it is built against, where the manifest has it."""
     requires: ClassVar[tuple[str, ...]] = ()
@@ -60,6 +67,9 @@ class LibraryRecipe:
 
     def version_in(self, tree: Tree) -> str | None:
         return None
+
+    def license_in(self, table: Any, tree: Tree) -> str | None:
+        return self.license
 
     def conda_serves(self, table: Any, with_cuda: bool, constraints: Sequence[str]) -> bool:
         """Whether conda-forge's build, which has these `constraints`, does what `table` asks."""

@@ -10,6 +10,7 @@ from nixgen.manifest.model import Built, Libfabric
 from nixgen.manifest.values import suggestion
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
+    OLDER_C,
     LibraryPlan,
     LibraryRecipe,
     Report,
@@ -31,6 +32,7 @@ sed -i 's/"libcuda.so"/"libcuda.so.1"/; s/"libcudart.so"/"libcudart.so.{}"/' src
 class LibfabricRecipe(LibraryRecipe):
     name = "libfabric"
     upstream = "https://github.com/ofiwg/libfabric"
+    license = "BSD-2-Clause OR GPL-2.0-only"
     conda_names = ("libfabric", "libfabric1")
 
     def release(self, version: str) -> Built:
@@ -68,6 +70,7 @@ class LibfabricRecipe(LibraryRecipe):
 
         plan = evolve(
             self.demands(table, tree),
+            env={"CC": f"gcc {OLDER_C}"},
             depends=("rdma-core",) if {"efa", "verbs"} & chosen else (),
             build_packages=autotools_packages(tree),
         )

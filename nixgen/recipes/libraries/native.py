@@ -6,6 +6,7 @@ from nixgen.compat import Conflict
 from nixgen.manifest.model import Native
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
+    OLDER_C,
     LibraryPlan,
     LibraryRecipe,
     autotools,
@@ -33,12 +34,16 @@ class NativeRecipe(LibraryRecipe):
     def conda_serves(self, table: Native, with_cuda: bool, constraints: Sequence[str]) -> bool:
         return not (table.flags or table.script or table.build_system)
 
+    def license_in(self, table: Native, tree: Tree) -> str | None:
+        return table.license
+
     def plan(self, table: Native, tree: Tree) -> LibraryPlan:
         # Only where it is of use, so that a new toolkit recompiles nothing else.
         with_cuda = tree.toolkit and ("cuda" in table.mentioned or any(tree.folder.rglob("*.cu")))
         script, tools = (table.script, ()) if table.script else _by_build_system(table, tree)
         return LibraryPlan(
             script=script,
+            env={} if table.script else {"CC": f"gcc {OLDER_C}"},
             build_packages=tools,
             archs=tuple(map(str, tree.archs)) if with_cuda else None,
         )

@@ -29,6 +29,7 @@ strip --strip-debug "$out"/lib/libnccl.so.*.*
 class NcclRecipe(LibraryRecipe):
     name = "nccl"
     upstream = "https://github.com/NVIDIA/nccl"
+    license = "BSD-3-Clause"
     conda_names = ("nccl",)
 
     def release(self, version: str) -> Built:
@@ -37,6 +38,10 @@ class NcclRecipe(LibraryRecipe):
     def version_in(self, tree: Tree) -> str | None:
         pattern = r"^NCCL_(?:MAJOR|MINOR|PATCH)\s*:?=\s*(\d+)"
         return joined_version(tree.read("makefiles/version.mk"), pattern)
+
+    def license_in(self, table: Nccl, tree: Tree) -> str | None:
+        is_relicensed = "Apache" in tree.read("LICENSE.txt")
+        return f"Apache-2.0 AND {self.license}" if is_relicensed else self.license
 
     def conda_serves(self, table: Nccl, with_cuda: bool, constraints: Sequence[str]) -> bool:
         return not table.make_flags

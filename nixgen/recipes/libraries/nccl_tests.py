@@ -15,6 +15,7 @@ find build -name '*.so' -exec install -D -t "$out/lib" {} +
 class NcclTestsRecipe(LibraryRecipe):
     name = "nccl-tests"
     upstream = "https://github.com/NVIDIA/nccl-tests"
+    license = "BSD-3-Clause"
     links = ("nccl", "openmpi")
     requires = ("cuda", "nccl")
 

@@ -8,6 +8,7 @@ from nixgen.compat import Conflict
 from nixgen.manifest.model import Built, OpenMpi
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
+    OLDER_C,
     LibraryPlan,
     LibraryRecipe,
     Report,
@@ -51,6 +52,7 @@ END
 class OpenMpiRecipe(LibraryRecipe):
     name = "openmpi"
     upstream = "https://github.com/open-mpi/ompi"
+    license = "BSD-3-Clause-Open-MPI"
     links = ("libfabric",)
     conda_names = ("openmpi",)
 
@@ -88,6 +90,8 @@ class OpenMpiRecipe(LibraryRecipe):
         generators = autotools_packages(tree)
         return evolve(
             self.demands(table, tree),
+            # Not in CC, which mpicc would pass on.
+            env={"CFLAGS": OLDER_C},
             archs=() if tree.toolkit else None,
             script=_CONTAINER_OF * needs_macro
             + autotools(tree, [*flags, *table.configure_flags], "./autogen.pl"),

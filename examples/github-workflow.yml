@@ -1,0 +1,45 @@
+# Save this as .github/workflows/image.yml in a project that commits nixgen.lock and nixgen.sum.
+# Set the repository variable NIXGEN_SOURCE to what `pip install` takes: git+https://...@COMMIT.
+name: image
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+  packages: write
+
+jobs:
+  image:
+    # An image with torch needs some 30 GB of disk, which may take a larger runner.
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: cachix/install-nix-action@v31
+      - name: Install nixgen
+        env:
+          SOURCE: ${{ vars.NIXGEN_SOURCE }}
+        run: pip install "$SOURCE"
+
+      - name: The lock answers the manifest
+        run: nixgen lock --check
+      - name: The build has the recorded digest
+        run: nixgen verify
+
+      - if: github.event_name == 'push'
+        uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ secrets.GITHUB_TOKEN }}
+      - if: github.event_name == 'push'
+        name: Push, and check what the registry holds
+        run: |
+          image=$(nixgen push "ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_SHA")
+          nixgen verify "$image"
+          echo "$image" >> "$GITHUB_STEP_SUMMARY"

@@ -1,0 +1,23 @@
+import sys
+
+import click
+
+from nixgen.cli.options import directory_option, echo_json, json_option, project_folder
+
+
+@click.command()
+@directory_option
+@json_option
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="B")
+def diff(as_json: bool, old: str, new: str) -> None:
+    """Say which packages, then which files, differ between two images or two locks."""
+    from nixgen.comparing import compare
+
+    findings = compare(old, new, project_folder())
+    if as_json:
+        echo_json([{"name": d.name, "change": d.change, "files": files} for d, files in findings])
+    else:
+        for difference, files in findings:
+            click.echo("\n  ".join([str(difference), *files]))
+    sys.exit(1 if findings else 0)

@@ -1,0 +1,40 @@
+import click
+
+from nixgen.cli.options import directory_option, echo_json, json_option, project_folder
+
+
+@click.command()
+@directory_option
+@json_option
+@click.argument("name", required=False)
+def show(as_json: bool, name: str | None) -> None:
+    """Describe the locked stack, or the package NAME and why it is there."""
+    from nixgen import overview
+    from nixgen.locking import current_lock
+    from nixgen.project import load_project
+
+    project = load_project(project_folder())
+    lock = current_lock(project, require_flake=False)
+    found = (
+        overview.package_facts(project, lock, name)
+        if name
+        else [overview.stack_facts(project, lock)]
+    )
+    if as_json:
+        echo_json(found if name else found[0])
+    else:
+        click.echo("\n\n".join("\n".join(map(_entry, facts, facts.values())) for facts in found))
+
+
+def _entry(key: str, fact: object) -> str:
+    from rich.filesize import decimal
+
+    def shown(value: object) -> str:
+        return decimal(value) if key.endswith("bytes") and isinstance(value, int) else str(value)
+
+    if isinstance(fact, dict):
+        lines = [f"{name} {shown(value)}" for name, value in fact.items()]
+    else:
+        lines = list(map(shown, fact)) if isinstance(fact, list | tuple) else [shown(fact)]
+    title = key.removesuffix("-bytes").replace("bytes", "size").replace("-", " ")
+    return f"{title:<14}" + f"\n{'':<14}".join(lines)

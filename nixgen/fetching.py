@@ -1,0 +1,74 @@
+"""Fetches as the user what Nix's builders, which have no login, may be unable to reach."""
+
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from nixgen import console, mirrors
+from nixgen.credentials import Logins
+from nixgen.download import download_to
+from nixgen.errors import NixgenError
+from nixgen.files import cache_folder
+from nixgen.lock.model import Lock, Source
+from nixgen.nix import Nix
+from nixgen.nix.derivations import Derivation
+from nixgen.overlays.steps.step import BuildError
+from nixgen.resolve.nar import nar_sha256
+from nixgen.resolve.sources import Sources
+
+_AT_ONCE = 8
+
+
+def users_sources(lock: Lock, logins: Logins) -> dict[str, Source]:
+    """By hash, all but the files of a public registry."""
+    names = {mirrors.mirror_of(source.url) for source in lock.sources()}
+    # Debian's files move from its pool to its archive, and Nix knows only one of the two.
+    public = {name for name in names if name and name != "debian" and _is_public(name, logins)}
+    return {s.sha256: s for s in lock.sources() if mirrors.mirror_of(s.url) not in public}
+
+
+def _is_public(mirror: str, logins: Logins) -> bool:
+    return not (mirrors.site_mirror(mirror) or any(map(logins.header_for, mirrors.bases(mirror))))
+
+
+def fetch_as_user(
+    nix: Nix, fetches: Iterable[Derivation], sources: dict[str, Source], logins: Logins
+) -> None:
+    """Gives the store the outputs of those of `fetches` that `sources` has."""
+
+    def add(fetch: Derivation) -> None:
+        source = sources[fetch.sha256]
+        with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as scratch:
+            path = cache_folder("downloads") / source.sha256
+            if source.commit:
+                path = _tree(source, logins)
+            elif not path.exists():
+                path = download_to(Path(scratch), source.url, source.sha256, logins)
+            nix.must("store", *_adding(nix, source), "--name", fetch.name, str(path))
+
+    wanted = [fetch for fetch in fetches if fetch.sha256 in sources]
+    for fetch in [fetch for fetch in wanted if sources[fetch.sha256].commit]:
+        add(fetch)
+    if files := [fetch for fetch in wanted if not sources[fetch.sha256].commit]:
+        what = files[0].name if len(files) == 1 else f"{len(files)} files"
+        with console.working(f"Fetching {what}"), ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(add, files))
+
+
+def _adding(nix: Nix, source: Source) -> list[str]:
+    if nix.version >= (2, 20):
+        return ["add", "--mode", "nar" if source.commit else "flat"]
+    return ["add-path" if source.commit else "add-file"]
+
+
+def _tree(source: Source, logins: Logins) -> Path:
+    assert source.commit is not None
+    what = f"{source.commit[:12]} from {source.url}"
+    try:
+        tree = Sources(None, False, logins).tree(source.url, source.commit)
+    except BuildError as error:
+        raise NixgenError(f"cannot get {what}:\n{error}", "Check that git can clone it.") from None
+    if nar_sha256(tree) != source.sha256:
+        raise NixgenError(f"the files of {what} are not those in the lock", f"Remove {tree}.")
+    return tree

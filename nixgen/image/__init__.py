@@ -1,0 +1,1 @@
+"""Reading finished images, in a folder or a registry, and describing them."""

@@ -1,0 +1,82 @@
+"""An image as hashes, and nixgen.sum, the file that holds them."""
+
+import hashlib
+import json
+import tomllib
+from pathlib import Path
+
+import attrs
+import cattrs
+import tomlkit
+from attrs import frozen
+
+from nixgen.errors import Line, refusal
+from nixgen.files import replace_files
+from nixgen.image.contents import Contents
+from nixgen.lock.changes import pins_of
+from nixgen.manifest.text import read_text
+
+FILE_NAME = "nixgen.sum"
+FORMAT_VERSION = 1
+
+_HEADER = "# Written by `nixgen verify --record`. Commit this file, and do not edit it.\n"
+
+
+@frozen(kw_only=True)
+class Summary:
+    version: int
+    digest: str
+    pins: dict[str, str]
+    packages: dict[str, str]
+    """By store path, and one for the rest of the system."""
+    files: dict[str, str]
+    """The user's, and the image's own manifest and lock."""
+    config: dict[str, str]
+
+
+def summarize(contents: Contents) -> Summary:
+    hashes = {
+        name: _sha256(sorted((inside, *file.facts) for inside, file in files.items()))
+        # By name before hash, so that a new store path changes one line in place.
+        for name, files in sorted(contents.packages.items(), key=lambda item: label(item[0]))
+    }
+    config = contents.image.config.get("config") or {}
+    return Summary(
+        version=FORMAT_VERSION,
+        digest=contents.image.digest,
+        pins=dict(sorted(pins_of(contents.lock).items())) if contents.lock else {},
+        packages={name: sha256 for name, sha256 in hashes.items() if not name.startswith("/")},
+        files={name: sha256 for name, sha256 in hashes.items() if name.startswith("/")},
+        config={key: _sha256(value) for key, value in sorted(config.items())},
+    )
+
+
+def label(package: str) -> str:
+    """A store path without its hash."""
+    return package[33:] if package[32:33] == "-" and "/" not in package else package
+
+
+def write_summary(root: Path, summary: Summary) -> None:
+    text = _HEADER + tomlkit.dumps(attrs.asdict(summary))
+    replace_files({root / FILE_NAME: text.encode()})
+
+
+def read_summary(root: Path) -> Summary | None:
+    if not (root / FILE_NAME).exists():
+        return None
+    way_out = "Restore it from version control, or run `nixgen verify --record`."
+    try:
+        document = tomllib.loads(read_text(root, FILE_NAME))
+        if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
+            cause = f"it has format {version}; this nixgen reads up to {FORMAT_VERSION}"
+            raise refusal(Line(FILE_NAME), cause, "Upgrade nixgen.")
+        return cattrs.structure(document, Summary)
+    except tomllib.TOMLDecodeError as error:
+        raise refusal(Line(FILE_NAME), f"it is damaged: {error}", way_out) from None
+    except cattrs.BaseValidationError as error:
+        cause = f"it is damaged: {cattrs.transform_error(error)[0]}"
+        raise refusal(Line(FILE_NAME), cause, way_out) from None
+
+
+def _sha256(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,58 @@
+"""Derivations, read from their files in the store: Nix's JSON for them changes between releases."""
+
+import ast
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from nixgen.errors import NixgenError
+from nixgen.nix import Nix
+
+
+@frozen
+class Derivation:
+    path: str
+    outputs: dict[str, str]
+    inputs: dict[str, list[str]]
+    """For each derivation that it needs, the outputs."""
+    sha256: str
+    """Of its output, if that is fixed."""
+    builder: str
+
+    @property
+    def name(self) -> str:
+        return name_of(self.path)
+
+    @property
+    def is_fetch(self) -> bool:
+        return bool(self.sha256) and self.builder != "builtin:unpack-channel"
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2].partition("-")[2].removesuffix(".drv")
+
+
+def read_derivation(nix: Nix, path: str) -> Derivation:
+    # Its format is `Derive` with a tuple of lists and strings, which Python spells alike.
+    text = nix.on_host(path).read_text("utf-8", "replace").removeprefix("Derive")
+    outputs, inputs, _sources, _system, builder, *_ = ast.literal_eval(text)
+    paths = {name: output for name, output, *_ in outputs}
+    return Derivation(path, paths, dict(inputs), outputs[0][3], builder)
+
+
+def derivation_graph(nix: Nix, installable: str, arguments: Sequence[str]) -> list[Derivation]:
+    """All that `installable` is built from, each after its inputs and so itself last."""
+    result = nix.capture("path-info", "--derivation", installable, *arguments)
+    if result.returncode:
+        raise NixgenError(f"Nix cannot evaluate the flake:\n{result.stderr.strip()}")
+    found: dict[str, Derivation] = {}
+
+    def visit(path: str) -> None:
+        derivation = read_derivation(nix, path)
+        for needed in derivation.inputs:
+            if needed not in found:
+                visit(needed)
+        found[path] = derivation
+
+    visit(result.stdout.split()[-1])
+    return list(found.values())
