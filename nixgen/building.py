@@ -30,7 +30,8 @@ class Flake:
     folder: Path
     """A copy of the files that the build reads."""
     arguments: Sequence[str]
-    """The user's own for Nix."""
+    """The user's own for Nix, but for `store`."""
+    store: str | None
 
     @property
     def reference(self) -> str:
@@ -45,12 +46,15 @@ class Flake:
 
     def build(self, target: str, link: Path | None = None) -> Path | None:
         visibility.warn_of_untracked(self.project)
-        nix, installable = self.builder(), f"{self.reference}#{target}"
-        if sources := fetching.users_sources(self.lock, self.project.logins):
+        installable, link = f"{self.reference}#{target}", link or self.project.root / "result"
+        return nix_build.build(self._ready_for(target), installable, link, self.arguments)
+
+    def _ready_for(self, target: str) -> Nix:
+        """The builder, with all in its store that only the user can fetch."""
+        nix = self.builder()
+        if sources := fetching.users_sources(self.project, self.lock):
             fetching.fetch_as_user(nix, self.pending(target), sources, self.project.logins)
-        return nix_build.build(
-            nix, installable, link or self.project.root / "result", self.arguments
-        )
+        return nix
 
     def pending(self, target: str) -> list[Derivation]:
         paths = nix_build.pending(self.nix, f"{self.reference}#{target}", self.arguments)
@@ -78,11 +82,10 @@ class Flake:
     def enter_build(self, name: str, command: Sequence[str]) -> int:
         if not self._compiled():
             raise refusal(Line(name), "this project compiles nothing", "See [python.extensions].")
-        shell = f"{self.reference}#{self.target(name, list(self._compiled()))}.shell"
+        shell = f"{self.target(name, list(self._compiled()))}.shell"
+        entering = ["--command", "nixgen-shell", str(cache_folder("builds")), *command]
         # Through Nix, which mounts a relocated store at /nix for what it runs.
-        return self.builder().run(
-            "shell", shell, "--command", "nixgen-shell", str(cache_folder("builds")), *command
-        )
+        return self._ready_for(shell).run("shell", f"{self.reference}#{shell}", *entering)
 
     def _components(self) -> list[str]:
         lock = self.lock
@@ -104,7 +107,7 @@ class Flake:
 
     @cached_property
     def nix(self) -> Nix:
-        return nix_build.configured_nix(self.arguments, uses_nixpkgs=self.lock.nixpkgs is not None)
+        return nix_build.configured_nix(self.store, uses_nixpkgs=self.lock.nixpkgs is not None)
 
     def builder(self) -> Nix:
         builds = [built.build for built in self._compiled().values() if built.build]
@@ -117,7 +120,7 @@ def locked_flake(folder: Path, arguments: Sequence[str] = ()) -> Iterator[Flake]
     project = load_project(folder)
     lock = locking.current_lock(project, require_flake=True)
     with visibility.staged_flake(project, lock) as staged:
-        yield Flake(project, lock, staged, arguments)
+        yield Flake(project, lock, staged, *nix_build.split_store(arguments))
 
 
 def _store_name(package: Library | PythonPackage) -> str:

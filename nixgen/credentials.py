@@ -13,13 +13,27 @@ from attrs import Factory, frozen
 from nixgen.errors import Line, refusal
 
 _ADDRESS_VARIABLES = re.compile(r"NIXGEN_MIRROR_\w+|UV_(DEFAULT_INDEX|(EXTRA_)?INDEX_URL|INDEX)")
-# A login before the host, or conda's token at the start of the path.
-_SECRET = re.compile(r"(\bhttps?://)(?:[^/\s]*@)?([^/\s@]*)(?:/t/[^/\s]+(?=/))?")
+_LOGIN = re.compile(r"(\bhttps?://)[^/\s]*@")
+_CONDA_TOKEN = re.compile(r"(\bhttps?://[^/\s]*)/t/[^/\s]+(?=/)")
+_ADDRESS = re.compile(r"\w+://([^/?#\[\]\s]*@)?([\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/[^@\s]*)?")
+
+
+def without_login(text: str) -> str:
+    """`text`, with each address in it cleaned."""
+    return _LOGIN.sub(r"\1", text)
 
 
 def without_credentials(text: str) -> str:
-    """`text`, with each address in it cleaned."""
-    return _SECRET.sub(r"\1\2", text)
+    """Also without conda's tokens. In another address, /t/ may start a real path."""
+    return _CONDA_TOKEN.sub(r"\1", without_login(text))
+
+
+def checked_address(variable: str, address: str) -> str:
+    """Refuses one whose password would pass for its host or its path, and does not quote it."""
+    if not _ADDRESS.fullmatch(address):
+        way_out = "Write it as https://user:password@host/path, with %2F for a / in the password."
+        raise refusal(Line(variable), "this is not an address that nixgen can read", way_out)
+    return address
 
 
 @frozen
@@ -36,7 +50,8 @@ class Logins:
         found = {}
         for name, value in os.environ.items():
             if _ADDRESS_VARIABLES.fullmatch(name):
-                for parts in map(urlsplit, re.findall(r"https?://\S+@\S+", value)):
+                for address in re.findall(r"https?://\S+@\S+", value):
+                    parts = urlsplit(checked_address(name, address))
                     login = (unquote(parts.username or ""), unquote(parts.password or ""))
                     found[_origin(parts.geturl())] = login
         for name, url in self.indexes.items():

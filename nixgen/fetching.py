@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from nixgen import console, mirrors
+from attrs import evolve
+
+from nixgen import console, emit, mirrors
 from nixgen.credentials import Logins
 from nixgen.download import download_to
 from nixgen.errors import NixgenError
@@ -14,22 +16,28 @@ from nixgen.lock.model import Lock, Source
 from nixgen.nix import Nix
 from nixgen.nix.derivations import Derivation
 from nixgen.overlays.steps.step import BuildError
+from nixgen.project import Project
 from nixgen.resolve.nar import nar_sha256
 from nixgen.resolve.sources import Sources
 
 _AT_ONCE = 8
 
 
-def users_sources(lock: Lock, logins: Logins) -> dict[str, Source]:
+def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
     """By hash, all but the files of a public registry."""
-    names = {mirrors.mirror_of(source.url) for source in lock.sources()}
+    recorded = emit.recorded_mirrors(project.root)
     # Debian's files move from its pool to its archive, and Nix knows only one of the two.
-    public = {name for name in names if name and name != "debian" and _is_public(name, logins)}
-    return {s.sha256: s for s in lock.sources() if mirrors.mirror_of(s.url) not in public}
-
-
-def _is_public(mirror: str, logins: Logins) -> bool:
-    return not (mirrors.site_mirror(mirror) or any(map(logins.header_for, mirrors.bases(mirror))))
+    own = {name for name in recorded if name == "debian" or mirrors.site_mirror(name)}
+    closed = {name for name in recorded if project.logins.header_for(recorded[name])}
+    found = {}
+    for source in lock.sources():
+        name = mirrors.mirror_of(source.url)
+        if name is None or name in own:
+            found[source.sha256] = source
+        elif name in closed:
+            url = source.url.replace(f"mirror://{name}/", recorded[name], 1)
+            found[source.sha256] = evolve(source, url=url)
+    return found
 
 
 def fetch_as_user(

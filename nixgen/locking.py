@@ -13,6 +13,7 @@ from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import Lock
 from nixgen.project import Project
 from nixgen.resolve import resolve
+from nixgen.resolve.libraries import local_libraries_hold
 from nixgen.resolve.local_sources import declarations_hold
 
 
@@ -21,7 +22,8 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
     with exclusive(project.root), project.locating():
         visibility.refuse_ignored_inputs(project)
         previous = lock_file.read_lock(project.root)
-        if previous and update is None and _answers(previous, project, probing=not offline):
+        answers = previous and update is None and _answers(previous, project, probing=not offline)
+        if previous and answers and local_libraries_hold(project, previous):
             lock = previous
         else:
             lock = resolve(project, previous, update, offline=offline)

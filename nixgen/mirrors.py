@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from urllib.parse import urlsplit
 
-from nixgen.credentials import without_credentials
+from nixgen.credentials import checked_address, without_login
 from nixgen.files import cache_folder, replace_files
 
 # For hosts that are not Debian, and for files that have left Debian's pool.
@@ -19,8 +19,12 @@ NAMES = ("conda-forge", "debian", "pypi")
 
 
 def site_mirror(name: str) -> str | None:
-    base = os.environ.get(f"NIXGEN_MIRROR_{name.upper().replace('-', '_')}")
-    return base.rstrip("/") + "/" if base else None
+    variable = f"NIXGEN_MIRROR_{name.upper().replace('-', '_')}"
+    return (
+        checked_address(variable, base).rstrip("/") + "/"
+        if (base := os.environ.get(variable))
+        else None
+    )
 
 
 def conda_forge() -> str:
@@ -48,7 +52,7 @@ def pypi() -> str | None:
 
 def pypi_url(address: str) -> str:
     """An address from uv as a lock spells it. Remembers the base of one that is PyPI's."""
-    address = without_credentials(address.partition("#")[0])
+    address = without_login(address.partition("#")[0])
     found = _PYPI_FILE.fullmatch(address)
     if not found:
         return address

@@ -37,7 +37,7 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     nix, logins = flake.nix, flake.project.logins
     needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
-    sources = fetching.users_sources(flake.lock, logins)
+    sources = fetching.users_sources(flake.project, flake.lock)
     fetching.fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
     if missing:
         targets = (f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing)
@@ -55,6 +55,7 @@ def write_vendor(flake: Flake, folder: Path) -> int:
             # Most are archives already.
             nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
         shutil.copytree(flake.folder, draft / "project", symlinks=True)
+        shutil.copymode(draft / "store", draft / "project")
         if (flake.project.root / summary.FILE_NAME).exists():
             shutil.copy(flake.project.root / summary.FILE_NAME, draft / "project")
         unsigned = " --no-check-sigs" if flake.lock.nixpkgs else ""
@@ -127,7 +128,9 @@ def _refuse_unfit_place(flake: Flake, folder: Path) -> None:
     place, root = Line(str(folder)), flake.project.root
     if folder.exists() and any(folder.glob("[!.]*")) and not (folder / _INDEX).exists():
         raise refusal(place, "this folder holds other files", "Name a new or empty one.")
-    for _, path in flake.project.manifest.local_paths():
-        if folder.resolve().is_relative_to(root / path) and not Worktree.around(root):
-            cause = f"this is inside {path}, so it would become part of the image"
+    for keys, path in flake.project.manifest.local_paths():
+        # With an overlay, the build may read any file of the project.
+        read = root if keys[0] == "nix" else root / path
+        if folder.resolve().is_relative_to(read) and not Worktree.around(root):
+            cause = f"this is inside {read}, so it would become an input itself"
             raise refusal(place, cause, "Name a folder outside it.")

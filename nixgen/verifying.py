@@ -1,8 +1,10 @@
 """Comparing images with nixgen.sum and with each other."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -47,20 +49,29 @@ class Verdict:
 
 @contextmanager
 def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Iterator[Layout]:
-    with tempfile.TemporaryDirectory(dir=cache_folder("rebuilds")) as scratch:
+    with ExitStack() as stack:
         link = None
         if from_nothing:
-            # A cache that holds this project's builds would make the proof a download.
+            scratch = Path(tempfile.mkdtemp(dir=cache_folder("rebuilds")))
+            stack.callback(_remove_store, scratch)
+            # A cache or a remote builder that holds these builds would make the proof a download.
             listed = flake.nix.settings().get("substituters", [])
             kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
-            empty = ["--store", f"{scratch}/store", "--option", "substituters", " ".join(kept)]
-            flake = evolve(flake, arguments=[*empty, *flake.arguments])
-            link = Path(scratch, "result")
+            alone = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
+            flake = evolve(flake, arguments=[*flake.arguments, *alone], store=f"{scratch}/store")
+            link = scratch / "result"
         flake = vendoring.vendored(flake, vendor, "default") if vendor else flake
         output = flake.build("default", link)
         if output is None:
             raise NixgenError("with these arguments, Nix built nothing")
         yield Layout(output)
+
+
+def _remove_store(root: Path) -> None:
+    """Nix leaves its folders read-only."""
+    for folder, _, _ in os.walk(root):
+        Path(folder).chmod(0o700)
+    shutil.rmtree(root)
 
 
 def summary_to_record(image: Image) -> Summary:

@@ -19,6 +19,9 @@ class Worktree:
 
     @classmethod
     def around(cls, folder: Path) -> "Worktree | None":
+        # A vendor folder's copy of a project holds just the right files, tracked or not.
+        if folder.name == "project" and (folder.parent / "vendor.json").exists():
+            return None
         if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
             return None
         if not shutil.which("git"):
@@ -69,7 +72,8 @@ class Worktree:
 def files_below(root: Path, path: str) -> list[str]:
     """The files and links at or below `path`, relative to `root`."""
     found = (root / path, *(root / path).rglob("*"))
-    return [str(file.relative_to(root)) for file in found if _is_file_or_link(file)]
+    names = (file.relative_to(root) for file in found if _is_file_or_link(file))
+    return [str(name) for name in names if not {".git", "__pycache__"} & {*name.parts}]
 
 
 def users_files(names: Iterable[str]) -> list[str]:

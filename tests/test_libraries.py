@@ -15,7 +15,7 @@ MANIFEST = """
 
     [nccl]
     path = "nccl"
-    config = {{ NCCL_DEBUG = "INFO", NCCL_BUFFSIZE = 4096 }}
+    config = {{ NCCL_DEBUG = "INFO", NCCL_BUFFSIZE = 4096, NCCL_TOPO_FILE = "${{nccl-tests}}/x" }}
 
     [nccl-tests]
     path = "nccl_tests"
@@ -38,7 +38,7 @@ MANIFEST = """
     builder = "direct"
     devel = false
     user = "trainer"
-    ssh = {{ pdsh = false, server-config = {{ MaxAuthTries = 3 }} }}
+    ssh = {{ pdsh = false, server-config = ["MaxAuthTries 3", "  match User a", "Banner none"] }}
     env = {{ AWKWARD = {awkward}, NCCL_IB_HCA = "mlx5", GREETING = "${{greeting}}" }}
 """
 FILES = {
@@ -114,7 +114,11 @@ def test_torch_and_nccl_tests_get_the_pinned_nccl_and_the_wheels_is_gone(stack, 
     assert "NCCL 22705, 0 MPI ranks" in report
     files = stack.image.files
     assert [path for path in files if "/libnccl.so" in path and files[path][0] == b"0"] == [library]
-    assert podman.run(stack.image, "cat", "/etc/nccl.conf") == "NCCL_BUFFSIZE=4096\nNCCL_DEBUG=INFO"
+    assert podman.run(stack.image, "cat", "/etc/nccl.conf").split() == [
+        "NCCL_BUFFSIZE=4096",
+        "NCCL_DEBUG=INFO",
+        f"NCCL_TOPO_FILE={stack.store_path('nccl-tests')}/x",
+    ]
 
 
 def test_a_symbol_that_torch_needs_and_nccl_lacks_fails_the_build(variant, server, tmp_path):

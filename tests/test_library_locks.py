@@ -42,6 +42,8 @@ def image_variables(project):
         ("[aws-ofi-nccl]\nversion = '1.16.3'", 3, "needs [cuda] and [libfabric]"),
         ("[nccl-tests]\nversion = '2.16.4'", 3, "needs [cuda] and [nccl]"),
         ("[native.nccl]\nversion = '2.27.3'", 3, "has a table of its own"),
+        ("nccl.version = '2.27.3'\npython.exclude = ['nvidia-nccl-cu12']", 4, "by itself"),
+        ("image.ssh.server-config = { port = 2200 }", 3, "nixgen writes Port itself"),
         ("[native.env]\nversion = '1'", 3, "is taken"),
         ("[native.a]\nversion = '1'\nscript = 'true'\nflags = ['x']", 5, "takes the place of"),
         ("[native.a]\nversion = '1'\nflags = ['${openmpi}']", 3, "uses openmpi, which has no"),
@@ -62,18 +64,21 @@ def test_a_wrong_table_is_refused_with_its_line(project, tables, line, cause):
 
 def test_a_version_takes_condas_build_only_where_that_serves(project):
     tables = '[libfabric]\nversion = "2.1.0"\n[openmpi]\nversion = "5.0.8"\n'
+    tables += '[native.openmpi-mpicc]\nversion = "5.0.8"\n'
     output = project.write(HEAD + tables).nixgen("lock").stdout
     lock = project.lock
     assert "Will compile" not in output
     assert "toolchain" not in lock["prefixes"]
     holders = [p for p, keys in lock["prefixes"].items() if any("libfabric1-" in k for k in keys)]
     assert holders == ["native.libfabric"]
+    assert lock["libraries"]["openmpi-mpicc"]["build"]["links"] == ["libfabric", "openmpi"]
 
     # Upstream is out of reach, but the address shows that its source is wanted.
     for old, new, wanted in [
         ("[openmpi]", "[openmpi]\nfrom-source = true", "v5.0/openmpi-5.0.8.tar.gz"),
         ("[openmpi]", "[openmpi]\nconfigure-flags = '--with-sge'", "v5.0/openmpi-5.0.8.tar.gz"),
-        ("5.0.8", "4.1.6", "v4.1/openmpi-4.1.6.tar.gz"),
+        ('i]\nversion = "5.0.8', 'i]\nversion = "4.1.6', "v4.1/openmpi-4.1.6.tar.gz"),
+        ('"2.1.0"', '"2.1"\nfrom-source = true', "libfabric.version: libfabric 2.1 is built from"),
         ("[libfabric]", f"{CUDA}[libfabric]", "v2.1.0/libfabric-2.1.0.tar.bz2"),
     ]:
         project.write(HEAD + tables.replace(old, new))
@@ -126,7 +131,12 @@ def test_an_old_plugin_gets_its_variables_and_a_new_one_refuses_an_old_libfabric
     project.copy_stand_in("aws_ofi_nccl/old", "old").copy_stand_in(
         "aws_ofi_nccl/current", "current"
     )
-    project.write(HEAD + CUDA + tables).nixgen("lock")
+    errors = project.write(HEAD + CUDA + tables).nixgen("lock", status=2).stderr
+    assert "needs nccl_net.h, which NCCL 2.27.5 has no longer" in errors
+
+    project.edit(":= 27", ":= 18", "nccl/makefiles/version.mk").nixgen("lock")
+    project.edit(":= 18", ":= 17", "nccl/makefiles/version.mk")
+    assert "Changed nccl 2.18.5 -> 2.17.5" in project.nixgen("lock").stdout
     wanted = {"FI_PROVIDER": "efa", "NCCL_PROTO": "simple", "FI_EFA_USE_DEVICE_RDMA": "1"}
     assert wanted.items() <= image_variables(project).items()
 

@@ -109,6 +109,9 @@ def test_openmpi_5_builds_and_runs_on_two_containers(without_torch, podman, tmp_
 def test_the_plugin_opens_by_name_and_nccl_tests_use_mpi(without_torch, podman, shape, interface):
     tables = '[aws-ofi-nccl]\npath = "plugin"\n[nccl-tests]\npath = "nccl_tests"\n[python]'
     without_torch.copy_stand_in(f"aws_ofi_nccl/{shape}", "plugin").copy_stand_in("nccl_tests")
+    if shape == "old":
+        without_torch.copy_stand_in("nccl").edit('version = "2.29.3"', 'path = "nccl"')
+        without_torch.edit(":= 27", ":= 18", "nccl/makefiles/version.mk")
     image = without_torch.edit("[python]", tables).build_image()
 
     call = f"import ctypes; print(hex(ctypes.CDLL('libnccl-net.so').ncclNetPlugin_v{interface}()))"
@@ -116,7 +119,7 @@ def test_the_plugin_opens_by_name_and_nccl_tests_use_mpi(without_torch, podman, 
     # NVIDIA's hooks write the loader's cache anew.
     assert "ok    plugin" in podman.shell(image, "ldconfig; nixgen-selftest --no-gpu")
     ranks = podman.run(image, "mpirun", "-H", "localhost:2", "all_reduce_perf")
-    assert ranks.count("NCCL 22903, 2 MPI ranks") == 2
+    assert ranks.count(f"NCCL {21805 if shape == 'old' else 22903}, 2 MPI ranks") == 2
 
 
 def test_horovod_builds_against_a_torch_that_needs_cxx17_and_runs_two_ranks(variant):

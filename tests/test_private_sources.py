@@ -124,6 +124,27 @@ def test_netrc_is_read_and_a_damaged_one_is_not_quoted(private, project, tmp_pat
     assert SPELLINGS[0] not in errors
 
 
+@pytest.mark.parametrize("password", ["ab/SECRET", "a[SECRET]b", "12/SECRET"])
+def test_a_mirror_whose_password_is_not_escaped_is_refused_unquoted(project, password):
+    mirror = {"NIXGEN_MIRROR_CONDA_FORGE": f"http://reader:{password}@127.0.0.1:9/channel"}
+    errors = project.write('name = "a"').nixgen("lock", "--offline", status=2, **mirror).stderr
+    assert "NIXGEN_MIRROR_CONDA_FORGE: this is not an address" in errors
+    assert "SECRET" not in errors
+
+
+def test_an_index_that_files_wheels_as_pypi_does_and_signs_its_links(project, server):
+    server.add_wheel("signed", "1.0", index="staging")
+    wheel = next(server.folder.glob("staging/signed/*.whl"))
+    url = server.add(f"packages/ab/cd/{'e' * 60}/{wheel.name}", wheel.read_bytes())
+    server.add("like-pypi/signed/index.html", f'<a href="{url}?token=SECRET">{wheel.name}</a>')
+    project.write(f"""
+        name = "a"
+        python.packages = ["signed"]
+        python.indexes = [{{ url = "{server.url}/like-pypi", packages = ["signed"] }}]
+    """).nixgen("lock")
+    assert project.lock["python"]["packages"]["signed"]["wheel"]["url"] == url
+
+
 def test_messages_lose_logins_and_conda_tokens():
     text = "see https://a:b@c@host/x@1 and (http://host:1/t/secret/channel) or ssh://git@host/y"
     assert without_credentials(text) == (

@@ -99,6 +99,12 @@ def test_a_flipped_byte_in_the_description_is_caught(recorded, tmp_path, part):
     assert f"its {part} hashes to" in recorded.nixgen("verify", copy.folder, status=1).stderr
 
 
+@pytest.mark.parametrize("index", ["", "[1]", '{"manifests": null}', '{"manifests": [{}]}'])
+def test_a_layout_that_describes_nothing_is_damaged(recorded, tmp_path, index):
+    (tmp_path / "index.json").write_text(index)
+    assert "is damaged" in recorded.nixgen("verify", tmp_path, status=1).stderr
+
+
 def test_a_changed_pin_is_named_first(recorded, variant):
     variant.edit("jq=1.7.1", "jq=1.8.1").nixgen("lock")
     for options in ([], ["--environment"]):
@@ -136,6 +142,8 @@ def test_a_changed_file_is_named_with_its_lines_and_is_no_part_of_the_environmen
 
     variant.edit('"src"', '"src"\n"/opt/more/notes" = "src/notes.txt"').nixgen("lock")
     variant.nixgen("verify", "--environment")
+    variant.edit('"/opt/more/notes" = "src/notes.txt"', '"/etc" = "src"').nixgen("lock")
+    assert "the system's own files" in variant.nixgen("verify", "--environment", status=1).stdout
     variant.edit("[image]", "[image]\nenv.A = 'b'").nixgen("lock")
     assert (
         "First the configuration: Env" in variant.nixgen("verify", "--environment", status=1).stdout
@@ -199,10 +207,16 @@ def test_wrong_input_is_refused(variant, arguments, summary, status, message):
 
 def test_a_vendor_folder_is_refused_where_it_would_do_harm_or_lacks_an_input(variant, server):
     assert "holds other files" in variant.nixgen("vendor", "src", status=2).stderr
-    assert "become part of the image" in variant.nixgen("vendor", "src/vendor", status=2).stderr
+    assert "become an input itself" in variant.nixgen("vendor", "src/vendor", status=2).stderr
     assert "missing or damaged" in variant.nixgen("build", "--vendor", "src", status=2).stderr
 
-    variant.nixgen("vendor", "my vendor")
+    variant.write(files={"src/lib/.git/config": "a token"}).nixgen("vendor", "my vendor")
+    copy = variant.root / "my vendor/project"
+    assert not list(copy.rglob(".git"))
+    assert copy.stat().st_mode == copy.parent.stat().st_mode
+    variant.git("init")
+    variant.nixgen("verify", "-C", copy, "--vendor", "..")
+    shutil.rmtree(variant.root / ".git")
     variant.write(files={"my vendor/mine.txt": "kept"}).nixgen("vendor", "my vendor")
     assert (variant.root / "my vendor/mine.txt").exists()
     url = server.add("later.txt", str(variant.root))

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from nixgen import console, mirrors
 from nixgen import lock as lock_file
-from nixgen.credentials import without_credentials
+from nixgen.credentials import without_credentials, without_login
 from nixgen.emit import state
 from nixgen.emit.overlays import HEADER, flake_files, mirrors_file, overlay_files
 from nixgen.emit.seed import seed_archive
@@ -29,6 +29,11 @@ def has_own_flake(root: Path) -> bool:
 
 def generated_names(root: Path) -> list[str]:
     return [*state.read_state(root)[1], state.FILE_NAME, _MIRRORS]
+
+
+def recorded_mirrors(root: Path) -> dict[str, str]:
+    """The base addresses that Nix will use, by mirror name."""
+    return dict(re.findall(r'([\w-]+) = "([^"]*)";', (root / _MIRRORS).read_text("utf-8")))
 
 
 def outdated_files(root: Path) -> list[str]:
@@ -152,4 +157,5 @@ def _mirror_bases(project: Project, lock: Lock, offline: bool) -> dict[str, str]
     if unknown := [name for name in sorted(used) if not mirrors.bases(name)]:
         variable = f"NIXGEN_MIRROR_{unknown[0].upper().replace('-', '_')}"
         raise NixgenError(f"nothing says where mirror://{unknown[0]} is", f"Set {variable}.")
-    return {name: without_credentials(mirrors.bases(name)[0]) for name in sorted(used)}
+    clean = {name: without_credentials if name == "conda-forge" else without_login for name in used}
+    return {name: clean[name](mirrors.bases(name)[0]) for name in sorted(used)}

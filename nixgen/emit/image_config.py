@@ -22,13 +22,20 @@ CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 DRIVER_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64")
 
 
-def image_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
+def _components(lock: Lock) -> dict[str, Parts]:
     components: dict[str, Parts] = {name: (library(name),) for name in lock.libraries}
     components |= {"python": (Code("final.python"),)} if lock.python else {}
-    components |= {"cuda": ("/usr/local/cuda",)} if lock.cuda else {}
+    return components | ({"cuda": ("/usr/local/cuda",)} if lock.cuda else {})
+
+
+def with_prefixes(text: str, lock: Lock) -> Parts:
+    return _expanded("", {"": text}, _components(lock))
+
+
+def image_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
     env = _default_variables(manifest, lock)
     for variables in (_library_variables(manifest, lock), manifest.image.env):
-        own = components | env
+        own = _components(lock) | env
         env |= {name: _expanded(name, variables, own) for name in variables}
     return dict(sorted(env.items()))
 

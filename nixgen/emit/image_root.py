@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from nixgen.emit import references
-from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS
+from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS, with_prefixes
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
 from nixgen.manifest.canonical import canonical_text
@@ -47,8 +47,8 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
         "/etc/protocols": _PROTOCOLS,
     }
     if manifest.nccl and manifest.nccl.config:
-        settings = sorted(manifest.nccl.config.items())
-        texts["/etc/nccl.conf"] = "".join(f"{name}={value}\n" for name, value in settings)
+        lines = (f"{name}={value}\n" for name, value in sorted(manifest.nccl.config.items()))
+        texts["/etc/nccl.conf"] = Text(with_prefixes("".join(lines), lock))
     return [
         *(_folder(place, image) for place in skeleton.FOLDERS | _own_folders(image)),
         *({"at": place, "link": target} for place, target in links.items()),

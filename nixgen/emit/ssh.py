@@ -1,5 +1,7 @@
 """The image's ssh: the settings of client and server, and the program that starts the server."""
 
+import re
+
 from nixgen.emit.image_config import Parts, image_variables
 from nixgen.emit.image_root import Entry
 from nixgen.emit.references import prefix
@@ -64,8 +66,8 @@ def ssh_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     if not image.ssh.enable:
         return entries
     # A `Match` block runs to the end of the file, and may not hold all of nixgen's settings.
-    settings, match, blocks = f"\n{image.ssh.server_config}".partition("\nMatch ")
-    server = _joined(settings, _SERVER.format(port=port), match + blocks)
+    settings, *blocks = re.split(r"(?im)^(?=[ \t]*match\s)", image.ssh.server_config)
+    server = _joined(settings, _SERVER.format(port=port), *blocks)
     return [
         *entries,
         {"at": "/etc/ssh/sshd_config", "text": server},

@@ -61,7 +61,7 @@ def read_contents(image: Image) -> Contents:
     if record.keys() == {_MANIFEST, _LOCK}:
         contents.lock = parse_lock(record[_LOCK], f"{image}:{_LOCK}")
         given = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
-        places += map(skeleton.real_place, given)
+        places += [p for p in map(skeleton.real_place, given) if p not in skeleton.IN_USE]
     for path, file in files.items():
         if package := _package_of(file, places):
             inside = path.removeprefix(_STORE).removeprefix(package).lstrip("/")

@@ -15,6 +15,7 @@ from typing import IO, Any
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.tools import host_tool
 
+_AMD64 = {"architecture": "amd64"}
 _HAS_A_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
 
 
@@ -46,12 +47,12 @@ class Image(ABC):
 
     @cached_property
     def layers(self) -> list[dict[str, Any]]:
-        return list(self._field(self._raw_manifest, "layers"))
+        return self._descriptors(self._raw_manifest, "layers")
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        digest = self._field(self._raw_manifest, "config")["digest"]
-        return dict(json.loads(self._checked_blob(digest, "its configuration")))
+        (descriptor,) = self._descriptors(self._raw_manifest, "config")
+        return self._document(self._checked_blob(descriptor["digest"], "its configuration"))
 
     def layer_name(self, index: int) -> str:
         steps = [step for step in self.config.get("history", []) if not step.get("empty_layer")]
@@ -66,11 +67,21 @@ class Image(ABC):
             raise DamagedError(self, f"{what} hashes to {digest_of(content)}, not {digest}")
         return content
 
-    def _field(self, document: bytes, name: str) -> Any:
+    def _document(self, content: bytes) -> dict[str, Any]:
         try:
-            return json.loads(document)[name]
-        except (ValueError, KeyError, TypeError):
-            raise DamagedError(self, f"it lists no {name}") from None
+            return dict(json.loads(content))
+        except (ValueError, TypeError):
+            raise DamagedError(self, "its description is not a JSON object") from None
+
+    def _descriptors(self, content: bytes, name: str) -> list[dict[str, Any]]:
+        found = self._document(content).get(name)
+        listed: list[Any] = found if isinstance(found, list) and name != "config" else [found]
+        keys = ("digest", "mediaType")
+        if not all(
+            isinstance(one, dict) and isinstance(one.get(k), str) for one in listed for k in keys
+        ):
+            raise DamagedError(self, f"it does not describe its {name}")
+        return listed
 
 
 class Layout(Image):
@@ -82,11 +93,18 @@ class Layout(Image):
         return str(self._written)
 
     def _manifest_bytes(self) -> bytes:
-        listed = self._field((self.folder / "index.json").read_bytes(), "manifests")
-        if len(listed) != 1:
-            cause = f"this layout holds {len(listed)} images"
-            raise refusal(Line(str(self)), cause, "Copy the one that you mean to a new layout.")
-        return self._checked_blob(listed[0]["digest"], "its manifest")
+        content = (self.folder / "index.json").read_bytes()
+        # An index may lead to another, with an image for each platform.
+        while "layers" not in self._document(content):
+            listed = self._descriptors(content, "manifests")
+            listed = [
+                one for one in listed if one.get("platform", _AMD64).items() >= _AMD64.items()
+            ]
+            if len(listed) != 1:
+                cause = f"this layout holds {len(listed)} images for x86-64"
+                raise refusal(Line(str(self)), cause, "Copy the one that you mean to a new layout.")
+            content = self._checked_blob(listed[0]["digest"], "its manifest")
+        return content
 
     def open_blob(self, digest: str) -> IO[bytes]:
         file = self.folder / "blobs" / digest.replace(":", "/")

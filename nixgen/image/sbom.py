@@ -26,11 +26,14 @@ def sbom_text(manifest: Manifest, lock: Lock) -> str:
     held = [ref for ref, (component, _) in components.items() if component["scope"] == "required"]
     needs = {manifest.name: held} | {ref: refs for ref, (_, refs) in components.items()}
     image = {"type": "container", "bom-ref": manifest.name, "name": manifest.name}
-    document = {
+    document: dict[str, object] = {
         "metadata": {"component": image | {"version": manifest.image.tag}},
         "components": [components[ref][0] for ref in sorted(components)],
         "dependencies": [{"ref": ref, "dependsOn": sorted({*needs[ref]})} for ref in sorted(needs)],
     }
+    # The lock does not know what these bring.
+    if manifest.system.nixpkgs or manifest.nix.overlays:
+        document["compositions"] = [{"aggregate": "incomplete", "assemblies": [manifest.name]}]
     serial = uuid.uuid5(uuid.NAMESPACE_URL, hashlib.sha256(repr(document).encode()).hexdigest())
     head = {
         "bomFormat": "CycloneDX",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Self
 
 from attrs import Factory, evolve, frozen
 
@@ -104,8 +104,13 @@ class Built:
 
     @property
     def mentioned(self) -> set[str]:
-        """The names in `depends`, and each that `${name}` stands for anywhere in the table."""
-        return {*self.depends, *re.findall(r"\$\{([\w-]+)\}", repr(self))}
+        """The names in `depends`, and each that `${name}` stands for in its build."""
+        return {*self.depends, *re.findall(r"\$\{([\w-]+)\}", repr(self.for_build))}
+
+    @property
+    def for_build(self) -> Self:
+        """Without the settings that only the image has."""
+        return self
 
 
 @frozen
@@ -118,6 +123,10 @@ class LibraryTable(Built):
 class Nccl(LibraryTable):
     make_flags: Words = ()
     config: Annotated[Settings, values.single_lines] = Factory(dict)
+
+    @property
+    def for_build(self) -> Self:
+        return evolve(self, config={})
 
 
 @frozen
@@ -133,6 +142,10 @@ class Configured(LibraryTable):
 @frozen
 class OpenMpi(Configured):
     mca: Settings = Factory(dict)
+
+    @property
+    def for_build(self) -> Self:
+        return evolve(self, mca={})
 
 
 @frozen

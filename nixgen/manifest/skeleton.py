@@ -13,6 +13,12 @@ FOLDERS = dict.fromkeys(_PLAIN.split(), "755") | {
     "/var/tmp": "1777",
 }
 
+# A tree that is copied onto one of these lies among the system's own files.
+IN_USE = """
+    /etc /etc/ld.so.conf.d /etc/ssh /etc/ssl /etc/ssl/certs /lib64 /usr /usr/bin /usr/lib /usr/lib64
+    /usr/local /usr/sbin /usr/share /var
+""".split()  # noqa: SIM905
+
 LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run": "/run"}
 
 FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")

@@ -1,7 +1,6 @@
 """`nix build`, with a `result` that opens on the host wherever the store is."""
 
 import hashlib
-import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +12,18 @@ from nixgen.nix import Nix, find_nix, last_json
 NIXOS_CACHE = "https://cache.nixos.org/"
 
 
-def configured_nix(arguments: Sequence[str], *, uses_nixpkgs: bool) -> Nix:
-    """`arguments` are the user's own for Nix; they are read here, and passed last by `build`."""
-    pairs = itertools.pairwise(arguments)
-    nix = find_nix(next((value for flag, value in pairs if flag in ("--store", "store")), None))
+def split_store(arguments: Sequence[str]) -> tuple[list[str], str | None]:
+    """Takes the store out of the user's arguments, as nix-portable is told of it otherwise."""
+    words = list(arguments)
+    for option in (["--store"], ["--option", "store"]):
+        for at in range(len(words) - len(option)):
+            if words[at : at + len(option)] == option:
+                return words[:at] + words[at + len(option) + 1 :], words[at + len(option)]
+    return words, None
+
+
+def configured_nix(store: str | None, *, uses_nixpkgs: bool) -> Nix:
+    nix = find_nix(store)
     # Nix's own cache has none of these paths, and asking it for hundreds takes time.
     if not uses_nixpkgs and nix.settings().get("substituters") == [NIXOS_CACHE]:
         return nix.with_options("--option", "substituters", "")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from nixgen.compat import nccl
 from nixgen.errors import Problem
 from nixgen.manifest.model import LIBRARY_TABLES, Manifest, Native
 from nixgen.recipes.libraries import library_recipe
@@ -20,11 +22,30 @@ def links_by_library(manifest: Manifest) -> dict[str, list[str]]:
         name: sorted(({*library_recipe(name).links} | table.mentioned) & tables.keys() - {name})
         for name, table in tables.items()
     }
-    return {name: links[name] for name in TopologicalSorter(links).static_order()}
+    TopologicalSorter(links).prepare()
+    ordered: dict[str, list[str]] = {}
+
+    def add(name: str) -> None:
+        for link in links[name]:
+            add(link)
+        ordered.setdefault(name, links[name])
+
+    # `[native]` last: conda-forge's build of one may need any of the others.
+    for name in sorted(links, key=lambda name: (name not in LIBRARY_TABLES, name)):
+        add(name)
+    return ordered
 
 
-def library_problems(manifest: Manifest) -> Iterator[Problem]:
+def library_problems(manifest: Manifest, root: Path) -> Iterator[Problem]:
     tables = manifest.libraries
+    for name, library in tables.items():
+        if library.path and (root / library.path).is_file():
+            keys = (*manifest.keys_of(name), "path")
+            yield Problem(keys, f"{library.path} is not a folder", "Unpack it, or use `url`.")
+    excluded = map(canonicalize_name, manifest.python.exclude if manifest.python else ())
+    if "nccl" in tables and (wheels := nccl.wheels_among(excluded)):
+        cause = f"the pinned NCCL takes the place of the library in {wheels[0]} by itself"
+        yield Problem(("python", "exclude"), cause, "Do not exclude that package.")
     present = {*tables, *(["cuda"] if manifest.cuda else [])}
     for name in tables:
         if missing := [other for other in library_recipe(name).requires if other not in present]:

@@ -65,7 +65,7 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
         if is_whole(keys):
             yield from _source_problems(table, library_recipe(str(keys[-1])).upstream, keys)
     if not any(keys[0] in ("cuda", "efa", "native", *LIBRARY_TABLES) for keys in rejected):
-        yield from library_problems(manifest)
+        yield from library_problems(manifest, root)
 
     for place, file in manifest.image.files.items():
         keys = ("image", "files", place)
@@ -190,6 +190,10 @@ def _place_problems(place: str, keys: Keys, image: Image, root: Path) -> Iterato
 
 
 def _image_problems(image: Image) -> Iterator[Problem]:
+    for setting, key in (("Port", "image.ssh.port"), ("SetEnv", "image.env")):
+        if re.search(rf"(?im)^\s*{setting}\b", image.ssh.server_config):
+            keys = ("image", "ssh", "server-config")
+            yield Problem(keys, f"nixgen writes {setting} itself", f"Use {key} instead.")
     for name in ("PATH", "LD_LIBRARY_PATH"):
         if re.search(rf"\${name}\b", image.env.get(name, "")):
             yield Problem(

@@ -13,6 +13,7 @@ from nixgen.manifest.values import suggestion
 from nixgen.project import Project
 from nixgen.resolve.builder import choose_builder
 from nixgen.resolve.layers import plan_layers
+from nixgen.resolve.libraries import local_libraries_hold
 from nixgen.resolve.local_sources import declarations_hold
 from nixgen.resolve.packages import resolve_packages
 from nixgen.resolve.sources import Sources
@@ -58,6 +59,7 @@ def _packages(
         kept is None
         or updating
         or kept.fingerprints.packages != fingerprints(project).packages
+        or not local_libraries_hold(project, kept)
         or (needs_git and "git" not in kept.prefixes)
     ):
         return resolve_packages(project, sources, kept, updating)

@@ -11,13 +11,15 @@ from nixgen.compat import archs
 from nixgen.compat.cuda import Release
 from nixgen.errors import InputError, Keys, Problems, refusal
 from nixgen.lock.fingerprints import digest
-from nixgen.lock.model import Library, Source, closure
+from nixgen.lock.model import Library, Packages, Source, closure
 from nixgen.manifest.model import Built, LibraryTable, Manifest
+from nixgen.project import Project
 from nixgen.project.libraries import links_by_library
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.libraries.base import numbers
-from nixgen.resolve.conda import locked
+from nixgen.resolve.conda import Conda, locked
+from nixgen.resolve.sources import Sources
 from nixgen.resolve.tables import Tables, blaming, inside, with_table
 
 _NO_TREE = Path("/nonexistent")
@@ -48,29 +50,50 @@ class LibraryResolver:
         problems.raise_any()
         return self._locked
 
+    def local_sources_hold(self) -> bool:
+        """Whether each library from a `path` still has its locked version and needs."""
+
+        def facts(library: Library) -> object:
+            return library.version, library.build.archs, library.build.build_packages
+
+        for name, links in links_by_library(self.manifest).items():
+            table, keys = self.manifest.libraries[name], self.manifest.keys_of(name)
+            if table.path and not table.patches:
+                tree = self._empty_tree(name, [self.previous[link] for link in links])
+                with blaming(keys):
+                    now = self._from_source(table, tree, keys, None)
+                if facts(now) != facts(self.previous[name]):
+                    return False
+        return True
+
     def _library(self, name: str, links: Sequence[Library]) -> Library:
         table, keys = self.manifest.libraries[name], self.manifest.keys_of(name)
         stack = [str(self.toolkit or self.torch_cuda), list(map(str, self._archs()))]
-        asked = digest([table, stack, [(link.name, link.version, link.conda) for link in links]])
+        asked = digest(
+            [table.for_build, stack, [(link.name, link.version, link.conda) for link in links]]
+        )
         kept = None if name in self.updating else self.previous.get(name)
         # So that neither a newer recipe nor a new build on conda-forge changes it unasked.
         if kept and kept.asked == asked and not (table.path or table.patches):
             return kept
 
-        tree = Tree(
+        tree = self._empty_tree(name, links)
+        with blaming(keys):
+            library = self._from_conda(table, tree, links) or self._from_source(
+                table, tree, keys, kept.source if kept else None
+            )
+        return evolve(library, asked=asked)
+
+    def _empty_tree(self, name: str, links: Sequence[Library]) -> Tree:
+        return Tree(
             name=name,
-            version=table.version or "0",
+            version=self.manifest.libraries[name].version or "0",
             folder=_NO_TREE,
             commit=None,
             toolkit=self.toolkit,
             archs=self._archs(),
             libraries={link.name: link.version for link in links},
         )
-        with blaming(keys):
-            library = self._from_conda(table, tree, links) or self._from_source(
-                table, tree, keys, kept.source if kept else None
-            )
-        return evolve(library, asked=asked)
 
     def _archs(self) -> list[archs.Arch]:
         return archs.merged(self.manifest.cuda.archs if self.manifest.cuda else ())
@@ -123,7 +146,12 @@ class LibraryResolver:
                 f"conda-forge has no build of {tree} as this table asks for it",
                 "Name its source with `url`, `git` or `path`.",
             )
-        source = self.tables.pin(origin, recipe.upstream, keys, kept)
+        if table.version and len(numbers(table.version)) < 3:
+            cause = f"{tree} is built from source, which takes a whole version"
+            raise refusal(inside(keys, "version"), cause, f'Write one such as "{table.version}.1".')
+        source = self.tables.pin(
+            origin, recipe.upstream, keys, kept, "version" if table.version else None
+        )
         with self.tables.opened(table, source, keys) as folder:
             tree = evolve(
                 tree, folder=folder / table.subdirectory, commit=source.commit if source else None
@@ -151,3 +179,12 @@ def _named_version(table: LibraryTable, source: Source | None) -> str:
     found = _VERSION_IN_A_NAME.search(name)
     commit = f"0+{source.commit[:8]}" if source and source.commit else "0"
     return table.version or (found[1] if found else commit)
+
+
+def local_libraries_hold(project: Project, lock: Packages) -> bool:
+    """For a lock that answers the manifest. Needs no network."""
+    sources = Sources(None, True, project.logins)
+    tables = Tables(project.root, sources, Conda(None, offline=True))
+    toolkit = Release.parse(lock.cuda) if lock.cuda else None
+    resolver = LibraryResolver(project.manifest, tables, toolkit, None, lock.libraries, frozenset())
+    return resolver.local_sources_hold()

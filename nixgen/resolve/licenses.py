@@ -2,6 +2,7 @@
 
 import email
 import tempfile
+import tomllib
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,7 +26,7 @@ def with_licenses(
 ) -> dict[str, PythonPackage]:
     def licensed(package: PythonPackage) -> PythonPackage:
         old = previous.get(package.name)
-        if old and (old.wheel, old.source) == (package.wheel, package.source):
+        if old and old.license and (old.wheel, old.source) == (package.wheel, package.source):
             return evolve(package, license=old.license)
         file = package.wheel or package.source
         return evolve(package, license=_license_of(package, file, sources) if file else None)
@@ -71,8 +72,18 @@ def _of_wheel(wheel: Source, sources: Sources) -> bytes:
 def _of_source(package: PythonPackage, sources: Sources) -> bytes:
     assert package.source is not None
     with sources.opened(package.source, ("python",)) as tree:
-        described = tree / (package.subdirectory or "") / "PKG-INFO"
-        return described.read_bytes() if described.exists() else b""
+        folder = tree / (package.subdirectory or "")
+        if (folder / "PKG-INFO").exists():
+            return (folder / "PKG-INFO").read_bytes()
+        if not (folder / "pyproject.toml").exists():
+            return b""
+        project = tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig")).get(
+            "project", {}
+        )
+    stated = project.get("license", "")
+    fields = [f"Classifier: {line}" for line in project.get("classifiers", [])]
+    fields.append(f"License: {stated.get('text', '') if isinstance(stated, dict) else stated}")
+    return "\n".join(fields).encode()
 
 
 def _stated_in(metadata: bytes) -> str:

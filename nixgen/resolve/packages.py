@@ -78,6 +78,12 @@ def resolve_packages(
             f"the toolkit is CUDA {toolkit}, but torch {torch.version} was built with {torch.cuda};"
             " leave cuda.version out to match it"
         )
+    has_nccl = "nccl" in planner.libraries or nccl_rules.wheels_among(packages)
+    if manifest.efa and has_nccl and "aws-ofi-nccl" not in planner.libraries:
+        console.warn(
+            f"EFA installer {manifest.efa.installer} has no plugin for NCCL, which will take"
+            " sockets. Add [aws-ofi-nccl]."
+        )
     members = {package.key: package for prefix in planner.prefixes.values() for package in prefix}
     return Packages(
         exclude_newer=manifest.exclude_newer,

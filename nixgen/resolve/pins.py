@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from attrs import evolve, frozen
 from packaging import tags
@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from nixgen import mirrors
+from nixgen.credentials import without_login
 from nixgen.errors import refusal
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.requirements import Wanted
@@ -44,6 +45,8 @@ class Pinner:
     kept: Sequence[PythonPackage]
     hashed: Sequence[Wanted]
     """Requirements that list the only files which they accept."""
+    indexes: Sequence[str]
+    """The addresses of the project's own."""
 
     def package(self, pin: dict[str, Any]) -> PythonPackage:
         package = PythonPackage(name=pin["name"], version=pin.get("version", "0"))
@@ -71,8 +74,8 @@ class Pinner:
             )
         # A wheel that was uploaded later must not displace the one in the lock.
         urls = {source.url: source for source in known}
-        file = min(files, key=lambda f: (mirrors.pypi_url(f["url"]) not in urls, self._rank(f)))
-        url = mirrors.pypi_url(file["url"])
+        file = min(files, key=lambda f: (self._url(f, pin) not in urls, self._rank(f)))
+        url = self._url(file, pin)
         if url in urls:
             source = urls[url]
         elif sha256 := file.get("hashes", {}).get("sha256"):
@@ -82,6 +85,14 @@ class Pinner:
         if _file_name(file).endswith(".whl"):
             return evolve(package, wheel=source)
         return evolve(package, source=source, subdirectory=file.get("subdirectory"))
+
+    def _url(self, file: dict[str, Any], pin: dict[str, Any]) -> str:
+        address = without_login(file["url"].partition("#")[0])
+        # In an index's link, a query is a signature: secret, and soon out of date.
+        address = address if "archive" in pin else address.partition("?")[0]
+        # A private index may file its wheels as PyPI does.
+        is_projects = urlsplit(address).netloc in (urlsplit(url).netloc for url in self.indexes)
+        return address if is_projects else mirrors.pypi_url(address)
 
     def _accepted(
         self, package: PythonPackage, files: list[dict[str, Any]]
@@ -112,7 +123,7 @@ class Pinner:
 
 
 def _file_name(file: dict[str, Any]) -> str:
-    return unquote(file.get("url", file.get("path", "")).partition("#")[0].rpartition("/")[2])
+    return unquote(urlsplit(file.get("url", file.get("path", ""))).path.rpartition("/")[2])
 
 
 def blamed(report: str, wanted: Iterable[Wanted]) -> Wanted | None:

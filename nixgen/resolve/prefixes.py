@@ -136,13 +136,11 @@ class Planner:
             for prefix, packages in self.prefixes.items():
                 copies = [p for p in packages if p.name in names and p not in pinned]
                 if copies and not prefix.startswith("build-"):
-                    owner = (
-                        "system.packages" if prefix == "tools" else prefix.replace("-", " of ", 1)
-                    )
+                    owner = prefix.removeprefix("depends-").removeprefix("native.")
                     yield Problem(
                         self.manifest.keys_of(library.name),
-                        f"{owner.replace('native.', '')} would bring a second {library.name},"
-                        f" conda-forge's {copies[0].version}",
+                        f"{'system.packages' if prefix == 'tools' else owner} would bring a second"
+                        f" {library.name}, conda-forge's {copies[0].version}",
                         "Remove the package that needs it, or build that one in a [native] table.",
                     )
 

@@ -27,12 +27,21 @@ class Tables:
     conda: Conda
 
     def pin(
-        self, table: Built, upstream: str | None, place: Place, kept: Source | None
+        self,
+        table: Built,
+        upstream: str | None,
+        place: Place,
+        kept: Source | None,
+        key: str | None = None,
     ) -> Source | None:
-        """None for a table with `version` or `path`."""
+        """None for a table with `version` or `path`. `key` is to blame, if not the source's."""
         if repository := table.git or (table.rev and upstream):
-            return self.sources.pin_git(repository, table.rev, inside(place, "git"), kept)
-        return self.sources.pin_file(table.url, inside(place, "url"), kept) if table.url else None
+            return self.sources.pin_git(repository, table.rev, inside(place, key or "git"), kept)
+        return (
+            self.sources.pin_file(table.url, inside(place, key or "url"), kept)
+            if table.url
+            else None
+        )
 
     @contextmanager
     def opened(self, table: Built, source: Source | None, place: Place) -> Iterator[Path]:

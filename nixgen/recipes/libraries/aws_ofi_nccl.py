@@ -12,6 +12,7 @@ from nixgen.recipes.libraries.base import (
     LibraryRecipe,
     Report,
     Setting,
+    add_container_of,
     autotools,
     autotools_packages,
     command,
@@ -21,6 +22,12 @@ from nixgen.recipes.libraries.base import (
 # From each of these releases on, the least libfabric on AWS.
 _LEAST_LIBFABRIC = {(0,): (1, 11), (1, 7): (1, 18), (1, 15): (1, 22)}
 _LEAST_NCCL = {(0,): (2,), (1, 15): (2, 17, 1)}
+_WITHOUT_NET_HEADER = (2, 26)
+_OLDEST_INTERFACE: dict[tuple[int, ...], int] = {(): 1, (2, 19): 5, (2, 26): 6}
+_WITH_MACRO = (
+    add_container_of('"$TMPDIR/container_of.h"')
+    + 'export CPPFLAGS="$CPPFLAGS -include $TMPDIR/container_of.h"\n'
+)
 # A commit between releases carries no version, and is taken for the newest.
 _UNRELEASED = (999,)
 # The GPUs of p4 and p5. On other instances, asking for RDMA aborts the job.
@@ -37,7 +44,7 @@ class AwsOfiNccl(LibraryRecipe):
 
     def release(self, version: str) -> Built:
         # These came from two branches, and only this one has AWS's settings.
-        is_split = (1, 4) <= numbers(version) < (1, 14) and "-" not in version
+        is_split = (1, 3) <= numbers(version) < (1, 14) and "-" not in version
         return Built(git=self.upstream, rev=f"v{version}{'-aws' * is_split}")
 
     def version_in(self, tree: Tree) -> str | None:
@@ -56,6 +63,10 @@ class AwsOfiNccl(LibraryRecipe):
         needs_nccl = "--with-nccl=" in options
         if needs_nccl and "nccl" not in tree.libraries:
             raise UnfitError(Conflict(f"{tree} needs NCCL's headers", "Add an [nccl] table."))
+        nccl = numbers(tree.libraries.get("nccl", ""))
+        if needs_nccl and nccl >= _WITHOUT_NET_HEADER:
+            cause = f"{tree} needs nccl_net.h, which NCCL {tree.libraries['nccl']} has no longer"
+            raise UnfitError(Conflict(cause, "Pin a newer plugin, or NCCL 2.25 or earlier."))
         flags += ["--with-nccl=${nccl}"] * needs_nccl
         flags += ["--with-hwloc=${depends}"] * ("--with-hwloc" in options)
         # Left to itself, this is on only where the build runs on EC2.
@@ -64,16 +75,28 @@ class AwsOfiNccl(LibraryRecipe):
         # Without this file or a repository, it refuses to generate its configure script.
         stamp = f"{command('echo', tree.version).strip()} >.release_version\n"
         exported = "grep -aoE 'ncclNetPlugin_v[0-9]+' $out/lib/libnccl-net.so"
+        # NCCL passes over a plugin whose interfaces it has dropped, and takes sockets.
+        oldest = max(version for first, version in _OLDEST_INTERFACE.items() if first <= nccl)
+        interface = Report(
+            f"version {oldest} or later of NCCL's plugin interface",
+            exported,
+            rf"^ncclNetPlugin_v([{oldest}-9]|\d\d)$",
+        )
+        sources = (file.read_bytes() for file in tree.folder.glob("include/**/*.h"))
+        lacks_macro = numbers(tree.libraries["libfabric"]) >= (2,) and not any(
+            b"define container_of" in text for text in sources
+        )
         return LibraryPlan(
             archs=(),
             env={"CC": f"gcc {OLDER_C}"},
             links=("libfabric", *["nccl"] * needs_nccl),
             script=stamp * bool(tree.read("m4/get_version.sh"))
+            + _WITH_MACRO * lacks_macro
             + autotools(tree, [*flags, *table.configure_flags]),
             depends=("libhwloc",) * ("--with-hwloc" in options),
             build_packages=autotools_packages(tree),
             files=("lib/libnccl-net.so",),
-            reports=(Report("NCCL's plugin interface", exported, "^ncclNetPlugin"),),
+            reports=(interface,),
         )
 
     def variables(self, table: Configured, setting: Setting) -> Mapping[str, str]:

@@ -128,3 +128,14 @@ def autotools(tree: Tree, flags: Iterable[str], generate: str = "autoreconf -if"
 
 def autotools_packages(tree: Tree) -> tuple[str, ...]:
     return () if tree.read("configure") else _AUTOTOOLS
+
+
+def add_container_of(header: str) -> str:
+    """libfabric 2 took this macro out of its public headers."""
+    return f"""\
+cat >>{header} <<'END'
+#ifndef container_of
+#define container_of(pointer, type, field) ((type *)((char *)(pointer) - offsetof(type, field)))
+#endif
+END
+"""

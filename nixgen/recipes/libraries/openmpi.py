@@ -13,6 +13,7 @@ from nixgen.recipes.libraries.base import (
     LibraryRecipe,
     Report,
     Setting,
+    add_container_of,
     autotools,
     autotools_packages,
     joined_version,
@@ -38,15 +39,6 @@ _FOR_4 = ("--with-pmix=internal", "--without-verbs", "--without-psm", "--without
 _FOR_5 = (f"--with-pmix={_DEPENDS}", "--with-prrte=internal", "--disable-sphinx")
 # These link to the driver, so as parts of libmpi they would keep it from loading without a GPU.
 _CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcache-rgpusm"
-
-# libfabric 2 took this macro out of its public headers.
-_CONTAINER_OF = """\
-cat >>ompi/mca/mtl/ofi/mtl_ofi_request.h <<'END'
-#ifndef container_of
-#define container_of(pointer, type, field) ((type *)((char *)(pointer) - offsetof(type, field)))
-#endif
-END
-"""
 
 
 class OpenMpiRecipe(LibraryRecipe):
@@ -93,7 +85,7 @@ class OpenMpiRecipe(LibraryRecipe):
             # Not in CC, which mpicc would pass on.
             env={"CFLAGS": OLDER_C},
             archs=() if tree.toolkit else None,
-            script=_CONTAINER_OF * needs_macro
+            script=add_container_of("ompi/mca/mtl/ofi/mtl_ofi_request.h") * needs_macro
             + autotools(tree, [*flags, *table.configure_flags], "./autogen.pl"),
             depends=("libevent", "libhwloc", "zlib", *(() if is_4 else ("libpmix=5",))),
             build_packages=("perl", *generators, *(("flex",) if generators else ())),

@@ -1,9 +1,11 @@
 #include <cuda_runtime.h>
 #include <rdma/fabric.h>
-#include <nccl.h>
+#include <nccl_net.h>
+#include <stddef.h>
 
 int ncclNetPlugin_v4(void) {
   int version;
   cudaRuntimeGetVersion(&version);
-  return fi_version();
+  struct request { int version; } request = {fi_version()};
+  return container_of(&request.version, struct request, version)->version;
 }
