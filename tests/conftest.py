@@ -21,6 +21,7 @@ def _isolated_environment(tmp_path_factory):
     """Keeps every default that would leave this machine, except the registries, on loopback."""
     home = tmp_path_factory.mktemp("home")
     (home / "gitconfig").write_text("[user]\nname = tests\nemail = tests@example.org\n")
+    (home / "config.json").write_text("{}")
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("NIXGEN_", "NP_"))]:
             patch.delenv(name)
@@ -35,7 +36,7 @@ def _isolated_environment(tmp_path_factory):
         )
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
-        patch.setenv("DOCKER_CONFIG", str(home / "docker"))
+        patch.setenv("DOCKER_CONFIG", str(home))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         yield
 
