@@ -198,6 +198,7 @@ def test_the_flake_lock_is_as_nix_writes_it_and_the_stream_is_a_docker_archive(
         assert json.load(archive.extractfile("manifest.json"))[0]["RepoTags"] == ["full:v1.2"]
 
 
+@pytest.mark.heavy
 def test_a_vendor_folder_brings_nixpkgs_too(docker_tools, nixpkgs, tmp_path):
     """Nix alone, in an empty /nix, with no network and nixpkgs' repository hidden."""
     project = docker_tools.copy_to(tmp_path / "project")

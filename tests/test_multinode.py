@@ -98,7 +98,13 @@ def test_two_containers_run_an_allreduce_over_ssh_and_libfabrics_tcp(multinode, 
 
 
 def test_openmpi_5_builds_and_runs_on_two_containers(without_torch, podman, tmp_path):
-    image = without_torch.edit("openmpi_4.1.4", "openmpi_5.0.7").build_image()
+    """Unoptimised and without ROMIO, which halves the time, and with PyPI's wheel of mpi4py."""
+    quick = 'configure-flags = ["--disable-io-romio", "CFLAGS=-O0"]'
+    without_torch.edit("openmpi_4.1.4", "openmpi_5.0.7").edit("[openmpi]", f"[openmpi]\n{quick}")
+    without_torch.edit('[python.extensions.mpi4py]\nversion = "4.1.1"', "").edit(
+        '"numpy"', '"mpi4py"'
+    )
+    image = without_torch.build_image()
     report = podman.run(image, "nixgen-selftest", "--no-gpu")
     assert "OpenMPI 5.0.7, CUDA-aware, on libfabric" in report
     command = f'mpirun -H {{hosts}} {OVER_LIBFABRIC} python -c "{SUM}"'

@@ -169,9 +169,19 @@ def test_an_image_in_a_registry_is_hashed_there(recorded, tmp_path):
 
 
 def test_a_package_with_random_bytes_still_pushes_and_a_rebuild_names_its_file(variant, tmp_path):
-    script = "mkdir -p $out/lib; (printf 'id:\\\\0'; head -c 16 /dev/urandom) > $out/lib/libdice.so"
-    table = f'[native.dice]\npath = "src"\nscript = "{script}"\n[image]'
-    variant.edit("[image]", table).nixgen("lock")
+    overlay = """final: prev: { nixpkgsTools = [ (derivation {
+        name = "dice-0";
+        inherit (final.lib) system;
+        builder = "${final.base}/bin/bash";
+        PATH = "${final.base}/bin";
+        args = [ "-c" ''
+            mkdir -p $out/bin $out/lib; ln -s ../lib/libdice.so $out/bin/dice
+            (printf 'id:\\0'; head -c 16 /dev/urandom) > $out/lib/libdice.so
+            chmod +x $out/lib/*; true
+        '' ];
+    }) ]; }"""
+    variant.write(files={"dice.nix": overlay})
+    variant.edit("[image]", '[nix]\noverlays = ["dice.nix"]\n[image]').nixgen("lock")
     variant.nixgen("verify", "--record")
     with registry(tmp_path / "registry") as host:
         variant.nixgen("push", f"{host}/proof:dice")
