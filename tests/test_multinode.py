@@ -31,6 +31,7 @@ def variant(multinode, tmp_path):
 
 @pytest.fixture
 def without_torch(variant):
+    variant.edit("[cuda]", '[cuda]\nversion = "12.8"')
     return variant.edit('"torch==2.8.0", ', "").edit("[image]", "[image]\ndevel = false")
 
 
