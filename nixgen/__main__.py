@@ -1,3 +1,3 @@
-from nixgen.cli import main
+from nixgen.cli import run
 
-main()
+run()

@@ -16,6 +16,12 @@ def pytest_xdist_auto_num_workers(config):
     return 2 if config.option.markexpr.startswith("not heavy") else 0
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that neither worker is left alone with one at the end."""
+    longest = ("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_environment(tmp_path_factory):
     """Keeps every default that would leave this machine, except the registries, on loopback."""
@@ -57,7 +63,12 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
+def _podman_scope(fixture_name, config):
+    """The default tests' images share layers. The heavy ones' would fill the disk."""
+    return "session" if config.option.markexpr.startswith("not heavy") else "module"
+
+
+@pytest.fixture(scope=_podman_scope)
 def podman(tmp_path_factory):
     engine = Podman(tmp_path_factory.mktemp("podman"))
     yield engine

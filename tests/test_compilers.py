@@ -40,7 +40,7 @@ def in_build(project, script):
 
 @pytest.mark.parametrize(
     "toolkit",
-    ["12.8", "12.9", *(pytest.param(v, marks=pytest.mark.heavy) for v in ("12.1", "13.0", "13.2"))],
+    ["12.8", *(pytest.param(v, marks=pytest.mark.heavy) for v in ("12.1", "12.9", "13.0", "13.2"))],
 )
 def test_nvcc_gives_the_same_bytes_where_the_unwrapped_one_does_not(saxpy, tmp_path, toolkit):
     project = saxpy.copy_to(tmp_path).edit("12.8", toolkit)
@@ -55,6 +55,7 @@ def test_native_means_avx2_on_every_cpu(saxpy):
     assert "__tune_znver" not in macros
 
 
+@pytest.mark.heavy
 def test_an_extension_imports_before_and_after_a_library_from_a_newer_gcc(saxpy, tmp_path):
     """The extension's GCC 11 has a libstdc++ too old for what GCC 14 compiles."""
     newer = """

@@ -45,6 +45,7 @@ def test_a_module_that_does_not_import_fails_the_image_without_a_recompile(origi
     assert saxpy.store_path("saxpy") == original.store_path("saxpy")
 
 
+@pytest.mark.heavy
 def test_a_library_for_the_build_only_is_missed_and_depends_mends_it(saxpy):
     saxpy.edit(NVCC_CALL, f'{NVCC_CALL}"-Xlinker=--no-as-needed", "-laio", ', "saxpy/setup.py")
     saxpy.edit('path = "saxpy"', 'path = "saxpy"\nbuild-packages = ["libaio"]')
@@ -88,6 +89,7 @@ RECORDING_BACKEND = """
 """
 
 
+@pytest.mark.heavy
 def test_the_keys_of_a_table_reach_the_build(project):
     project.write(
         """
@@ -189,7 +191,10 @@ PLAIN_SETUP = """
 """
 
 
-@pytest.mark.parametrize("kind", ["version", "url", "short commit"])
+@pytest.mark.parametrize(
+    "kind",
+    ["short commit", *(pytest.param(k, marks=pytest.mark.heavy) for k in ("version", "url"))],
+)
 def test_each_kind_of_source_builds(project, server, kind):
     files = {"setup.py": PLAIN_SETUP, "plain.py": "print('built')"}
     index = server.add_sdist("plain", "1.0", files)
@@ -207,6 +212,7 @@ def test_each_kind_of_source_builds(project, server, kind):
     assert project.run_in_env("python", "-m", "plain") == "built"
 
 
+@pytest.mark.heavy
 def test_patches_and_env_count_when_requirements_are_locked(project):
     line = '      install_requires=["six==1.10.0"] + ["idna"] * ("WITH_IDNA" in os.environ))'
     patch = (
@@ -222,6 +228,7 @@ def test_patches_and_env_count_when_requirements_are_locked(project):
     assert "nixgen.toml:4: python.extensions.plain.patches: pin.patch does not apply" in report
 
 
+@pytest.mark.heavy
 def test_one_extension_builds_with_another_and_never_with_its_namesake(project):
     project.write(
         'name = "a"\n[python.extensions.six]\npath = "six"\n'
@@ -244,6 +251,7 @@ def test_one_extension_builds_with_another_and_never_with_its_namesake(project):
     )
 
 
+@pytest.mark.heavy
 def test_an_sdist_with_kernels_gets_the_toolkit_without_a_table(saxpy, server):
     source = saxpy.root / "saxpy"
     files = {str(f.relative_to(source)): f.read_text() for f in source.rglob("*") if f.is_file()}

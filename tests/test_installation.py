@@ -32,7 +32,7 @@ def digest(module_project):
     return module_project.copy_example("quickstart").build_image().digest
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.heavy)])
 def test_an_installed_nixgen_does_the_same_job(clone, digest, tmp_path, origin):
     requirement = f"git+file://{clone}"
     if origin == "wheel":

@@ -164,6 +164,7 @@ def test_a_torch_that_links_nccl_statically_is_named(project, server):
     assert "torch 2.1.0+cu128 has NCCL linked in statically" in warnings
 
 
+@pytest.mark.heavy
 def test_mpi4py_without_mpi_is_refused(project):
     project.write(HEAD + '[python.extensions.mpi4py]\nversion = "4.1.1"')
     assert "Add [openmpi]" in project.nixgen("lock", status=2).stderr

@@ -193,6 +193,7 @@ def test_an_old_torch_gets_numpy_1(project):
     assert "nixgen.toml:3: python.packages: torch 2.2.2 works only with NumPy 1" in refused.stderr
 
 
+@pytest.mark.heavy
 def test_the_toolkit_follows_torch_and_gcc_follows_the_toolkit(project):
     project.write('name = "a"\n[cuda]\n[python]\npackages = ["torch==2.6.0"]').nixgen("lock")
     assert project.lock["cuda"] == "12.4"

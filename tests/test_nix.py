@@ -69,6 +69,7 @@ def test_a_program_that_will_not_do_is_named(minimal, tmp_path, script, message)
     assert message in minimal.nixgen("build", status=1, NIXGEN_NIX=program).stderr
 
 
+@pytest.mark.heavy
 def test_result_opens_on_the_host_with_a_relocated_store(minimal, tmp_path):
     digest, moved = minimal.image.digest, minimal.copy_to(tmp_path / "moved")
     with public_folder() as store:

@@ -32,6 +32,7 @@ def refusal(project):
     return report
 
 
+@pytest.mark.heavy
 def test_deepspeed_of_2023_with_all_ops(project):
     table = 'version = "0.10.0"\nfeatures = "all"'
     package = locked(stack(project, "deepspeed", table, "2.1.2", python="3.10"), "deepspeed")
@@ -47,6 +48,7 @@ def test_deepspeed_of_2023_with_all_ops(project):
     assert project.versions["pydantic"].startswith("1.")
 
 
+@pytest.mark.heavy
 def test_deepspeed_names_the_features_that_its_release_has(project):
     table = 'version = "0.3.15"\nfeatures = ["fused_lion"]'
     report = refusal(stack(project, "deepspeed", table, "2.1.2", python="3.9"))
@@ -54,6 +56,7 @@ def test_deepspeed_names_the_features_that_its_release_has(project):
     assert "has no feature fused_lion\n  It offers: async_io, avx512, cpu_adam" in report
 
 
+@pytest.mark.heavy
 def test_deepspeed_allows_the_minor_gaps_that_its_release_does(project):
     stack(project, "deepspeed", 'version = "0.10.0"', torch="2.4.1", toolkit="12.4")
     assert 'has 12.1\n  Set cuda.version = "12.1", or require torch==2.6.0' in refusal(project)
@@ -65,6 +68,7 @@ def test_no_package_allows_a_major_gap(project):
     assert "the toolkit is CUDA 13.0, but torch 2.4.1 was built with CUDA 12.1" in refusal(project)
 
 
+@pytest.mark.heavy
 def test_flash_attn_2_is_refused_for_volta_alone_and_skips_it_among_others(project):
     stack(project, "flash-attn", 'version = "2.0.8"', torch="2.1.2", archs="7.0", python="3.10")
     assert "flash-attn 2.0.8 has kernels for archs 8.0, 9.0" in refusal(project)
@@ -79,6 +83,7 @@ def test_flash_attn_2_is_refused_for_volta_alone_and_skips_it_among_others(proje
     assert build["gib-per-job"] == 5
 
 
+@pytest.mark.heavy
 def test_a_recipe_applies_to_what_another_package_needs_as_an_sdist(project, server):
     index = server.add_wheel(
         "trainer", "1.0", requires=["flash-attn==2.0.8", "causal-conv1d==1.7.0"]

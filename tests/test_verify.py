@@ -168,6 +168,7 @@ def test_an_image_in_a_registry_is_hashed_there(recorded, tmp_path):
         assert "layer 3 (tools) hashes to" in errors
 
 
+@pytest.mark.heavy
 def test_a_package_with_random_bytes_still_pushes_and_a_rebuild_names_its_file(variant, tmp_path):
     overlay = """final: prev: { nixpkgsTools = [ (derivation {
         name = "dice-0";

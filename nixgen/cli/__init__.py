@@ -1,5 +1,7 @@
 """The `nixgen` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
+import contextlib
+import os
 import sys
 import textwrap
 from typing import Any
@@ -62,3 +64,14 @@ def _report(cause: str, way_out: str) -> None:
 @directory_option
 def main() -> None:
     """Reproducible GPU training images from one TOML manifest."""
+
+
+def run() -> None:
+    """Ends without Python's own shutdown, in which a thread of rattler's can crash the process."""
+    try:
+        main()
+    except SystemExit as ending:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(int(ending.code or 0))
