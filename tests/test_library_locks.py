@@ -63,26 +63,25 @@ def test_a_wrong_table_is_refused_with_its_line(project, tables, line, cause):
 
 
 def test_a_version_takes_condas_build_only_where_that_serves(project):
-    tables = '[libfabric]\nversion = "2.1.0"\n[openmpi]\nversion = "5.0.8"\n'
-    tables += '[native.openmpi-mpicc]\nversion = "5.0.8"\n'
-    output = project.write(HEAD + tables).nixgen("lock").stdout
+    openmpi = '[openmpi]\nversion = "5.0.8"\n'
+    wrapper = '[native.openmpi-mpicc]\nversion = "5.0.8"\n'
+    output = project.write(HEAD + wrapper + openmpi).nixgen("lock").stdout
     lock = project.lock
     assert "Will compile" not in output
     assert "toolchain" not in lock["prefixes"]
-    holders = [p for p, keys in lock["prefixes"].items() if any("libfabric1-" in k for k in keys)]
-    assert holders == ["native.libfabric"]
-    assert lock["libraries"]["openmpi-mpicc"]["build"]["links"] == ["libfabric", "openmpi"]
+    holders = [p for p, keys in lock["prefixes"].items() if any("openmpi-5" in k for k in keys)]
+    assert holders == ["native.openmpi"]
 
     # Upstream is out of reach, but the address shows that its source is wanted.
-    for old, new, wanted in [
-        ("[openmpi]", "[openmpi]\nfrom-source = true", "v5.0/openmpi-5.0.8.tar.gz"),
-        ("[openmpi]", "[openmpi]\nconfigure-flags = '--with-sge'", "v5.0/openmpi-5.0.8.tar.gz"),
-        ('i]\nversion = "5.0.8', 'i]\nversion = "4.1.6', "v4.1/openmpi-4.1.6.tar.gz"),
-        ('"2.1.0"', '"2.1"\nfrom-source = true', "libfabric.version: libfabric 2.1 is built from"),
-        ("[libfabric]", f"{CUDA}[libfabric]", "v2.1.0/libfabric-2.1.0.tar.bz2"),
+    with_libfabric(project, "2.1.0")
+    for tables, wanted in [
+        (f"{openmpi}from-source = true", "v5.0/openmpi-5.0.8.tar.gz"),
+        (f"{openmpi}configure-flags = '--with-sge'", "v5.0/openmpi-5.0.8.tar.gz"),
+        (f"{openmpi}[libfabric]\npath = 'fabric'", "v5.0/openmpi-5.0.8.tar.gz"),
+        (f"{CUDA}[libfabric]\nversion = '2.1.0'", "v2.1.0/libfabric-2.1.0.tar.bz2"),
+        (f"{CUDA}[libfabric]\nversion = '2.1'", "libfabric.version: libfabric 2.1 is built from"),
     ]:
-        project.write(HEAD + tables.replace(old, new))
-        assert wanted in project.nixgen("lock", "--offline", status=2).stderr
+        assert wanted in project.write(HEAD + tables).nixgen("lock", "--offline", status=2).stderr
 
 
 def test_a_second_copy_of_a_pinned_library_is_refused(project):

@@ -158,10 +158,9 @@ def test_horovod_builds_against_a_torch_that_needs_cxx17_and_runs_two_ranks(vari
     assert output.count("sum 3.0 with MPI True and 1 NCCL") == 2
 
 
-def test_condas_builds_serve_without_compiling_and_metis_builds_as_native(project, podman):
+def test_condas_openmpi_serves_without_compiling_and_metis_builds_as_native(project, podman):
     image = project.write("""
         name = "from-conda"
-        libfabric.version = "2.1.0"
         openmpi.version = "5.0.8"
         python.packages = ["mpi4py"]
         image.builder = "direct"

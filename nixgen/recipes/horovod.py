@@ -12,6 +12,12 @@ _NEWER_CXX = """\
 sed -i 's/CMAKE_CXX_STANDARD 14/CMAKE_CXX_STANDARD 17/' CMakeLists.txt horovod/torch/CMakeLists.txt
 """
 
+# nvcc cannot read GCC 14's headers as C++11. Debug information would be most of its size.
+_ALWAYS = """\
+sed -i "s/'RelWithDebInfo'/'Release'/" setup.py
+sed -i 's/CMAKE_CUDA_STANDARD 11/CMAKE_CUDA_STANDARD 17/' horovod/common/ops/cuda/CMakeLists.txt
+"""
+
 _BUILT_WITH = "import horovod.torch as hvd; assert hvd.{}_built(), 'it was compiled out'"
 
 
@@ -53,7 +59,7 @@ class Horovod(Recipe):
             kernels=with_nccl,
             links=(*["nccl"] * pinned_nccl, *["openmpi"] * with_mpi),
             env=env,
-            pre_build=_NEWER_CXX if is_new_torch else "",
+            pre_build=_ALWAYS + (_NEWER_CXX if is_new_torch else ""),
             imports=("horovod.torch",),
             loads={name: _BUILT_WITH.format(name) for name in backends},
             files=("horovod/torch/mpi_lib_v2*.so",),

@@ -108,6 +108,7 @@ class LibraryResolver:
         version = table.version.partition("-")[0]
         cuda = self.toolkit or self.torch_cuda
         specs = [f"{name}={version}", *(link.conda or "" for link in links)]
+        specs += recipe.demands(table, tree).depends
         if not all(specs):
             return None
         try:

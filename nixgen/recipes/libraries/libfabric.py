@@ -17,6 +17,7 @@ from nixgen.recipes.libraries.base import (
     autotools,
     autotools_packages,
     joined_version,
+    numbers,
 )
 
 _IN_CONDAS_BUILD = {"efa", "rxd", "rxm", "shm", "sockets", "tcp", "udp", "verbs"}
@@ -56,7 +57,9 @@ class LibfabricRecipe(LibraryRecipe):
         listed = (
             Report(f"the provider {p}", "fi_info -l", f"^(ofi_)?{p}:") for p in table.providers
         )
-        return LibraryPlan(files=("lib/libfabric.so.1",), reports=tuple(listed))
+        # conda-forge has the headers and fi_info apart.
+        apart = ("libfabric-devel",) if numbers(tree.version) >= (1, 22) else ()
+        return LibraryPlan(depends=apart, files=("lib/libfabric.so.1",), reports=tuple(listed))
 
     def plan(self, table: Libfabric, tree: Tree) -> LibraryPlan:
         offered = re.findall(r"^FI_PROVIDER_SETUP\(\[(\w+)\]\)", tree.read("configure.ac"), re.M)

@@ -36,7 +36,7 @@ _COMMON = (
     *(f"--without-{name}" for name in _NOT_UNLESS_ASKED.split()),
 )
 _FOR_4 = ("--with-pmix=internal", "--without-verbs", "--without-psm", "--without-mxm")
-_FOR_5 = (f"--with-pmix={_DEPENDS}", "--with-prrte=internal", "--disable-sphinx")
+_FOR_5 = ("--with-pmix=internal", "--with-prrte=internal", "--disable-sphinx")
 # These link to the driver, so as parts of libmpi they would keep it from loading without a GPU.
 _CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcache-rgpusm"
 
@@ -87,7 +87,7 @@ class OpenMpiRecipe(LibraryRecipe):
             archs=() if tree.toolkit else None,
             script=add_container_of("ompi/mca/mtl/ofi/mtl_ofi_request.h") * needs_macro
             + autotools(tree, [*flags, *table.configure_flags], "./autogen.pl"),
-            depends=("libevent", "libhwloc", "zlib", *(() if is_4 else ("libpmix=5",))),
+            depends=("libevent", "libhwloc", "zlib"),
             build_packages=("perl", *generators, *(("flex",) if generators else ())),
         )
 
