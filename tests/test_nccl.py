@@ -1,4 +1,4 @@
-"""NCCL from its real source, pinned by commit. The whole of it takes 25 minutes on 2 cores."""
+"""NCCL from its real source, pinned by commit. The whole of it takes about a CPU hour."""
 
 import re
 import subprocess

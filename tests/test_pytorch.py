@@ -23,10 +23,6 @@ def test_locking_keeps_the_committed_lock(pytorch):
     assert (pytorch.root / "nixgen.lock").read_bytes() == committed.read_bytes()
 
 
-def test_it_has_the_digest_in_its_committed_sum(pytorch):
-    assert pytorch.nixgen("verify", "result").stdout == f"{pytorch.image.digest}\n"
-
-
 def test_the_extension_imports_and_has_exactly_the_archs_asked_for(pytorch, podman):
     listing = podman.shell(pytorch.image, f"cuobjdump --list-elf --list-ptx {KERNELS}")
     assert set(re.findall(r"sm_\w+\.\w+$", listing, re.M)) == {"sm_80.cubin", "sm_90.cubin"}

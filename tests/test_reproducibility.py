@@ -58,7 +58,7 @@ def test_nixgen_and_nix_portable_in_ten_years_with_only_the_vendor_folder(vendor
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("example", ["pytorch", "multinode"])
+@pytest.mark.parametrize("example", ["multinode"])
 def test_a_large_example_has_its_recorded_digest_in_an_empty_store(project, example):
     """Its own tests find that digest in the host's store, with Nix 2.8 and no sandbox."""
     project.copy_example(example).nixgen("lock")

@@ -37,8 +37,11 @@ class Horovod(Recipe):
         switches = ["WITH_PYTORCH", "WITHOUT_TENSORFLOW", "WITHOUT_MXNET", "WITHOUT_NVTX"]
         switches += ["WITH_GLOO", "WITH_MPI" if with_mpi else "WITHOUT_MPI"]
         env = {f"HOROVOD_{switch}": "1" for switch in switches}
-        # Else it asks the building machine's CPU. Its Gloo lacks an include for GCC 13.
-        env |= {"HOROVOD_BUILD_ARCH_FLAGS": "-mf16c -mavx -mfma", "CXXFLAGS": "-include cstdint"}
+        # Else it asks the building machine's CPU. It lacks two includes for GCC 13 on.
+        env |= {
+            "HOROVOD_BUILD_ARCH_FLAGS": "-mf16c -mavx -mfma",
+            "CXXFLAGS": "-include cstdint -include stdexcept",
+        }
         if with_nccl:
             env |= {
                 "HOROVOD_GPU_OPERATIONS": "NCCL",
