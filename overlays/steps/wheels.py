@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,9 +30,9 @@ class _Destination(SchemeDictionaryDestination):
 
 
 class _Wheel(WheelFile):
-    @property
+    @cached_property
     def data_dir(self) -> str:
-        """As pip finds it. Many wheels spell it unlike their file name."""
+        """As pip finds it: many wheels spell it unlike their file name. Asked for every file."""
         tops = sorted({name.partition("/")[0] for name in self._zipfile.namelist() if "/" in name})
         return next((top for top in tops if top.endswith(".data")), super().data_dir)
 
