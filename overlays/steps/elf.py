@@ -39,6 +39,8 @@ def read_elf(path: Path) -> Elf | None:
             return None
         try:
             file = ELFFile(stream)
+            # The loader needs no sections, and pyelftools would parse them all for each segment.
+            file.header["e_shoff"] = 0
             dynamic = next(file.iter_segments("PT_DYNAMIC"), None)
             if file["e_machine"] != "EM_X86_64" or dynamic is None:
                 return None

@@ -1,12 +1,13 @@
 """Joins an interpreter and installed wheels into one Python prefix."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from .bytecode import site_packages
 from .elf import adopt_program, read_elf, set_rpath
 from .step import clean_environment, run, run_step
-from .trees import join, regular_files, write_program
+from .trees import entries_below, join, write_program
 
 # Wheels whose libraries other packages link to, or open by bare name.
 _SHARED_LIBRARY_FOLDERS = ("nvidia/*/lib", "cusparselt/lib", "torch/lib")
@@ -28,7 +29,8 @@ def main(
     join(
         [*map(Path, packages), base],
         out,
-        must_be_real=lambda path: site.is_relative_to(path) or path.is_relative_to(site),
+        # As text, since Path.is_relative_to would take a second for torch's folders.
+        must_be_real=lambda path: f"{path}/".startswith(f"{site}/") or path in site.parents,
     )
     for program in sorted((out / "bin").iterdir()):
         if program.resolve().is_relative_to(base) and not _is_python_program(program):
@@ -47,16 +49,22 @@ def main(
     write_program(python, python.read_bytes())
     set_rpath(python, search_path)
 
-    for package in map(Path, packages):
-        for file in regular_files(package):
+    for package in packages:
+        for file in _executable_files(package):
             place = out / file.relative_to(package)
-            if file.stat().st_mode & 0o100 and place.resolve() == file:
+            if place.resolve() == file:
                 _relocate_program(
                     file, place, base, out, glibc if for_builds else None, search_path
                 )
 
     _publish(out / "share/nixgen", site, search_path)
     run(python, "-c", f"import sys; assert sys.prefix == {str(out)!r}", env=clean_environment())
+
+
+def _executable_files(folder: str) -> Iterator[Path]:
+    for entry in entries_below(folder):
+        if entry.is_file(follow_symlinks=False) and entry.stat().st_mode & 0o100:
+            yield Path(entry.path)
 
 
 def _is_python_program(path: Path) -> bool:
