@@ -60,10 +60,12 @@ python3Packages.buildPythonApplication {
     python3Packages.jinja2
     python3Packages.packaging
     python3Packages.pyproject-hooks
+    python3Packages.requests
     python3Packages.rich
     python3Packages.tomlkit
     python3Packages.tree-sitter
     python3Packages.tree-sitter-bash
+    python3Packages.urllib3
     python3Packages.zstandard
   ];
   makeWrapperArgs = [ "--suffix PATH : ${lib.makeBinPath [ git ]}" ];

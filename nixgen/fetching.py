@@ -10,7 +10,7 @@ from attrs import evolve
 
 from nixgen import console, emit, mirrors
 from nixgen.credentials import Logins
-from nixgen.download import download_to
+from nixgen.download import AT_ONCE, download_to
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 from nixgen.lock.model import Lock, Source
@@ -20,8 +20,6 @@ from nixgen.overlays.steps.step import BuildError
 from nixgen.project import Project
 from nixgen.resolve.nar import nar_sha256
 from nixgen.resolve.sources import Sources
-
-_AT_ONCE = 8
 
 
 def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
@@ -58,21 +56,22 @@ def fetch_as_user(
                 path = download_to(Path(scratch), source.url, source.sha256, logins)
             # Calls of nix-portable rewrite each other's settings.
             with one_at_a_time:
-                nix.must("store", *_adding(nix, source), "--name", fetch.name, str(path))
+                nix.must("store", *_adding(nix, source, path), "--name", fetch.name)
 
     wanted = [fetch for fetch in fetches if fetch.sha256 in sources]
     for fetch in [fetch for fetch in wanted if sources[fetch.sha256].commit]:
         add(fetch)
     if files := [fetch for fetch in wanted if not sources[fetch.sha256].commit]:
         what = files[0].name if len(files) == 1 else f"{len(files)} files"
-        with console.working(f"Fetching {what}"), ThreadPoolExecutor(_AT_ONCE) as pool:
+        with console.working(f"Fetching {what}"), ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(add, files))
 
 
-def _adding(nix: Nix, source: Source) -> list[str]:
-    if nix.version >= (2, 20):
-        return ["add", "--mode", "nar" if source.commit else "flat"]
-    return ["add-path" if source.commit else "add-file"]
+def _adding(nix: Nix, source: Source, path: Path) -> list[str]:
+    if source.commit:
+        return [*(["add", "--mode", "nar"] if nix.version >= (2, 20) else ["add-path"]), str(path)]
+    # `add-file` would hold all of a wheel in memory.
+    return ["prefetch-file", path.absolute().as_uri()]
 
 
 def _tree(source: Source, logins: Logins) -> Path:

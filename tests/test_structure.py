@@ -9,7 +9,7 @@ from support.projects import REPOSITORY
 LAYERS = """
     __version__ compat errors files overlays
     credentials manifest patience
-    console mirrors recipes
+    console mirrors recipes transfer
     download project
     lock nix worktree
     overview resolve tools

@@ -10,12 +10,11 @@ from pathlib import Path
 from attrs import evolve
 
 from nixgen import console
-from nixgen.download import DownloadError, download_end, download_to
+from nixgen.download import AT_ONCE, DownloadError, download_end, download_to
 from nixgen.files import cache_folder, replace_files
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.resolve.sources import Sources
 
-_AT_ONCE = 16
 _END_BYTES = 2_000_000
 # Some packages put the whole text in the field for its name.
 _LONGEST_NAME = 100
@@ -34,7 +33,7 @@ def with_licenses(
     # Opening a source shows its own progress, which a thread may not.
     found = {name: licensed(package) for name, package in packages.items() if not package.wheel}
     wheels = [package for package in packages.values() if package.wheel]
-    with console.working("Reading licences"), ThreadPoolExecutor(_AT_ONCE) as pool:
+    with console.working("Reading licences"), ThreadPoolExecutor(AT_ONCE) as pool:
         found |= {package.name: package for package in pool.map(licensed, wheels)}
     return {name: found[name] for name in packages}
 
