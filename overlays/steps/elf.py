@@ -39,13 +39,12 @@ def read_elf(path: Path) -> Elf | None:
             return None
         try:
             file = ELFFile(stream)
-            # The loader needs no sections, and pyelftools would parse them all for each segment.
-            file.header["e_shoff"] = 0
-            dynamic = next(file.iter_segments("PT_DYNAMIC"), None)
+            # In one pass, as each parses the file's sections again.
+            segments = {segment["p_type"]: segment for segment in file.iter_segments()}
+            dynamic = segments.get("PT_DYNAMIC")
             if file["e_machine"] != "EM_X86_64" or dynamic is None:
                 return None
             tags = list(dynamic.iter_tags())  # type: ignore[attr-defined]
-            has_loader = bool(list(file.iter_segments("PT_INTERP")))
         except ELFError:
             return None  # Packages ship damaged ELF files as test data.
 
@@ -55,7 +54,7 @@ def read_elf(path: Path) -> Elf | None:
     rpath = ":".join(values("runpath") or values("rpath"))
     return Elf(
         path=path,
-        has_loader=has_loader,
+        has_loader="PT_INTERP" in segments,
         soname=next(iter(values("soname")), None),
         needed=values("needed"),
         rpath=[entry for entry in rpath.split(":") if entry],
