@@ -60,7 +60,6 @@ python3Packages.buildPythonApplication {
     python3Packages.jinja2
     python3Packages.packaging
     python3Packages.pyproject-hooks
-    python3Packages.requests
     python3Packages.rich
     python3Packages.tomlkit
     python3Packages.tree-sitter

@@ -19,7 +19,7 @@ class DownloadError(NixgenError):
         way_out = patience.WAY_OUT
         if status in (401, 403):
             way_out = "Give its host a login in ~/.netrc, or check the one that it has."
-        super().__init__(f"cannot download {without_credentials(url)}: {reason}", way_out)
+        super().__init__(without_credentials(f"cannot download {url}: {reason}"), way_out)
         self.status = status
 
 

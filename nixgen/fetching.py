@@ -56,7 +56,9 @@ def fetch_as_user(
                 path = download_to(Path(scratch), source.url, source.sha256, logins)
             # Calls of nix-portable rewrite each other's settings.
             with one_at_a_time:
-                nix.must("store", *_adding(nix, source, path), "--name", fetch.name)
+                nix.must(
+                    "store", *_adding(nix, source, path), "--name", fetch.name, scratch=scratch
+                )
 
     wanted = [fetch for fetch in fetches if fetch.sha256 in sources]
     for fetch in [fetch for fetch in wanted if sources[fetch.sha256].commit]:
@@ -70,7 +72,7 @@ def fetch_as_user(
 def _adding(nix: Nix, source: Source, path: Path) -> list[str]:
     if source.commit:
         return [*(["add", "--mode", "nar"] if nix.version >= (2, 20) else ["add-path"]), str(path)]
-    # `add-file` would hold all of a wheel in memory.
+    # `add-file` would hold all of a wheel in memory. This copies it through the scratch folder.
     return ["prefetch-file", path.absolute().as_uri()]
 
 

@@ -1,101 +1,127 @@
-"""One HTTP request, over connections that stay open. Slow to import, and seldom needed."""
+"""One download, over connections that stay open. Slow to import, and seldom needed."""
 
 import errno
 import http.client
 import shutil
 import ssl
 import time
-from collections.abc import Mapping
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote_to_bytes, urljoin, urlsplit
 
-import requests
-import urllib3
-from requests import PreparedRequest
-from requests.adapters import HTTPAdapter
+from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager, exceptions, make_headers
 
 from nixgen import __version__, patience
 from nixgen.credentials import Logins, without_login
 
 _ATTEMPTS = 3
+_MOST_REDIRECTS = 10
 _KEPT_OPEN = 16
-_HEADERS = {"User-Agent": f"nixgen/{__version__}", "Accept-Encoding": "identity"}
 # Where nothing listens, nothing will.
 _PASSING = TimeoutError | ConnectionResetError | ssl.SSLEOFError | http.client.HTTPException
 
 
 class TransferError(Exception):
-    def __init__(self, reason: str, status: int | None = None) -> None:
+    def __init__(self, reason: str, status: int | None = None, *, may_pass: bool = False) -> None:
         super().__init__(reason)
-        self.status = status
-
-
-class _Connections(HTTPAdapter):
-    """Trusts the system's certificates, as uv does, instead of certifi's."""
-
-    def __init__(self) -> None:
-        super().__init__(pool_maxsize=_KEPT_OPEN)
-        self._tls = ssl.create_default_context()
-
-    def build_connection_pool_key_attributes(self, request: PreparedRequest, *_: Any) -> Any:
-        host, _options = super().build_connection_pool_key_attributes(request, True)
-        return host, {"ssl_context": self._tls}
-
-    def cert_verify(self, *_: Any) -> None:
-        """It would add certifi's, and read them again for each connection."""
-
-
-_connections = cache(_Connections)
-
-
-class _Session(requests.Session):
-    """Chooses the login and the proxy anew at each redirect, which often leads to another host."""
-
-    def __init__(self, logins: Logins) -> None:
-        super().__init__()
-        self._logins, self.auth = logins, self.rebuild_auth
-        self.headers.update(_HEADERS)
-        self.mount("http://", _connections())
-        self.mount("https://", _connections())
-
-    def rebuild_auth(self, request: PreparedRequest, *_: Any) -> PreparedRequest:  # type: ignore[override]
-        request.headers.pop("Authorization", None)
-        if header := self._logins.header_for(str(request.url)):
-            request.headers["Authorization"] = header
-        return request
-
-    def rebuild_proxies(self, request: PreparedRequest, _: Any) -> Any:
-        return super().rebuild_proxies(request, {})
+        self.status, self.may_pass = status, may_pass
 
 
 def fetch(url: str, target: Path, logins: Logins, headers: Mapping[str, str]) -> None:
     for attempt in range(1, _ATTEMPTS + 1):
+        # A server that has dropped one idle connection may have dropped them all.
+        connections = _shared_connections if attempt == 1 else _connections
         try:
-            response = _Session(logins).get(
-                without_login(url), headers=headers, stream=True, timeout=patience.seconds()
-            )
-            with response, target.open("wb") as file:
-                # Also an error's page, or its connection could not be used again. And undecoded,
-                # as some servers call a .tar.gz a compressed .tar.
-                shutil.copyfileobj(response.raw, file)
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                raise OSError(errno.ENOSPC, "No space left for a download", target.parent) from None
-            cause = _unwrapped(error)
-            failure, may_pass = TransferError(str(cause)), isinstance(cause, _PASSING)
-        else:
-            if (status := response.status_code) < 300:
-                return
-            failure = TransferError(response.reason or f"status {status}", status)
-            may_pass = status == 429 or status >= 500
-        if attempt == _ATTEMPTS or not may_pass:
-            raise failure
+            _fetch_once(without_login(url), target, logins, headers, connections)
+            return
+        except TransferError as error:
+            if attempt == _ATTEMPTS or not error.may_pass:
+                raise
         time.sleep(attempt)
 
 
+def _fetch_once(
+    url: str,
+    target: Path,
+    logins: Logins,
+    headers: Mapping[str, str],
+    connections: Callable[[str | None], PoolManager],
+) -> None:
+    try:
+        if urlsplit(url).scheme in ("http", "https"):
+            body = _answer(url, logins, headers, connections)
+        else:
+            # A site's mirror may be a folder.
+            body = urllib.request.urlopen(url, timeout=patience.seconds())
+        with body, target.open("wb") as file:
+            shutil.copyfileobj(body, file)
+    except (OSError, ValueError, exceptions.HTTPError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(errno.ENOSPC, "No space left for a download", target.parent) from None
+        cause = _unwrapped(error)
+        reason = cause.reason if isinstance(cause, urllib.error.URLError) else cause
+        raise TransferError(str(reason), may_pass=isinstance(cause, _PASSING)) from error
+
+
+def _answer(
+    url: str,
+    logins: Logins,
+    headers: Mapping[str, str],
+    connections: Callable[[str | None], PoolManager],
+) -> BaseHTTPResponse:
+    """Chooses the login and the proxy anew at each redirect, which often leads to another host."""
+    for _ in range(_MOST_REDIRECTS):
+        login = {"Authorization": header} if (header := logins.header_for(url)) else {}
+        response = connections(_proxy_for(url)).request(
+            "GET",
+            url,
+            headers={"User-Agent": f"nixgen/{__version__}", **headers, **login},
+            timeout=patience.seconds(),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+            # Some servers call a .tar.gz a compressed .tar.
+            decode_content=False,
+        )
+        if (status := response.status) < 300:
+            return response
+        with response:
+            # A connection can be used again only once its page has been read.
+            if response.length_remaining is not None or response.chunked:
+                response.drain_conn()
+        if not (place := response.get_redirect_location()):
+            reason = response.reason or f"status {status}"
+            raise TransferError(reason, status, may_pass=status == 429 or status >= 500)
+        url = urljoin(url, place)
+    raise TransferError("it redirects without end", status)
+
+
+def _proxy_for(url: str) -> str | None:
+    parts = urlsplit(url)
+    proxy = urllib.request.getproxies().get(parts.scheme)
+    return None if proxy and urllib.request.proxy_bypass(parts.netloc) else proxy
+
+
+def _connections(proxy: str | None) -> PoolManager:
+    options: dict[str, Any] = {"ssl_context": ssl.create_default_context(), "maxsize": _KEPT_OPEN}
+    if proxy is None:
+        return PoolManager(**options)
+    # Users leave out the scheme, and do not escape the password.
+    scheme, _, rest = proxy.rpartition("://")
+    login, _, host = rest.rpartition("@")
+    headers = make_headers(proxy_basic_auth=unquote_to_bytes(login).decode("latin-1") or None)
+    return ProxyManager(f"{scheme or 'http'}://{host}", proxy_headers=headers, **options)
+
+
+_shared_connections = cache(_connections)
+
+
 def _unwrapped(error: BaseException) -> BaseException:
-    """The wrappers' own messages speak of pools and retries."""
+    """The wrappers' own messages speak of pools and connection objects."""
     inner = error.__cause__ or error.__context__
-    is_wrapper = isinstance(error, requests.RequestException | urllib3.exceptions.HTTPError)
+    is_wrapper = isinstance(error, exceptions.HTTPError | urllib.error.URLError)
     return _unwrapped(inner) if inner and is_wrapper and not isinstance(error, _PASSING) else error

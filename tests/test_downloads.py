@@ -1,5 +1,6 @@
 """Downloads through what lies between a cluster and its mirrors: TLS, proxies and redirects."""
 
+import base64
 import gzip
 import http.server
 import ssl
@@ -17,11 +18,12 @@ class _Scripted(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.server.asked.append((self.path, self.headers["Authorization"]))
+        login = self.headers["Authorization"] or self.headers["Proxy-Authorization"]
+        self.server.asked.append((self.path, login))
         self.server.clients.add(self.client_address)
         status, headers, body = self.server.answers.get(self.path, (404, {}, b"no such file"))
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
+        for name, value in ({"Content-Length": len(body)} | headers).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -70,14 +72,36 @@ def test_a_redirect_takes_the_login_of_the_server_that_it_leads_to(monkeypatch):
     assert logins == ["Basic YTpi", None, "Basic Yzpk"]
 
 
-def test_a_proxy_is_used_except_for_the_hosts_in_no_proxy(monkeypatch):
+@pytest.mark.parametrize(
+    ("start", "login"),
+    [("http://", None), ("", None), ("http://a:b#[/@", "a:b#[/"), ("a:%E2%82%AC@", "a:€")],
+)
+def test_a_proxy_is_used_except_for_the_hosts_in_no_proxy(monkeypatch, start, login):
     with answering({"/file": (200, {}, b"content")}) as inside:
         outside = "http://127.0.0.2:9/file"
         with answering({outside: (302, {"Location": f"{inside.url}/file"}, b"")}) as proxy:
-            monkeypatch.setenv("http_proxy", proxy.url)
-            monkeypatch.setenv("no_proxy", "127.0.0.1,fd00::/8")
+            monkeypatch.setenv("http_proxy", proxy.url.replace("http://", start))
+            monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:9")
+            monkeypatch.setenv("no_proxy", f"127.0.0.1:{inside.server_port},fd00::/8")
             assert download(outside).read_bytes() == b"content"
-    assert (proxy.asked, inside.asked) == ([(outside, None)], [("/file", None)])
+    header = login and f"Basic {base64.b64encode(login.encode()).decode()}"
+    assert (proxy.asked, inside.asked) == ([(outside, header)], [("/file", None)])
+
+
+def test_a_mirror_may_be_a_folder_but_no_redirect_leads_to_one(tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("content")
+    monkeypatch.setenv("NIXGEN_MIRROR_SITE", tmp_path.as_uri())
+    assert download("mirror://site/file").read_text() == "content"
+    with answering({"/": (302, {"Location": f"{tmp_path.as_uri()}/file"}, b"")}) as server:
+        with pytest.raises(DownloadError):
+            download(f"{server.url}/")
+        assert len(server.asked) == 1
+
+
+def test_an_error_page_that_is_cut_off_keeps_its_status():
+    cut_off = (401, {"Content-Length": 99, "Connection": "close"}, b"log in")
+    with answering({"/": cut_off}) as server, pytest.raises(DownloadError, match="Unauthorized"):
+        download(f"{server.url}/")
 
 
 def test_a_closed_port_is_named_in_plain_words():
@@ -97,7 +121,7 @@ def test_a_certificate_counts_once_ssl_cert_file_names_it(tmp_path):
             download(f"{server.url}/file")
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("SSL_CERT_FILE", str(certificate))
-            patch.setattr(transfer, "_connections", transfer._Connections)
+            patch.setattr(transfer, "_shared_connections", transfer._connections)
             assert download(f"{server.url}/file").read_bytes() == b"content"
             with pytest.raises(DownloadError, match="Hostname mismatch"):
                 download(f"https://localhost:{server.server_port}/file")

@@ -35,12 +35,12 @@ class Nix:
         return self.store_root / store_path.lstrip("/")
 
     def capture(
-        self, *arguments: str, show_progress: bool = False
+        self, *arguments: str, show_progress: bool = False, scratch: str | None = None
     ) -> subprocess.CompletedProcess[str]:
         try:
             return subprocess.run(
                 [*self.command, *self.options, *arguments],
-                env=_environment(),
+                env=_environment() | ({"TMPDIR": scratch} if scratch else {}),
                 stdout=subprocess.PIPE,
                 stderr=None if show_progress else subprocess.PIPE,
                 encoding="utf-8",
@@ -52,9 +52,9 @@ class Nix:
                 "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
             ) from None
 
-    def must(self, *arguments: str, show_progress: bool = False) -> str:
+    def must(self, *arguments: str, show_progress: bool = False, scratch: str | None = None) -> str:
         """The output of a command that has no reason to fail."""
-        result = self.capture(*arguments, show_progress=show_progress)
+        result = self.capture(*arguments, show_progress=show_progress, scratch=scratch)
         if result.returncode:
             raise NixgenError(f"`nix {arguments[0]}` failed\n{(result.stderr or '').strip()}")
         return result.stdout
