@@ -22,11 +22,16 @@ _PACKAGES += [
     "jupyter-server",
 ]
 
+# uv would otherwise fetch a Python 3.12 from outside the registries, or wait for one in vain.
+_UV_OPTIONS = ["--no-python-downloads", "--python-version=3.12", f"--exclude-newer={_DAY}"]
+_UV_OPTIONS += ["--system-certs", "--output-file=pylock.toml"]
+
 _SOLVE = """
 import asyncio, os, sys, rattler
 gateway = rattler.Gateway(os.environ["XDG_CACHE_HOME"] + "/rattler")
 virtual = rattler.VirtualPackage.detect()
 asyncio.run(rattler.solve(["conda-forge"], sys.argv[1:], gateway, virtual_packages=virtual))
+os._exit(0)  # As nixgen does: rattler's threads can crash an interpreter that shuts down.
 """
 
 
@@ -46,10 +51,9 @@ def cold_lock() -> Iterator[Row]:
             assert lock is not None and lock.python is not None
 
             (folder / "requirements.in").write_text("\n".join(_PACKAGES))
-            options = ["--python-version=3.12", f"--exclude-newer={_DAY}", "--system-certs"]
             specs = sorted({package.name for package in lock.conda.values()})
             alone = run(
-                [find_uv_bin(), "pip", "compile", *options, "requirements.in", "-o", "pylock.toml"],
+                [find_uv_bin(), "pip", "compile", *_UV_OPTIONS, "requirements.in"],
                 [sys.executable, "-c", _SOLVE, "python=3.12", f"cuda-version={lock.cuda}", *specs],
                 cwd=folder,
                 XDG_CACHE_HOME=folder / "another cache",
