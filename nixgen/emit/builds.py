@@ -1,5 +1,6 @@
 """The arguments with which the generated overlays call the builders of what is compiled."""
 
+import shlex
 from collections.abc import Sequence
 
 import attrs
@@ -31,9 +32,7 @@ def extension_arguments(package: PythonPackage, manifest: Manifest, lock: Lock) 
     tables = {canonicalize_name(name): table for name, table in manifest.extensions.items()}
     table = tables.get(canonicalize_name(package.name), Built())
     entry = f"final.lock.python.packages.{attribute(package.name)}"
-    settings = {
-        k: words[0] if len(words) == 1 else words for k, words in build.config_settings.items()
-    }
+    settings = {key: _setting(key, words) for key, words in build.config_settings.items()}
     return {
         **_identity(package),
         "src": _source(package, table, depth=3),
@@ -61,6 +60,16 @@ def library_arguments(library: Library, manifest: Manifest, lock: Lock) -> Argum
         **planned,
         **_given(script=plan.script, reports=[attrs.asdict(report) for report in plan.reports]),
     }
+
+
+def _setting(key: str, words: Sequence[str]) -> str | Sequence[str]:
+    """One word is a string, as from pip, but setuptools before 64 takes its flags only as a list.
+
+    A later one splits a string as a shell does, so what it would split stays a string.
+    """
+    if len(words) != 1 or (key == "--global-option" and shlex.quote(words[0]) == words[0]):
+        return words
+    return words[0]
 
 
 def _identity(built: Library | PythonPackage) -> Arguments:
