@@ -59,6 +59,9 @@ python3Packages.buildPythonApplication {
     python3Packages.dockerfile-parse
     python3Packages.jinja2
     python3Packages.packaging
+    python3Packages.pathspec
+    python3Packages.psutil
+    python3Packages.pygments
     python3Packages.pyproject-hooks
     python3Packages.rich
     python3Packages.tomlkit

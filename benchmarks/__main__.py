@@ -2,9 +2,10 @@ import click
 
 from benchmarks.cold_lock import cold_lock
 from benchmarks.daily_loop import beside_dockerfiles
+from benchmarks.many_files import many_files
 from benchmarks.scale import scale
 
-_PARTS = {"loop": beside_dockerfiles, "lock": cold_lock, "scale": scale}
+_PARTS = {"loop": beside_dockerfiles, "lock": cold_lock, "scale": scale, "files": many_files}
 
 
 @click.command()

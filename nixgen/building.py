@@ -1,8 +1,9 @@
 """What the commands do with a locked project through Nix."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -10,33 +11,37 @@ from urllib.parse import quote
 from attrs import frozen
 from packaging.utils import canonicalize_name
 
-from nixgen import emit, fetching, locking, visibility
+from nixgen import emit, fetching, locking
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.files import cache_folder
 from nixgen.image.places import Layout
+from nixgen.local.files import LocalFiles
 from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.values import suggestion
 from nixgen.nix import Nix
 from nixgen.nix import build as nix_build
 from nixgen.nix.derivations import Derivation, read_derivation
+from nixgen.nix.evaluations import Evaluations
 from nixgen.nix.jobs import within_memory
 from nixgen.nix.sandbox import sandboxed_if_possible
 from nixgen.project import Project, load_project
+from nixgen.staging import StagedFlake
+
+IMAGE_TARGETS = ("default", "stream")
 
 
 @frozen(slots=False)
 class Flake:
     project: Project
     lock: Lock
-    folder: Path
-    """A copy of the files that the build reads."""
+    staged: StagedFlake
     arguments: Sequence[str]
     """The user's own for Nix, but for `store`."""
     store: str | None
 
     @property
     def reference(self) -> str:
-        return f"path:{quote(str(self.folder))}"
+        return f"path:{quote(str(self.staged.folder))}"
 
     def target(self, written: str, among: Sequence[str] = ()) -> str:
         name = canonicalize_name(written.removeprefix(".#"))
@@ -46,9 +51,15 @@ class Flake:
         return name
 
     def build(self, target: str, link: Path | None = None) -> Path | None:
-        visibility.warn_of_untracked(self.project)
-        installable, link = f"{self.reference}#{target}", link or self.project.root / "result"
-        return nix_build.build(self._ready_for(target), installable, link, self.arguments)
+        root = self.project.root
+        is_writable = os.access(root, os.W_OK)
+        link = link or (root / "result" if is_writable else nix_build.root_for(root))
+        nix = self._ready_for(target)
+        built = nix_build.build(nix, self._installable(target), link, self.arguments)
+        if built is None:
+            return None
+        self._evaluations.remember(target, built.derivation)
+        return nix.on_host(built.output)
 
     def image(self, link: Path | None = None) -> Layout:
         output = self.build("default", link)
@@ -64,7 +75,7 @@ class Flake:
         return nix
 
     def pending(self, target: str) -> list[Derivation]:
-        paths = nix_build.pending(self.nix, f"{self.reference}#{target}", self.arguments)
+        paths = nix_build.pending(self.nix, self._installable(target), self.arguments)
         return [read_derivation(self.nix, path) for path in paths]
 
     def pending_work(self, target: str) -> list[str]:
@@ -78,7 +89,7 @@ class Flake:
         return lines or ["Nothing to do"]
 
     def log(self, target: str) -> str:
-        result = self.nix.capture("log", f"{self.reference}#{target}")
+        result = self.nix.capture("log", self._installable(target))
         if result.returncode:
             raise NixgenError(
                 f"Nix has no log of {target} as it is now:\n{result.stderr.strip()}",
@@ -95,7 +106,7 @@ class Flake:
 
     def activation(self) -> str:
         """The store path whose `nixgen-run` enters the environment."""
-        if not (self.folder / "nix/overlays/host.nix").exists():
+        if not (self.project.root / "nix/overlays/host.nix").exists():
             raise NixgenError(
                 "nix/ was written by a nixgen that could not run on the host",
                 "Remove nix/builders and run `nixgen lock`. The pins stay, and the digest changes.",
@@ -106,7 +117,19 @@ class Flake:
         """Builds `target`, says nothing if that is done, and keeps it from Nix's collector."""
         nix = self._ready_for(target) if self.pending(target) else self.nix
         root = nix_build.root_for(self.project.root / target)
-        return nix_build.store_path(nix, f"{self.reference}#{target}", root, self.arguments)
+        built = nix_build.realise(nix, self._installable(target), root, self.arguments)
+        assert built is not None
+        self._evaluations.remember(target, built.derivation)
+        return built.output
+
+    def _installable(self, target: str) -> str:
+        return self._evaluations.installable(target) or f"{self.reference}#{target}"
+
+    @cached_property
+    def _evaluations(self) -> Evaluations:
+        # The user's arguments may change what the flake evaluates to.
+        stamp = None if self.arguments else self.staged.stamp
+        return Evaluations(self.nix, self.project.root, stamp)
 
     def _components(self) -> list[str]:
         lock = self.lock
@@ -137,10 +160,16 @@ class Flake:
 
 
 @contextmanager
-def locked_flake(folder: Path, arguments: Sequence[str] = ()) -> Iterator[Flake]:
+def locked_flake(
+    folder: Path, arguments: Sequence[str] = (), *, with_image: bool = True
+) -> Iterator[Flake]:
+    """Without `with_image`, the files of `[image.files]` are not even looked at."""
     project = load_project(folder)
     lock = locking.current_lock(project, require_flake=True)
-    with visibility.staged_flake(project, lock) as staged:
+    files = LocalFiles.for_image(project) if with_image else LocalFiles.for_host(project)
+    files.check_names()
+    with ExitStack() as cleanup:
+        staged = StagedFlake(files, lock, cleanup)
         yield Flake(project, lock, staged, *nix_build.split_store(arguments))
 
 

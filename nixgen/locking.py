@@ -4,26 +4,29 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from nixgen import emit, visibility
+from nixgen import emit, staging
 from nixgen import lock as lock_file
 from nixgen.errors import NixgenError
 from nixgen.files import exclusive
+from nixgen.local.files import LocalFiles
+from nixgen.local.record import Declaration, Record, read_record
 from nixgen.lock.changes import describe_changes
 from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import Lock
 from nixgen.project import Project
-from nixgen.resolve import resolve
-from nixgen.resolve.local_sources import declarations_hold
+from nixgen.recording import record_of
+from nixgen.resolve import local_sources, resolve
 
 
 def lock_project(project: Project, update: Sequence[str] | None, *, offline: bool) -> list[str]:
     """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
     with exclusive(project.root), project.locating():
         emit.clear_drafts(project.root)
-        visibility.refuse_ignored_inputs(project)
+        files = LocalFiles.for_image(project).with_newcomers()
+        files.check_names()
+        files.check_contents()
         previous = lock_file.read_lock(project.root)
-        answers = previous and update is None and _answers(previous, project, probing=not offline)
-        if previous and answers and _libraries_hold(project, previous):
+        if previous and update is None and _needs_no_resolving(previous, project, offline=offline):
             lock = previous
         else:
             if not offline:
@@ -35,16 +38,19 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
             if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
                 lock = previous
 
+        staging.stage_newcomers(files)
+        record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
         # Left alone while all agrees, so that a newer nixgen changes no digest unasked.
         if (
             lock == previous
             and update != ()
+            and (emit.has_rule_for_local_files(project.root) or not _needs_the_rule(files, record))
             and emit.restore_project(project, lock, offline=offline)
         ):
-            emit.refresh_project(project, lock, offline=offline)
+            emit.refresh_project(project, lock, record, offline=offline)
         else:
-            emit.write_project(project, lock, offline=offline)
-        visibility.show_to_git(project)
+            emit.write_project(project, lock, record, offline=offline)
+        staging.stage_flake(files)
     return list(describe_changes(previous, lock))
 
 
@@ -55,7 +61,7 @@ def current_lock(project: Project, *, require_flake: bool) -> Lock:
         lock = lock_file.read_lock(project.root)
         if lock is None:
             raise NixgenError(f"there is no {lock_file.FILE_NAME}", way_out)
-        if not _answers(lock, project, probing=False):
+        if not _answers(lock, project):
             raise NixgenError("the lock is stale: the manifest or a requirement changed", way_out)
     has_flake = require_flake or (project.root / "nix/builders").exists()
     if has_flake and (outdated := emit.outdated_files(project.root)):
@@ -63,10 +69,51 @@ def current_lock(project: Project, *, require_flake: bool) -> Lock:
     return lock
 
 
-def _answers(lock: Lock, project: Project, *, probing: bool) -> bool:
+def check_lock(project: Project) -> None:
+    """Also fails on what only a build could clear: an edit to a setup.py or a patch."""
+    lock = current_lock(project, require_flake=False)
+    if changed := local_sources.changed_since_lock(project, _packages(lock)):
+        cause = f"the lock is stale: {', '.join(changed)} changed, and may require something else"
+        raise NixgenError(cause, "Run `nixgen lock`.")
+    if not _libraries_hold(project, lock):
+        raise NixgenError("the lock is stale: a library's source changed", "Run `nixgen lock`.")
+
+
+def _packages(lock: Lock) -> local_sources.Packages:
+    return lock.python.packages if lock.python else {}
+
+
+def _answers(lock: Lock, project: Project) -> bool:
     spellings = (fingerprints(project, as_written=old) for old in (False, True))
-    return lock.fingerprints in spellings and (
-        lock.python is None or declarations_hold(project, lock.python.packages, probing=probing)
+    return lock.fingerprints in spellings and local_sources.static_declarations_hold(
+        project, _packages(lock)
+    )
+
+
+def _needs_no_resolving(lock: Lock, project: Project, *, offline: bool) -> bool:
+    return (
+        _answers(lock, project)
+        and local_sources.declarations_hold(project, _packages(lock), probing=not offline)
+        and _libraries_hold(project, lock)
+    )
+
+
+def _declarations(
+    project: Project, lock: Lock, previous: Lock | None, offline: bool
+) -> dict[str, Declaration]:
+    """Without those that an offline lock took on trust."""
+    found = local_sources.declarations(project, _packages(lock))
+    known = read_record(project.root).get("declarations", {})
+    is_trusted = offline and lock == previous
+    return {name: one for name, one in found.items() if name in known or not is_trusted}
+
+
+def _needs_the_rule(files: LocalFiles, record: Record) -> bool:
+    """Whether builders that take all that Nix has copied would give a wrong image."""
+    is_converted = any(one["name"] != emit.ATTRIBUTES for one in record.get("converted", ()))
+    return bool(record.get("repositories") or record.get("exported") or is_converted) or any(
+        (one.ignored and not files.tree.repository) or any(p[:1] == "!" for p in one.named.exclude)
+        for one in files.selections
     )
 
 

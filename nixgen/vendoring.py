@@ -15,12 +15,11 @@ from nixgen.errors import Line, NixgenError, refusal
 from nixgen.image import summary
 from nixgen.nix import last_json
 from nixgen.nix.derivations import Derivation, derivation_graph
-from nixgen.overlays.steps.trees import remove
-from nixgen.worktree import Worktree
+from nixgen.scratch import scratch_folder
+from nixgen.vendor_folder import INDEX, PARTS, move_into_place, replaceable
 
 FORMAT_VERSION = 1
 
-_INDEX = "vendor.json"
 _README = """\
 This folder holds every input of one image. With Nix 2.8 or later (2.18 if project/ uses nixpkgs)
 and no network, run this here. The image appears as result/, an OCI layout.
@@ -34,6 +33,7 @@ and no network, run this here. The image appears as result/, an OCI layout.
 def write_vendor(flake: Flake, folder: Path) -> int:
     """Returns the number of inputs. An earlier vendor folder is replaced once all is ready."""
     _refuse_unfit_place(flake, folder)
+    replaceable(folder)
     nix, logins = flake.nix, flake.project.logins
     needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
@@ -48,23 +48,18 @@ def write_vendor(flake: Flake, folder: Path) -> int:
         paths.add(archived["inputs"]["nixpkgs"]["path"])
 
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-        draft = Path(scratch)
+    with scratch_folder(folder) as draft:
         (draft / "store").mkdir()
         with _as_store(draft) as store, console.working(f"Copying {len(paths)} inputs"):
             # Most are archives already.
             nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
-        shutil.copytree(flake.folder, draft / "project", symlinks=True)
+        shutil.copytree(flake.staged.folder, draft / "project", symlinks=True)
         shutil.copymode(draft / "store", draft / "project")
         if (flake.project.root / summary.FILE_NAME).exists():
             shutil.copy(flake.project.root / summary.FILE_NAME, draft / "project")
         unsigned = " --no-check-sigs" if flake.lock.nixpkgs else ""
         (draft / "README").write_text(_README.format(unsigned=unsigned))
-        index = {"version": FORMAT_VERSION, "paths": sorted(paths)}
-        (draft / _INDEX).write_text(json.dumps(index, indent=2) + "\n")
-        for name in (_INDEX, "store", "project", "README"):
-            remove(folder / name)
-            (draft / name).rename(folder / name)
+        move_into_place(draft, folder, {"version": FORMAT_VERSION, "paths": sorted(paths)})
     return len(paths)
 
 
@@ -113,9 +108,9 @@ def _as_store(folder: Path) -> Iterator[str]:
 
 
 def _read_index(folder: Path) -> list[str]:
-    place = Line(str(folder / _INDEX))
+    place = Line(str(folder / INDEX))
     try:
-        index = json.loads((folder / _INDEX).read_bytes())
+        index = json.loads((folder / INDEX).read_bytes())
         if index["version"] > FORMAT_VERSION:
             cause = f"it has format {index['version']}; this nixgen reads up to {FORMAT_VERSION}"
             raise refusal(place, cause, "Upgrade nixgen.")
@@ -125,12 +120,7 @@ def _read_index(folder: Path) -> list[str]:
 
 
 def _refuse_unfit_place(flake: Flake, folder: Path) -> None:
-    place, root = Line(str(folder)), flake.project.root
-    if folder.exists() and any(folder.glob("[!.]*")) and not (folder / _INDEX).exists():
-        raise refusal(place, "this folder holds other files", "Name a new or empty one.")
-    for keys, path in flake.project.manifest.local_paths():
-        # With an overlay, the build may read any file of the project.
-        read = root if keys[0] == "nix" else root / path
-        if folder.resolve().is_relative_to(read) and not Worktree.around(root):
-            cause = f"this is inside {read}, so it would become an input itself"
-            raise refusal(place, cause, "Name a folder outside it.")
+    if any(flake.project.root.is_relative_to(folder.resolve() / part) for part in PARTS):
+        cause = "the project itself lies where nixgen would write its copy"
+        raise refusal(Line(str(folder)), cause, "Name a new or empty folder.")
+    flake.staged.files.refuse_as_output(folder, is_folder=True)

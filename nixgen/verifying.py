@@ -1,8 +1,5 @@
 """Comparing images with nixgen.sum and with each other."""
 
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -20,6 +17,7 @@ from nixgen.image.layers import is_intact
 from nixgen.image.places import Image, Layout
 from nixgen.image.summary import Summary, label, summarize
 from nixgen.nix.build import NIXOS_CACHE
+from nixgen.scratch import scratch_folder
 
 SAME_FILES = "Their files are the same, so they differ in how their layers are cut or compressed."
 _MOST_LISTED = 20
@@ -52,8 +50,7 @@ def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Ite
     with ExitStack() as stack:
         link = None
         if from_nothing:
-            scratch = Path(tempfile.mkdtemp(dir=cache_folder("rebuilds")))
-            stack.callback(_remove_store, scratch)
+            scratch = stack.enter_context(scratch_folder(cache_folder("rebuilds")))
             # A cache or a remote builder that holds these builds would make the proof a download.
             listed = flake.nix.settings().get("substituters", [])
             kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
@@ -62,13 +59,6 @@ def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Ite
             link = scratch / "result"
         flake = vendoring.vendored(flake, vendor, "default") if vendor else flake
         yield flake.image(link)
-
-
-def _remove_store(root: Path) -> None:
-    """Nix leaves its folders read-only."""
-    for folder, _, _ in os.walk(root):
-        Path(folder).chmod(0o700)
-    shutil.rmtree(root)
 
 
 def summary_to_record(image: Image) -> Summary:

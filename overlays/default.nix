@@ -5,7 +5,8 @@
 
     `root`: the project's folder. `lock`: its parsed nixgen.lock. `mirrors`: base addresses by
     mirror name. `seed`: the seed archive. `overlays`: `final: prev:` functions, applied in order.
-    `pkgs`: nixpkgs, if the project uses it.
+    `pkgs`: nixpkgs, if the project uses it. `self`: the flake, which shows how Nix got its files.
+    `local`: what `nixgen lock` saw of those files that Nix cannot.
   */
   makeScope = import ./scope.nix;
 

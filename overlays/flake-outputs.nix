@@ -13,13 +13,20 @@ let
     if changed != [ ] then
       throw "nixgen: the lock is stale: ${builtins.concatStringsSep ", " changed} changed, or git does not track it. Run `nixgen lock`."
     else
-      import ./scope.nix (
-        builtins.removeAttrs args [
-          "nixpkgs"
-          "state"
-        ]
-        // extra
+      withCheckedOverlays (
+        import ./scope.nix (
+          builtins.removeAttrs args [
+            "nixpkgs"
+            "state"
+          ]
+          // {
+            inherit (state) local;
+          }
+          // extra
+        )
       );
+
+  withCheckedOverlays = scope: builtins.seq scope.overlayFilesAgree scope;
 
   scope = scopeWith (
     lib.optionalAttrs (nixpkgs != null) {

@@ -23,6 +23,29 @@ let
       );
     };
 
+  # Apart, so that an edit to what is copied does not read all that is compiled again.
+  checkLocalFiles =
+    image:
+    let
+      check =
+        name: arguments:
+        final.runStep "check_local_files" { name = "${image.name}-${name}-check"; } (
+          {
+            sources = { };
+            entries = [ ];
+            system = null;
+          }
+          // arguments
+        );
+    in
+    lib.optional (final.compiledSources != { }) (check "sources" { sources = final.compiledSources; })
+    ++ lib.optional (builtins.any (entry: entry ? source) image.files) (
+      check "files" {
+        entries = image.files;
+        inherit (rootArchives image) system;
+      }
+    );
+
   pack =
     image: label: attrs: contents:
     final.runStep "pack_layer" (attrs // { name = "layer-${label}"; }) (
@@ -38,7 +61,7 @@ let
     final.runStep "oci_layout"
       {
         name = "${image.name}-image";
-        checks = builtins.attrValues final.checks;
+        checks = builtins.attrValues final.checks ++ checkLocalFiles image ++ final.requirementChecks;
       }
       {
         inherit (image) tag config annotations;

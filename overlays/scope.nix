@@ -4,6 +4,8 @@
   mirrors,
   seed,
   overlays,
+  local ? { },
+  self ? null,
   pkgs ? throw "nixgen: this needs nixpkgs, which the lock lacks. Set nix.nixpkgs in nixgen.toml and run `nixgen lock`.",
 }:
 let
@@ -33,6 +35,7 @@ lib.compose (
   [
     project
     (import ./fetch.nix)
+    (import ./local-files.nix { inherit local self; })
     (import ./bootstrap.nix)
     (import ./step.nix)
     (import ./conda.nix)

@@ -7,14 +7,14 @@ from support.projects import REPOSITORY
 
 # A part imports only those on earlier lines.
 LAYERS = """
-    __version__ compat errors files overlays
-    credentials manifest patience
+    __version__ compat errors files overlays scratch stopping
+    credentials manifest patience vendor_folder
     console mirrors recipes transfer
     download project
-    lock nix worktree
+    local lock nix
     overview resolve tools
     emit image
-    fetching host importing visibility
+    fetching host importing recording staging
     locking
     building
     vendoring

@@ -27,6 +27,9 @@ jobs:
       options: --privileged --volume /mnt:/tmp
     steps:
       - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git python3-dev
+      # A test has the first release write a project.
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE" && chmod 1777 /tmp
       - run: ${{ matrix.command }}

@@ -5,7 +5,9 @@ import errno
 import gc
 import os
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 from typing import Any
 
 import click
@@ -31,6 +33,8 @@ from nixgen.cli.show import show
 from nixgen.cli.vendor import vendor
 from nixgen.cli.verify import verify
 from nixgen.errors import InputError, NixgenError
+from nixgen.scratch import remove_all_open, scratch_folder
+from nixgen.stopping import Stopped, stop_on_signals
 
 _INTERRUPTED = 130
 
@@ -51,8 +55,8 @@ class _Commands(click.Group):
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             _report(cause or str(error), "Free some space, and run this again." * is_full)
             sys.exit(NixgenError.exit_code)
-        except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
+        except KeyboardInterrupt as interruption:
+            sys.exit(getattr(interruption, "exit_code", _INTERRUPTED))
 
 
 def _report(cause: str, way_out: str) -> None:
@@ -85,10 +89,15 @@ def run() -> None:
         os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
     # A command is short, and most of what it makes lives to its end.
     gc.set_threshold(100_000)
+    stop_on_signals()
     try:
-        main(prog_name="nixgen")
-    except SystemExit as ending:
+        with scratch_folder(Path(tempfile.gettempdir())) as scratch:
+            # So that every temporary file of this command goes with it.
+            tempfile.tempdir = str(scratch)
+            main(prog_name="nixgen")
+    except (SystemExit, Stopped) as ending:
+        remove_all_open()
         with contextlib.suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()
-        os._exit(int(ending.code or 0))
+        os._exit(ending.exit_code if isinstance(ending, Stopped) else int(ending.code or 0))

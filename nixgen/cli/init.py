@@ -27,7 +27,7 @@ def init(template: str) -> None:
 
 def new_manifest(folder: Path) -> Path:
     manifest = folder / "nixgen.toml"
-    if manifest.exists():
+    if manifest.exists() or manifest.is_symlink():
         raise refusal(Line(str(manifest)), "it exists already", "Edit it, or move it away first.")
     return manifest
 

@@ -21,7 +21,7 @@ def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> No
 
     project = load_project(project_folder())
     if check:
-        locking.current_lock(project, require_flake=False)
+        locking.check_lock(project)
         click.echo("The lock is up to date")
     else:
         changes = locking.lock_project(project, names if update else None, offline=offline)

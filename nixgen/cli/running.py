@@ -16,6 +16,6 @@ def run_command(command: tuple[str, ...]) -> None:
 def enter_environment(command: Sequence[str]) -> None:
     from nixgen.building import locked_flake
 
-    with locked_flake(project_folder()) as flake:
+    with locked_flake(project_folder(), with_image=False) as flake:
         program = f"{flake.activation()}/bin/nixgen-run"
     flake.nix.become([program, *command], NIXGEN_PROJECT=str(flake.project.root))

@@ -24,5 +24,5 @@ def shell(name: str | None, command: tuple[str, ...]) -> None:
 
     from nixgen.building import locked_flake
 
-    with locked_flake(project_folder()) as flake:
+    with locked_flake(project_folder(), with_image=False) as flake:
         sys.exit(flake.enter_build(name, command))

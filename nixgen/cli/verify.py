@@ -56,6 +56,8 @@ def verify(
 
         def build(from_nothing: bool) -> Image:
             flake = stack.enter_context(locked_flake(root, arguments))
+            if record:
+                flake.staged.files.check_that_a_clone_has_them()
             built = verifying.built_image(
                 flake, vendor and root / vendor, from_nothing=from_nothing
             )

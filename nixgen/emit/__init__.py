@@ -1,7 +1,7 @@
 """Writes the lock, the flake and `nix/` into a project, all or nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
@@ -12,10 +12,14 @@ from nixgen.emit import state
 from nixgen.emit.state import HEADER
 from nixgen.errors import Line, NixgenError, Problems
 from nixgen.files import remove_drafts, replace_files
+from nixgen.local.record import Record
 from nixgen.lock.model import Lock
 from nixgen.project import Project
 
 SEED = "nix/seed.tar.xz"
+ATTRIBUTES = "nix/.gitattributes"
+# Other line ends in a builder would be another digest.
+ATTRIBUTES_TEXT = b"* -text linguist-generated\n"
 _MIRRORS = "nix/mirrors.nix"
 _BUILDERS = "nix/builders/"
 
@@ -24,6 +28,11 @@ def has_own_flake(root: Path) -> bool:
     """Whether the project has a flake.nix that nixgen did not write."""
     flake = root / "flake.nix"
     return flake.exists() and HEADER.encode() not in flake.read_bytes()
+
+
+def has_rule_for_local_files(root: Path) -> bool:
+    """The builders of the first release take whatever Nix has copied."""
+    return f"{_BUILDERS}local-files.nix" in state.read_state(root)[1]
 
 
 def generated_names(root: Path) -> list[str]:
@@ -56,15 +65,16 @@ def clear_drafts(root: Path) -> None:
         remove_drafts(root, names)
 
 
-def renewed_state(project: Project) -> bytes:
+def renewed_state(project: Project, local: Record, replaced: Mapping[str, bytes]) -> bytes:
     lock = (project.root / lock_file.FILE_NAME).read_bytes()
-    return state.state_file(project, lock, state.read_state(project.root)[1])
+    hashes = {name: state.sha256(content) for name, content in replaced.items()}
+    return state.state_file(project, lock, state.read_state(project.root)[1] | hashes, local)
 
 
-def refresh_project(project: Project, lock: Lock, *, offline: bool) -> None:
+def refresh_project(project: Project, lock: Lock, local: Record, *, offline: bool) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
     root = project.root
-    files = {state.FILE_NAME: renewed_state(project)}
+    files = {state.FILE_NAME: renewed_state(project, local, {})}
     if not (root / _MIRRORS).exists() or any(map(mirrors.site_mirror, mirrors.NAMES)):
         files[_MIRRORS] = _mirrors_file(project, lock_file.lock_text(lock), offline)
     _write_changed(root, files)
@@ -86,7 +96,7 @@ def restore_project(project: Project, lock: Lock, *, offline: bool) -> bool:
     return True
 
 
-def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
+def write_project(project: Project, lock: Lock, local: Record, *, offline: bool) -> None:
     root = project.root
     before = state.read_state(root)[1]
     generated = _generated(project, lock, offline)
@@ -99,15 +109,16 @@ def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
         lock_file.FILE_NAME: text,
         **generated,
         _MIRRORS: _mirrors_file(project, text.decode(), offline),
-        state.FILE_NAME: state.state_file(project, text, hashes),
+        state.FILE_NAME: state.state_file(project, text, hashes, local),
     }
-    if not before:
-        _refuse_to_overwrite(root, [name for name in files if name.endswith(".nix")])
+    _refuse_to_overwrite(root, {name: files[name] for name in files.keys() - before.keys()})
     _write_changed(root, files)
 
     for name in before.keys() - files.keys():
-        if name.startswith("nix/") and ".." not in PurePosixPath(name).parts:
-            (root / name).unlink(missing_ok=True)
+        is_inside = name.startswith("nix/") and ".." not in PurePosixPath(name).parts
+        file = root / name
+        if is_inside and file.is_file() and state.sha256(file.read_bytes()) == before[name]:
+            file.unlink()
     if any(name.startswith(_BUILDERS) and hashes.get(name) != old for name, old in before.items()):
         console.warn(
             "this nixgen has newer builders than the project had, so the digest will change"
@@ -122,8 +133,7 @@ def _generated(project: Project, lock: Lock, offline: bool) -> dict[str, bytes]:
     return {
         **dict(_builder_files()),
         **overlay_files(project.manifest, lock),
-        # Other line ends in a builder would be another digest.
-        "nix/.gitattributes": b"* -text linguist-generated\n",
+        ATTRIBUTES: ATTRIBUTES_TEXT,
         SEED: seed_archive(lock.bootstrap.seed, offline=offline),
         **({} if has_own_flake(project.root) else flake_files(project.manifest, lock)),
     }
@@ -137,13 +147,24 @@ def _builder_files() -> Iterator[tuple[str, bytes]]:
             yield _BUILDERS + str(file.relative_to(folder)), file.read_bytes()
 
 
-def _refuse_to_overwrite(root: Path, names: list[str]) -> None:
+def _refuse_to_overwrite(root: Path, files: dict[str, bytes]) -> None:
+    """`files` are those that the state does not list, which may be lost or damaged."""
+
+    def is_marked(name: str) -> bool:
+        return (root / name).is_file() and HEADER.encode() in (root / name).read_bytes()
+
+    def is_nixgens(name: str) -> bool:
+        if name == "flake.lock":
+            return is_marked("flake.nix")
+        # The others cannot hold the mark, and come with a file that does.
+        has_mark = name.endswith(".nix") and not name.startswith(_BUILDERS)
+        return name == lock_file.FILE_NAME or is_marked(name if has_mark else "nix/default.nix")
+
     problems = Problems()
-    for name in (name for name in names if not name.startswith(_BUILDERS)):
-        if (root / name).is_file() and HEADER.encode() not in (root / name).read_bytes():
-            problems.add(
-                Line(name), "nixgen needs this name, but did not write the file", "Move it."
-            )
+    for name in sorted(name for name in files if (root / name).is_file()):
+        if not (is_nixgens(name) or (root / name).read_bytes() == files[name]):
+            cause = "nixgen needs this name, but did not write the file"
+            problems.add(Line(name), cause, "Move it.")
     problems.raise_any()
 
 

@@ -11,7 +11,7 @@ from nixgen.emit import references
 from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.built import Built, Extension
 from nixgen.manifest.model import Manifest
-from nixgen.nix.expression import Code, attribute, to_nix
+from nixgen.nix.expression import Code, attribute
 from nixgen.recipes.base import Plan
 
 Arguments = dict[str, object]
@@ -79,9 +79,9 @@ def _identity(built: Library | PythonPackage) -> Arguments:
 def _source(built: Library | PythonPackage, table: Built, depth: int) -> Code:
     if built.source:
         return references.fetched(built.source, depth)
-    if isinstance(table, Extension) and table.editable:
-        return Code(f"final.editableSource {to_nix(table.path)}")
-    return references.local(table.path or ".")
+    is_editable = isinstance(table, Extension) and table.editable
+    function = "editableSource" if is_editable else "localSource"
+    return references.local(table.path or ".", table.exclude, function)
 
 
 def _planned(

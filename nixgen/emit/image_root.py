@@ -1,9 +1,11 @@
 """The entries of the image's root file system: the system's, and the user's."""
 
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from nixgen.emit import references
 from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS, with_prefixes
+from nixgen.local.patterns import Patterns
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
 from nixgen.manifest.canonical import canonical_text
@@ -82,7 +84,7 @@ def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
 def _user_entry(place: str, file: ImageFile, image: Image, lock: Lock) -> Entry:
     source: Code | Text | None = None
     if file.path:
-        source = references.local(file.path)
+        source = references.local(file.path, file.exclude)
     elif place in lock.image.files:
         source = references.fetched(lock.image.files[place], depth=4)
         source = Text((source, f"/{file.subdirectory}")) if file.subdirectory else source
@@ -92,10 +94,24 @@ def _user_entry(place: str, file: ImageFile, image: Image, lock: Lock) -> Entry:
         "text": file.text,
         "link": file.link,
         "mode": file.mode,
-        "exclude": file.exclude or None,
+        "local": file.path,
+        "exclude": _as_regexes(file.exclude) if file.exclude and not file.path else None,
     }
     owner = _owner(image) if file.owner != "root" else {}
     return {key: value for key, value in entry.items() if value is not None} | owner
+
+
+def _as_regexes(exclude: Sequence[str]) -> list[Entry]:
+    """For a fetched tree, which only a build step sees. Those have no library for the syntax."""
+    return [
+        {
+            "regex": pattern.regex.pattern,
+            "isAnchored": pattern.is_anchored,
+            "isForFolders": pattern.is_for_folders,
+            "isNegated": pattern.is_negated,
+        }
+        for pattern in Patterns.of_exclude(exclude).listed
+    ]
 
 
 def _own_folders(image: Image) -> dict[str, str]:

@@ -23,7 +23,8 @@ _PROGRAM_ORDER = ("cuda", "toolchain", "c-compiler", "ssh", "tools", "base")
 _LIBRARY_ORDER = ("cuda-runtime", "runtime", "tools", "glibc")
 
 
-def flake_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
+def flake_files(manifest: Manifest, lock: Lock, *, is_copy: bool = False) -> dict[str, bytes]:
+    """A copy has just the files that count, so its builders need not know how Nix got them."""
     nodes: dict[str, object] = {"root": {}}
     if pin := lock.nixpkgs:
         nixpkgs = {"flake": False, "locked": pin.locked, "original": pin.original}
@@ -32,7 +33,7 @@ def flake_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
         {"nodes": nodes, "root": "root", "version": 7}, indent=2, sort_keys=True
     )
     return {
-        "flake.nix": _render("flake.nix", manifest=manifest, lock=lock),
+        "flake.nix": _render("flake.nix", manifest=manifest, lock=lock, is_copy=is_copy),
         "flake.lock": f"{flake_lock}\n".encode(),
     }
 

@@ -1,5 +1,8 @@
 """How the generated overlays name things in the package set."""
 
+from collections.abc import Sequence
+
+from nixgen.local.patterns import as_line
 from nixgen.lock.model import Source
 from nixgen.manifest.model import LIBRARY_TABLES
 from nixgen.nix.expression import Code, attribute, to_nix
@@ -31,8 +34,9 @@ def python_package(name: str) -> Code:
     return Code(f"final.pythonPackages.{attribute(name)}")
 
 
-def local(path: str) -> Code:
-    return Code(f"final.localSource {to_nix(path)}")
+def local(path: str, exclude: Sequence[str] = (), function: str = "localSource") -> Code:
+    named = {"path": path, "exclude": list(map(as_line, exclude))} if exclude else path
+    return Code(f"final.{function} {to_nix(named, 3)}")
 
 
 def fetched(source: Source, depth: int) -> Code:

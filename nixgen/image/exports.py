@@ -1,6 +1,6 @@
 """An image as one file, made by the tool that its users would take."""
 
-import tempfile
+import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from nixgen import console
 from nixgen.image.enroot import write_squashfs
 from nixgen.image.places import Layout
+from nixgen.scratch import scratch_folder
 from nixgen.tools import host_tool, run_tool
 
 # These tools end a path at a colon, and Podman takes only some characters in one.
@@ -16,11 +17,26 @@ SOURCE = f"oci:{LINK}"
 
 
 @contextmanager
-def workspace(image: Layout, parent: Path | None = None) -> Iterator[Path]:
+def workspace(image: Layout, parent: Path) -> Iterator[Path]:
     """A scratch folder in which `SOURCE` names the image."""
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".nixgen-") as scratch:
-        Path(scratch, LINK).symlink_to(image.folder)
-        yield Path(scratch).resolve()
+    with scratch_folder(parent) as scratch:
+        (scratch / LINK).symlink_to(image.folder)
+        yield scratch
+
+
+def is_an_export(file: Path) -> bool:
+    """By its name or else by its contents."""
+    if file.suffix in (".sif", ".sqsh") or not file.stat().st_size:
+        return True
+    with file.open("rb") as stream:
+        head = stream.read(64)
+    if head.startswith(b"hsqs") or b"SIF_MAGIC" in head:
+        return True
+    try:
+        with tarfile.open(file, "r:") as archive:
+            return any(member.name in ("oci-layout", "repositories") for member in archive)
+    except tarfile.TarError:
+        return False
 
 
 def export_image(image: Layout, name: str, kind: str, file: Path) -> None:

@@ -29,6 +29,7 @@ class Built:
     rev: Revision | None = None
     url: Address | None = None
     path: LocalPath | None = None
+    exclude: tuple[str, ...] = ()
     subdirectory: LocalPath = "."
     patches: tuple[LocalPath, ...] = ()
     pre_build: str = ""

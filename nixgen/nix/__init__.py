@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 
 from nixgen.errors import NixgenError
 from nixgen.nix.portable import downloaded_nix_portable
+from nixgen.scratch import remove_all_open
 
 _OLDEST = (2, 8)
 
@@ -73,6 +74,7 @@ class Nix:
         # Python ignores these two, and a program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
+        remove_all_open()
         os.execvpe(command[0], command, _environment() | variables)
 
     def _seeing_the_store(self, command: Sequence[str]) -> list[str]:

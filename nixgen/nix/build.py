@@ -1,15 +1,20 @@
 """`nix build`, with a `result` that opens on the host wherever the store is."""
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from attrs import frozen
+
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 from nixgen.nix import Nix, find_nix, last_json
+from nixgen.overlays.steps.trees import link_text
 
 NIXOS_CACHE = "https://cache.nixos.org/"
+_IN_A_STORE = re.compile(r"/nix/store/[^/]+$")
 
 
 def split_store(arguments: Sequence[str]) -> tuple[list[str], str | None]:
@@ -38,21 +43,25 @@ def pending(nix: Nix, installable: str, arguments: Sequence[str]) -> list[str]:
     return re.findall(r"^  (/nix/store/\S+\.drv)$", result.stderr, re.MULTILINE)
 
 
-def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Path | None:
-    """Returns the output's place on this host; None if `arguments` made Nix build nothing."""
-    if link.exists() and not link.is_symlink():
-        raise NixgenError(f"{link} is in the way, and is not a link", "Move it away.")
+@frozen
+class Built:
+    derivation: str
+    output: str
+
+
+def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Built | None:
+    """`link` leads to the output's place on this host."""
+    if os.path.lexists(link) and not (link.is_symlink() and _IN_A_STORE.search(link_text(link))):
+        raise NixgenError(f"{link} is in the way, and is no link to a build", "Move it away.")
     is_relocated = nix.store_root != Path("/")
     if not is_relocated and link.is_symlink() and not link.readlink().is_relative_to("/nix/store"):
         link.unlink()
     # Nix's link names /nix/store wherever that really is, so it only serves to keep the output.
-    built = store_path(nix, installable, root_for(link) if is_relocated else link, arguments)
-    if not built:
-        return None
-    if is_relocated:
+    built = realise(nix, installable, root_for(link) if is_relocated else link, arguments)
+    if built and is_relocated:
         link.unlink(missing_ok=True)
-        link.symlink_to(nix.on_host(built))
-    return nix.on_host(built)
+        link.symlink_to(nix.on_host(built.output))
+    return built
 
 
 def root_for(owner: Path) -> Path:
@@ -60,8 +69,8 @@ def root_for(owner: Path) -> Path:
     return cache_folder("roots") / hashlib.sha256(bytes(owner)).hexdigest()[:16]
 
 
-def store_path(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> str:
-    """Builds `installable`. Empty if `arguments` made Nix build nothing."""
+def realise(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Built | None:
+    """Builds `installable`. None if `arguments` made Nix build nothing."""
     result = nix.capture(
         *("build", installable, "--json", "--no-warn-dirty", "--out-link", str(link), *arguments),
         show_progress=True,
@@ -69,5 +78,6 @@ def store_path(nix: Nix, installable: str, link: Path, arguments: Sequence[str])
     if result.returncode:
         raise NixgenError("the build failed; Nix's account is above")
     if {"--dry-run", "--help", "--version"} & {*arguments}:
-        return ""
-    return str(last_json(result.stdout)[0]["outputs"]["out"])
+        return None
+    described = last_json(result.stdout)[0]
+    return Built(described["drvPath"], described["outputs"]["out"])

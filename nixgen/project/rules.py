@@ -18,16 +18,17 @@ from nixgen.project.libraries import library_problems
 from nixgen.recipes import names_with_features, recipe_for
 from nixgen.recipes.libraries import library_recipe
 
-# overlays/fetch.nix has the same list, for the builds themselves.
+# overlays/local-files.nix has the same list, for the builds themselves.
 _OWN_FILES = re.compile(
-    r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|result(-[^/]*)?|nix/(builders|overlays)(/.*)?"
+    r"nixgen\.(toml|lock|sum)|flake\.(nix|lock)|nix/(builders|overlays)(/.*)?"
     r"|nix/(default\.nix|mirrors\.nix|seed\.tar\.xz|state\.json|\.gitattributes)"
+    r"|(.*/)?\.nixgen-draft-[^/]*"
 )
 
 
-def is_own_file(path: str) -> bool:
-    """Whether the file or link at `path` is nixgen's. Builds never see those."""
-    return bool(_OWN_FILES.fullmatch(path))
+def is_own_file(path: str, *, is_link: bool = False) -> bool:
+    """Whether the file, folder or link at `path` is nixgen's. Builds never see those."""
+    return bool(_OWN_FILES.fullmatch(path) or (is_link and re.fullmatch("result(-[^/]*)?", path)))
 
 
 def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterator[Problem]:
@@ -121,6 +122,8 @@ def _source_problems(table: Built, upstream: str | None, keys: Keys) -> Iterator
     if table.rev and not (table.git or table.version or table.url or table.path):
         table = evolve(table, git=upstream)
     yield from _one_of(table, ["version", "git", "url", "path"], keys)
+    if table.exclude and not table.path:
+        yield Problem((*keys, "exclude"), "`exclude` needs `path`", "Remove it.")
 
 
 def _extension_problems(
@@ -218,5 +221,5 @@ def _path_problems(path: str, keys: Keys, root: Path) -> Iterator[Problem]:
             f"{path} leads through a symbolic link, which Nix would not follow",
             "Name the real file or folder, inside the project.",
         )
-    elif is_own_file(path) and keys[0] != "nix" and not path.startswith("result"):
+    elif is_own_file(path) and keys[0] != "nix":
         yield Problem(keys, f"{path} is a name that nixgen keeps for itself", "Rename it.")

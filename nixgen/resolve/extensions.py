@@ -1,5 +1,6 @@
 """Packages that are compiled by a recipe: their sources pinned, and their metadata read."""
 
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +12,18 @@ from packaging.version import InvalidVersion, Version
 from nixgen import console
 from nixgen.compat.torch import Torch
 from nixgen.errors import Place, refusal
+from nixgen.lock import read_lock
 from nixgen.lock.model import Declared, PythonPackage, Source
 from nixgen.manifest.built import Extension
+from nixgen.overlays.steps.backend import pretending
 from nixgen.project import Project
 from nixgen.recipes import recipe_for
-from nixgen.resolve.local_sources import remember_declarations
+from nixgen.resolve.local_sources import nearest_tag
 from nixgen.resolve.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.resolve.pins import Pinner
 from nixgen.resolve.probe import ProbeError, probe
 from nixgen.resolve.tables import Tables, inside
+from nixgen.resolve.tags import version_of_tag
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
 
@@ -89,7 +93,6 @@ class ExtensionReader:
             subdirectory=None if table.subdirectory == "." else table.subdirectory,
             declared=declared,
         )
-        remember_declarations(self.project, table, package)
 
         hidden = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
         return PinnedExtension(
@@ -128,6 +131,18 @@ class ExtensionReader:
         assert source is not None
         return source
 
+    def _tagged_version(self, name: str, table: Extension) -> str | None:
+        """A copy without its history, such as a shallow clone, keeps the locked one."""
+        if not table.path:
+            return (
+                None if re.fullmatch("[0-9a-f]{7,}", table.rev or "") else version_of_tag(table.rev)
+            )
+        if tagged := version_of_tag(nearest_tag(self.project, table)):
+            return tagged
+        lock = read_lock(self.project.root)
+        locked = lock.python.packages.get(name) if lock and lock.python else None
+        return locked.version if locked and locked.declared and not locked.source else None
+
     def _completed(
         self, tree: Path, static: Metadata, name: str, table: Extension, place: Place
     ) -> Metadata:
@@ -135,6 +150,8 @@ class ExtensionReader:
         published = None if table.path else published_requirements(folder)
         # Packages choose their requirements by the same variables as their features.
         env = recipe_for(name).probe_env | {k: v for k, v in table.env.items() if "${" not in v}
+        if static.version is None and (tagged := self._tagged_version(name, table)):
+            env = pretending(tagged) | env
         try:
             with console.working(f"Asking {name} for its requirements"):
                 metadata = probe(folder, static, self.uv, self.torch, env, tree)

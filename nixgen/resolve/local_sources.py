@@ -2,65 +2,139 @@
 
 import hashlib
 import posixpath
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, canonicalize_version
 
-from nixgen.files import cache_folder
+from nixgen.local.files import source_files
+from nixgen.local.git import Repository
+from nixgen.local.named import source_of
+from nixgen.local.record import Declaration, read_record
+from nixgen.local.selection import repository_of
 from nixgen.lock.model import Declared, PythonPackage
 from nixgen.manifest.built import Extension
 from nixgen.project import Project
 from nixgen.resolve.metadata import checked_metadata
-from nixgen.worktree import local_files
 
-_DECLARING_FILES = (
-    "pyproject.toml",
-    "setup.cfg",
-    "setup.py",
-    "requirements*.txt",
-    "requirements/*",
-)
+Packages = dict[str, PythonPackage]
+
+_BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+_USUAL_LISTS = ("requirements*.txt", "requirements/*")
+_LIST_OR_VERSION = re.compile(r"(?i)[\w./-]*(?:\.txt|\.in\b|version[\w.]*)")
 
 
-def declarations_hold(
-    project: Project, packages: dict[str, PythonPackage], *, probing: bool
-) -> bool:
-    """What only setup.py or a patch says holds if this machine has read those very files.
-
-    Without `probing`, that and the version, which the build does not need, are taken on trust.
-    """
+def static_declarations_hold(project: Project, packages: Packages) -> bool:
+    """What can be told without running a build backend. The build checks the rest."""
     for name, table in project.manifest.extensions.items():
         package = packages.get(canonicalize_name(name))
-        if package is None or package.declared is None:
+        if package is None or (declared := package.declared) is None:
             return False
-        declared = package.declared
-        is_known = not (table.path or table.patches)
         if table.path and not table.patches:
-            folder = posixpath.normpath(f"{table.path}/{table.subdirectory}")
-            static = checked_metadata(project.root / folder, ("python", "extensions", name))
-            kernels = any(file.endswith(".cu") for file in local_files(project.root, folder))
+            keys, folder = ("python", "extensions", name), _folder_of(table)
+            static = checked_metadata(project.root / folder, keys)
+            files = source_files(project.root, source_of(table, keys)).files
+            kernels = any(f.endswith(".cu") and Path(f).is_relative_to(folder) for f in files)
             requires = declared.requires if static.requires is None else static.requires
             if declared != Declared(
                 requires=requires, build_system=static.build_system, kernels=kernels
             ):
                 return False
-            is_known = static.requires is not None and static.version == package.version
-        if probing and not is_known and not _marker(project, table, package).exists():
-            return False
     return True
 
 
-def remember_declarations(project: Project, table: Extension, package: PythonPackage) -> None:
-    _marker(project, table, package).touch()
+def declarations_hold(project: Project, packages: Packages, *, probing: bool) -> bool:
+    """Without `probing`, an extension of which nothing was recorded is taken on trust."""
+    recorded = read_record(project.root).get("declarations", {})
+    if not static_declarations_hold(project, packages):
+        return False
+    for name, now in declarations(project, packages).items():
+        then = recorded.get(name)
+        if (then is None and probing) or (then and now != then):
+            return False
+    return all(_version_holds(project, n, t, packages) for n, t in _local_tables(project))
 
 
-def _marker(project: Project, table: Extension, package: PythonPackage) -> Path:
-    """Exists once these files have been seen to declare this."""
-    files = [project.root / patch for patch in table.patches]
-    if table.path:
-        folder = project.root / table.path / table.subdirectory
-        files += sorted(f for glob in _DECLARING_FILES for f in folder.glob(glob) if f.is_file())
-    digest = hashlib.sha256(repr((table, package.version, package.declared)).encode())
-    for file in files:
-        digest.update(hashlib.sha256(file.read_bytes()).digest())
-    return cache_folder("declarations") / digest.hexdigest()
+def changed_since_lock(project: Project, packages: Packages) -> list[str]:
+    """The files that may now require something else. Only running them would tell."""
+    recorded, changed = read_record(project.root).get("declarations", {}), set()
+    for name, now in declarations(project, packages).items():
+        if name in recorded and now["requires"] is not None:
+            changed |= {file for file, _ in now["files"].items() ^ recorded[name]["files"].items()}
+    return sorted(changed)
+
+
+def declarations(project: Project, packages: Packages) -> dict[str, Declaration]:
+    """For each extension whose requirements or version only its code or its patches state."""
+    recorded, found = read_record(project.root).get("declarations", {}), {}
+    for written, table in _local_tables(project):
+        name, folder = canonicalize_name(written), project.root / _folder_of(table)
+        declared, requires = packages[name].declared, None
+        assert declared is not None
+        static = None if table.patches else checked_metadata(folder, ("python",))
+        if static is None or static.requires is None:
+            requires = list(declared.requires)
+        elif static.version:
+            continue
+        names = [*table.patches, *(_declaring_files(project.root, written, table))]
+        found[str(name)] = Declaration(
+            requires=requires,
+            files={file: _sha256(project.root / file) for file in sorted(names)},
+            tag=nearest_tag(project, table)
+            or (recorded[name]["tag"] if name in recorded else None),
+        )
+    return found
+
+
+def nearest_tag(project: Project, table: Extension) -> str | None:
+    """The newest one with a number in it, in the history of a local source."""
+    repository = Repository.around(project.root / table.path) if table.path else None
+    if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
+        return repository.nearest_tag("*[0-9]*")
+    return None
+
+
+def _version_holds(project: Project, name: str, table: Extension, packages: Packages) -> bool:
+    if table.patches:
+        return True
+    stated = checked_metadata(project.root / _folder_of(table), ("python",)).version
+    locked = packages[canonicalize_name(name)].version
+    return not stated or canonicalize_version(stated) == canonicalize_version(locked)
+
+
+def _local_tables(project: Project) -> list[tuple[str, Extension]]:
+    return [
+        (n, table)
+        for n, table in project.manifest.extensions.items()
+        if table.path or table.patches
+    ]
+
+
+def _folder_of(table: Extension) -> str:
+    return posixpath.normpath(f"{table.path}/{table.subdirectory}")
+
+
+def _declaring_files(root: Path, name: str, table: Extension) -> Iterator[str]:
+    """The build's own files, and the lists of requirements and version files that those name."""
+    if not table.path:
+        return
+    folder = _folder_of(table)
+    files = set(source_files(root, source_of(table, ("python", "extensions", name))).files)
+
+    def counted(inner: str) -> list[str]:
+        path = posixpath.normpath(f"{folder}/{inner}")
+        return [path] if path in files and (root / path).is_file() else []
+
+    own = [path for inner in _BUILD_FILES for path in counted(inner)]
+    texts = ((root / path).read_text("utf-8", "replace") for path in own)
+    named = {word for text in texts for word in _LIST_OR_VERSION.findall(text)}
+    named |= {
+        str(f.relative_to(root / folder)) for g in _USUAL_LISTS for f in (root / folder).glob(g)
+    }
+    yield from {*own, *(path for inner in named - {"CMakeLists.txt"} for path in counted(inner))}
+
+
+def _sha256(file: Path) -> str:
+    """Without carriage returns, which git may add or remove."""
+    return hashlib.sha256(file.read_bytes().replace(b"\r", b"")).hexdigest()

@@ -10,12 +10,13 @@ from typing import TypeVar
 from attrs import evolve, frozen
 
 from nixgen.errors import Line, Place, refusal
+from nixgen.local.files import copy_source
+from nixgen.local.named import NamedPath, Use, source_of
 from nixgen.lock.model import Source
 from nixgen.manifest.built import Built
 from nixgen.recipes.base import Plan, UnfitError
 from nixgen.resolve.conda import Conda
 from nixgen.resolve.sources import Sources
-from nixgen.worktree import copy_files, local_files
 
 P = TypeVar("P", bound=Plan)
 
@@ -47,22 +48,22 @@ class Tables:
     def opened(self, table: Built, source: Source | None, place: Place) -> Iterator[Path]:
         """A patched copy of the source: a build backend writes where it reads."""
         with ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             if source:
                 tree = stack.enter_context(self.sources.opened(source, place))
             else:
-                path = table.path or "."
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                copy_files(self.root, local_files(self.root, path), scratch)
-                tree = scratch / path
+                copy_source(self.root, source_of(table, ()), scratch / "project")
+                tree = scratch / "project" / (table.path or ".")
             for index, patch in enumerate(table.patches):
-                self._apply(patch, tree, inside(place, "patches", index))
+                copy_source(self.root, NamedPath((), patch, Use.COMPILED), scratch / str(index))
+                self._apply(patch, scratch / str(index), tree, inside(place, "patches", index))
             yield tree
 
-    def _apply(self, patch: str, tree: Path, place: Place) -> None:
+    def _apply(self, patch: str, top: Path, tree: Path, place: Place) -> None:
         # conda-forge's, as in the build. The host may have another, or none.
         prefix = self.conda.install(self.conda.solve({"patch": ()}).values(), "patch")
         result = subprocess.run(
-            [prefix / "bin/patch", "--batch", "--forward", "-p1", "-i", self.root / patch],
+            [prefix / "bin/patch", "--batch", "--forward", "-p1", "-i", top / patch],
             cwd=tree,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

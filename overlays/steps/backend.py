@@ -19,6 +19,15 @@ def build_system(project: Path) -> dict[str, Any]:
     return defaults | dict(document.get("build-system", {}))
 
 
+def pretending(version: str) -> dict[str, str]:
+    """Variables for the backends that take a version from git, whose history no build has."""
+    names = (
+        *("PBR_VERSION", "PDM_BUILD_SCM_VERSION", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
+        *("SETUPTOOLS_SCM_PRETEND_VERSION", "UV_DYNAMIC_VERSIONING_BYPASS"),
+    )
+    return dict.fromkeys(names, version)
+
+
 def backend_of(project: Path, python: Path, runner: Callable[..., None]) -> BuildBackendHookCaller:
     table = build_system(project)
     return BuildBackendHookCaller(

@@ -1,8 +1,11 @@
 """A tar file of entries for the image's root, with the owners and modes that the store lacks."""
 
+import os
+import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -22,46 +25,58 @@ class Entry:
     mode: str | None = None
     uid: int = 0
     gid: int = 0
-    exclude: list[str] = field(default_factory=list)
+    # Where `source` is in the project, if it is the project's.
+    local: str | None = None
+    # For a fetched tree. A local one comes without what it excludes.
+    exclude: list[dict[str, Any]] = field(default_factory=list)
     # A parent folder that nobody asked for yields to one that a copied tree brings.
     implied: bool = False
 
-    @property
+    @cached_property
     def is_folder(self) -> bool:
         if self.source is not None:
             return is_real_directory(Path(self.source))
         return self.text is None and self.link is None
 
 
-def write_archive(out: Path, entries: list[Entry]) -> None:
-    """Where two entries name one path, the one with the longer `at` wins."""
+def entries_by_path(entries: list[Entry]) -> dict[PurePosixPath, Entry]:
+    """With trees spelled out. Where two entries name one path, that with the longer `at` wins."""
     by_path: dict[PurePosixPath, Entry] = {}
     for entry in sorted(entries, key=lambda entry: (not entry.implied, len(entry.at))):
-        by_path |= {PurePosixPath(item.at): item for item in _expanded(entry, PurePosixPath())}
+        by_path |= {PurePosixPath(item.at): item for item in _expanded(entry, "")}
+    return {
+        path: entry
+        for path, entry in sorted(by_path.items())
+        if all(by_path[folder].is_folder for folder in path.parents if folder in by_path)
+    }
 
+
+def write_archive(out: Path, entries: list[Entry]) -> None:
     with out.open("wb") as stream, TarWriter(stream) as tar:
-        for path, entry in sorted(by_path.items()):
-            if all(by_path[folder].is_folder for folder in path.parents if folder in by_path):
-                _add(tar, entry)
+        for entry in entries_by_path(entries).values():
+            _add(tar, entry)
 
 
-def _expanded(entry: Entry, relative: PurePosixPath) -> Iterator[Entry]:
+def _expanded(entry: Entry, inner: str) -> Iterator[Entry]:
     yield entry
     if entry.source is None or not entry.is_folder:
         return
-    for child in Path(entry.source).iterdir():
-        inner = relative / child.name
-        if not any(_matches(inner, pattern) for pattern in entry.exclude):
-            at = str(PurePosixPath(entry.at, child.name))
-            yield from _expanded(replace(entry, at=at, source=str(child)), inner)
+    for child in os.scandir(entry.source):
+        path = posixpath.join(inner, child.name)
+        if not _is_excluded(path, child.is_dir(follow_symlinks=False), entry.exclude):
+            at = posixpath.join(entry.at, child.name)
+            local = entry.local and posixpath.normpath(f"{entry.local}/{child.name}")
+            yield from _expanded(replace(entry, at=at, source=child.path, local=local), path)
 
 
-def _matches(path: PurePosixPath, pattern: str) -> bool:
-    """As in .gitignore: a pattern with no slash inside matches a name at any depth."""
-    pattern = pattern.rstrip("/")
-    if "/" not in pattern:
-        return fnmatchcase(path.name, pattern)
-    return path.full_match(pattern.removeprefix("./").lstrip("/"))
+def _is_excluded(path: str, is_folder: bool, patterns: list[dict[str, Any]]) -> bool:
+    """nixgen has made regular expressions of them, for a path's bytes and a last name "-"."""
+    for pattern in reversed(patterns):
+        name = os.fsencode(path if pattern["isAnchored"] else posixpath.basename(path))
+        applies = is_folder or not pattern["isForFolders"]
+        if applies and re.fullmatch(pattern["regex"], f"{name.decode('latin-1')}/-", re.DOTALL):
+            return not pattern["isNegated"]
+    return False
 
 
 def _add(tar: TarWriter, entry: Entry) -> None:

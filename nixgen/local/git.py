@@ -1,0 +1,128 @@
+"""The git repository that a project, or a folder in it, belongs to."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen.errors import NixgenError
+
+EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
+
+# Inside a hook these name the outer repository, and would do so for a nested one too.
+_REPOSITORY_VARIABLES = (
+    *("GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
+    *("GIT_PREFIX", "GIT_WORK_TREE"),
+)
+_MANY_FILES = 1000
+# One pack for all: a file for each object takes ten times as long.
+_INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
+
+
+@frozen
+class Index:
+    modes: dict[str, str]
+    """By tracked path."""
+    skipped: list[str]
+    """The paths whose working copies git was told not to look at."""
+
+
+@frozen
+class Repository:
+    """Paths are relative to `folder`, which may be below the top of the repository."""
+
+    folder: Path
+
+    def __attrs_post_init__(self) -> None:
+        if not shutil.which("git"):
+            cause = f"{self.folder} is in a git repository, but git is missing"
+            raise NixgenError(cause, "Install git.")
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | None":
+        return cls(folder) if _top_above(folder) else None
+
+    @property
+    def top(self) -> Path:
+        return _top_above(self.folder) or self.folder
+
+    def index(self, paths: Sequence[str] = (".",)) -> Index:
+        index = Index({}, [])
+        for line in self.listed("ls-files", "-z", "-v", "--stage", "--", *paths):
+            name = line.partition("\t")[2]
+            index.modes[name] = line[2:8]
+            if line[0] == "S" or line[0].islower():
+                index.skipped.append(name)
+        return index
+
+    def ignored(self, paths: Sequence[str]) -> list[str]:
+        """Those of `paths` that are untracked and that the project's .gitignore files name."""
+        options = ("--others", "--ignored", "--exclude-per-directory=.gitignore")
+        return self.listed("ls-files", "-z", *options, "--", *paths)
+
+    def intended(self) -> list[str]:
+        """What was added with --intent-to-add."""
+        return self.listed("diff-files", "-z", "--name-only", "--relative", "--diff-filter=A")
+
+    def differs_from_index(self, path: str) -> bool:
+        return self.run("hash-object", "--", path) != self.run("rev-parse", f":./{path}")
+
+    def converting_settings(self) -> list[str]:
+        """With the attributes, these decide how a working copy differs from what git stores."""
+        settings = self.listed("config", "-z", "--list")
+        return [setting for setting in settings if setting.startswith(("core.", "filter."))]
+
+    def modified(self) -> list[str]:
+        return self.listed("diff", "-z", "--name-only", "--relative", "--no-renames", "HEAD")
+
+    def attributes(self, paths: Iterable[str]) -> dict[str, dict[str, str]]:
+        """For each of `paths` that has any. Values are `set`, `unset`, or the one that is given."""
+        fields = self.listed("check-attr", "-z", "--all", "--stdin", names=paths)
+        found: dict[str, dict[str, str]] = {}
+        for path, attribute, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+            found.setdefault(path, {})[attribute] = value
+        return found
+
+    def is_on(self, setting: str) -> bool:
+        """For a setting that is on by default."""
+        return self.run("config", "--type=bool", "--default=true", setting).strip() == "true"
+
+    def nearest_tag(self, glob: str) -> str | None:
+        try:
+            return self.run("describe", "--tags", "--abbrev=0", f"--match={glob}").strip()
+        except NixgenError:
+            return None
+
+    def stage(self, paths: Sequence[str]) -> None:
+        """With their contents, since `git stash` fails on an intent to add."""
+        if paths:
+            settings = _INTO_ONE_PACK if len(paths) > _MANY_FILES else ()
+            self.run(*settings, "update-index", "--add", "-z", "--stdin", names=paths)
+
+    def listed(
+        self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
+    ) -> list[str]:
+        return self.run(*arguments, names=names, env=env).split("\0")[:-1]
+
+    def run(
+        self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
+    ) -> str:
+        inherited = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+        result = subprocess.run(
+            ["git", "--literal-pathspecs", "-c", "core.ignoreCase=false", *arguments],
+            cwd=self.folder,
+            env={**inherited, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            # As bytes, or a carriage return in a name would become a line feed.
+            input=os.fsencode("".join(f"{name}\0" for name in names)),
+            capture_output=True,
+        )
+        if result.returncode:
+            raise NixgenError(f"git failed in {self.folder}:\n{os.fsdecode(result.stderr).strip()}")
+        return os.fsdecode(result.stdout)
+
+
+def _top_above(folder: Path) -> Path | None:
+    return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)

@@ -1,0 +1,108 @@
+"""The paths that a manifest names, and those that its overlays name in turn."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen.errors import Keys
+from nixgen.manifest.built import Built, Extension
+from nixgen.manifest.model import Manifest
+from nixgen.manifest.text import read_text
+
+
+class Use(Enum):
+    COPIED = auto()
+    COMPILED = auto()
+    EDITABLE = auto()
+    OVERLAY = auto()
+    READ_BY_OVERLAY = auto()
+
+
+@frozen
+class NamedPath:
+    keys: Keys
+    """The table or the item that names it."""
+    path: str
+    use: Use
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def prefix(self) -> str:
+        """How the names of the files below it start."""
+        return "" if self.path == "." else f"{self.path}/"
+
+
+def named_paths(manifest: Manifest, root: Path) -> Iterator[NamedPath]:
+    for keys, table in manifest.built_tables():
+        if table.path:
+            yield source_of(table, keys)
+        for index, patch in enumerate(table.patches):
+            yield NamedPath((*keys, "patches", index), patch, Use.COMPILED)
+    for place, file in manifest.image.files.items():
+        if file.path:
+            yield NamedPath(("image", "files", place), file.path, Use.COPIED, file.exclude)
+    seen = set(manifest.nix.overlays)
+    for index, overlay in enumerate(manifest.nix.overlays):
+        keys = ("nix", "overlays", index)
+        yield NamedPath(keys, overlay, Use.OVERLAY)
+        yield from (NamedPath(keys, p, Use.READ_BY_OVERLAY) for p in _read_by(overlay, root, seen))
+
+
+def source_of(table: Built, keys: Keys) -> NamedPath:
+    use = Use.EDITABLE if isinstance(table, Extension) and table.editable else Use.COMPILED
+    return NamedPath(keys, table.path or ".", use, table.exclude)
+
+
+def _read_by(name: str, root: Path, seen: set[str]) -> Iterator[str]:
+    """All that the Nix file or folder `name` leads to. Nix stops at what this misses."""
+    is_folder = (root / name).is_dir()
+    file = f"{name}/default.nix" if is_folder else name
+    if not (file.endswith(".nix") and (root / file).is_file()):
+        return
+    for written in _paths_in(read_text(root, file), posixpath.dirname(file)):
+        # Nix follows a link, and needs its target too.
+        for path in (
+            posixpath.normpath(written),
+            os.path.relpath((root / written).resolve(), root),
+        ):
+            if path not in seen and path.split("/")[0] not in ("", "..") and (root / path).exists():
+                seen.add(path)
+                yield path
+                yield from _read_by(path, root, seen)
+
+
+def _paths_in(source: str, folder: str) -> Iterator[str]:
+    """Relative to the project. For one that is put together, the folder that it starts from."""
+    from pygments.lexers.nix import NixLexer
+    from pygments.token import Comment, String, is_token_subtype
+
+    # A lone string may continue a path. No other text is code, whatever slashes it has.
+    pieces = (
+        (is_token_subtype(kind, String) and kind is not String.Interpol, text)
+        for kind, text in NixLexer().get_tokens(source.replace("/${", "/. + ${"))
+        if not is_token_subtype(kind, Comment)
+    )
+    strings: list[str] = []
+    code = ""
+    for is_text, text in pieces:
+        if is_text and not code.endswith("\0"):
+            code += f"\0{len(strings)}\0"
+            strings.append("")
+        if is_text:
+            strings[-1] += text
+        else:
+            code += text
+
+    starts = r"(?<![\w./+:~<>-])([\w.+-]+(?:/[\w.+-]+)+)|\.root\b|\blocalSource\b"
+    for found in re.finditer(rf"(?:{starts})(?:[\s+]*\0(\d+)\0)?", code):
+        rest = strings[int(found[2])] if found[2] else ""
+        is_whole = rest.count('"') == 2 and not re.match(r"\s*\+", code[found.end() :])
+        rest = rest.strip('"') if is_whole else posixpath.dirname(rest.strip('"'))
+        if found[1] and "+" not in found[0].removeprefix(found[1]):
+            rest = ""
+        yield posixpath.join(folder, found[1]) + rest if found[1] else f"./{rest}"

@@ -1,0 +1,92 @@
+"""Patterns in the syntax of .gitignore, which is also that of `exclude`."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from attrs import frozen
+
+# pathspec has no POSIX classes.
+_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": " \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "space": " \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+
+
+@frozen
+class Pattern:
+    regex: re.Pattern[str]
+    """For the whole of a `subject`."""
+    is_negated: bool
+    is_anchored: bool
+    """Whether it is matched with the path, not with the last name in it."""
+    is_for_folders: bool
+
+    def matches(self, path: str, is_folder: bool) -> bool:
+        name = path if self.is_anchored else path.rpartition("/")[2]
+        return (is_folder or not self.is_for_folders) and bool(self.regex.fullmatch(subject(name)))
+
+
+def subject(text: str) -> str:
+    """Byte by byte, as git matches. Without the added name, pathspec also matches all below."""
+    return f"{text if text.isascii() else os.fsencode(text).decode('latin-1')}/-"
+
+
+def parse(line: str) -> Pattern | None:
+    """None for a comment, and for what can match nothing."""
+    line = re.sub(r"(?<!\\) +$", "", line)
+    glob = line.removeprefix("!").removesuffix("/")
+    if line.startswith("#") or not glob.strip("/"):
+        return None
+
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    plain = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), glob)
+    plain = re.sub(r"(^|/)\*\*+$", r"\1**/*", plain.removeprefix("/"))
+    try:
+        regex = GitIgnoreSpecPattern.pattern_to_regex(f"/{subject(plain)}")[0]
+        compiled = regex and re.compile(re.sub(r"\(\?P<\w+>", "(?:", regex), re.DOTALL)
+    except (ValueError, re.error):
+        return None
+    return Pattern(compiled, line[0] == "!", "/" in glob, line[-1] == "/") if compiled else None
+
+
+class Patterns:
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.listed = [pattern for line in lines if (pattern := parse(line))]
+        # Most files match no pattern, which these two say at once.
+        self._any_name, self._any_path = (
+            re.compile("|".join(p.regex.pattern for p in self.listed if p.is_anchored == a), re.S)
+            for a in (False, True)
+        )
+
+    @classmethod
+    def of_file(cls, file: Path) -> "Patterns":
+        return cls(re.split("\r?\n", file.read_bytes().decode("utf-8-sig", "surrogateescape")))
+
+    @classmethod
+    def of_exclude(cls, exclude: Iterable[str]) -> "Patterns":
+        return cls(map(as_line, exclude))
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """Whether the last pattern that matches `path` leaves it out. None if there is none."""
+        if self.listed and (
+            self._any_name.fullmatch(subject(path.rpartition("/")[2]))
+            or self._any_path.fullmatch(subject(path))
+        ):
+            for pattern in reversed(self.listed):
+                if pattern.matches(path, is_folder):
+                    return not pattern.is_negated
+        return None
+
+
+def as_line(exclude: str) -> str:
+    """An item of `exclude` as a line of a .gitignore. A list has no comments, and ./ is the top."""
+    return re.sub(r"^#", r"\\#", re.sub(r"^(!?)\./", r"\1/", exclude))

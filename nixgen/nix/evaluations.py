@@ -1,0 +1,32 @@
+"""Remembers which derivation a flake's output was, so that unchanged files are not copied again."""
+
+import hashlib
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen.files import cache_folder, replace_files
+from nixgen.nix import Nix
+
+
+@frozen
+class Evaluations:
+    nix: Nix
+    project: Path
+    stamp: str | None
+    """Of all that the flake holds. With None, nothing is remembered."""
+
+    def installable(self, target: str) -> str | None:
+        file = self._file(target)
+        stamp, _, derivation = (file.read_text() if file.exists() else "").partition(" ")
+        if stamp != self.stamp or not self.nix.on_host(derivation).exists():
+            return None
+        return f"{derivation}^out" if self.nix.version >= (2, 15) else derivation
+
+    def remember(self, target: str, derivation: str) -> None:
+        if self.stamp and not self.installable(target):
+            replace_files({self._file(target): f"{self.stamp} {derivation}".encode()})
+
+    def _file(self, target: str) -> Path:
+        key = ascii([self.project, target, self.nix.version, self.nix.store_root])
+        return cache_folder("evaluations") / hashlib.sha256(key.encode()).hexdigest()

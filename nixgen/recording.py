@@ -1,0 +1,85 @@
+"""Draws up the record by which a plain `nix build` takes the same local files, or stops."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from nixgen import emit
+from nixgen.emit import state
+from nixgen.local.files import LocalFiles
+from nixgen.local.git import EXECUTABLE
+from nixgen.local.named import Use
+from nixgen.local.patterns import as_line
+from nixgen.local.record import Declaration, Record, Source, WorkingCopy
+from nixgen.local.selection import Selection
+from nixgen.resolve.nar import nar_sha256
+
+# One is enough to stop a build. The others serve once that one has been edited.
+_MOST_SAMPLES = 10
+
+
+def record_of(files: LocalFiles, declarations: dict[str, Declaration]) -> Record:
+    record = _of_manifest(files, declarations)
+    if files.tree.repository is None:
+        return record | ({"kept": sorted(files.tree.kept)} if files.tree.kept else {})
+    selections = files.selections
+    return record | {
+        "repositories": sorted({folder[:-1] for one in selections for folder in one.nested}),
+        "converted": [*_working_copies(files)],
+        "exported": sorted({name for one in selections for name in _exported(one)}),
+        "attributeFiles": sorted({*_attribute_files(files)}),
+    }
+
+
+def _of_manifest(files: LocalFiles, declarations: dict[str, Declaration]) -> Record:
+    named = [selection.named for selection in files.selections]
+    return {
+        "compiled": [
+            Source(path=one.path, exclude=list(map(as_line, one.exclude)))
+            for one in named
+            if one.use in (Use.COMPILED, Use.EDITABLE)
+        ],
+        "readByOverlays": [one.path for one in named if one.keys[0] == "nix"],
+        "declarations": declarations,
+    }
+
+
+def _working_copies(files: LocalFiles) -> Iterator[WorkingCopy]:
+    with files.converted() as converted:
+        for selection in files.selections:
+            prefix, path = selection.named.prefix, selection.named.path
+            own = [one for one in converted if one.name.startswith(prefix) or one.name == path]
+            for one in own[:_MOST_SAMPLES]:
+                sha256 = nar_sha256(files.tree.root / one.name)
+                yield WorkingCopy(name=one.name, setting=one.setting, sha256=sha256)
+
+    # For a clone on a file system that makes every file executable, where `lock` may never run.
+    repository = files.tree.repository
+    assert repository is not None
+    if repository.index([emit.ATTRIBUTES]).modes.get(emit.ATTRIBUTES) != EXECUTABLE:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "file")
+            file.write_bytes(emit.ATTRIBUTES_TEXT)
+            file.chmod(0o755)
+            yield WorkingCopy(
+                name=emit.ATTRIBUTES, setting="core.fileMode", sha256=nar_sha256(file)
+            )
+
+
+def _exported(selection: Selection) -> list[str]:
+    """An attribute on a folder drops all that is in it."""
+    folders = {name.rpartition("/")[0] for name in selection.files}
+    folders |= {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
+    names = [*selection.files, *(f"{folder}/" for folder in folders - {"", "."})]
+    found = selection.repositories[""].attributes(names)
+    return [
+        name.rstrip("/")
+        for name in sorted(found)
+        if "set" in (found[name].get("export-ignore"), found[name].get("export-subst"))
+    ][:_MOST_SAMPLES]
+
+
+def _attribute_files(files: LocalFiles) -> Iterator[str]:
+    for file in {file for one in files.selections for file in one.attribute_files()}:
+        if b"export-" in (content := file.read_bytes()):
+            yield state.sha256(content)

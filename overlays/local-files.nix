@@ -1,0 +1,202 @@
+# The project's files that count, by the rule in nixgen/local. Nix has its own copy of the project,
+# and where that cannot give what nixgen would take, this stops.
+{ local, self }:
+final: _prev:
+let
+  inherit (final) lib root;
+  inherit (builtins) concatMap match;
+  gitignore = import ./gitignore.nix;
+  checkout = import ./checkout.nix { inherit local self root; };
+
+  at = name: root + "/${name}";
+  startsWith = prefix: text: builtins.substring 0 (builtins.stringLength prefix) text == prefix;
+  after = prefix: builtins.substring (builtins.stringLength prefix) (-1);
+
+  # "a/b" and "a" for "a/b".
+  withParents = name: if name == "." then [ ] else withParents (dirOf name) ++ [ name ];
+  asSet =
+    names:
+    builtins.listToAttrs (
+      map (name: {
+        inherit name;
+        value = true;
+      }) names
+    );
+
+  isNeverTaken =
+    name: type:
+    type == "unknown"
+    || match "(.*/)?(\\.git|__pycache__|\\.nixgen-draft-[^/]*)|nixgen\\.(toml|lock|sum)|flake\\.(nix|lock)|nix/(builders|overlays|default\\.nix|mirrors\\.nix|seed\\.tar\\.xz|state\\.json|\\.gitattributes)" name != null
+    || type == "symlink" && match "result(-[^/]*)?" name != null;
+
+  kept = asSet (concatMap withParents (local.kept or [ ]));
+
+  submodulesIn =
+    prefix:
+    map (found: prefix + builtins.elemAt found 1) (
+      builtins.filter builtins.isList (
+        builtins.split "(^|\n)[ \t]*path[ \t]*=[ \t]*\"?([^\"\r\n]*[^\" \r\n])" (
+          builtins.readFile (at "${prefix}.gitmodules")
+        )
+      )
+    );
+
+  # What holds inside the folder `name`, given what holds in its parent.
+  enter =
+    parent: name: isIgnored:
+    let
+      prefix = if name == "." then "" else "${name}/";
+      entries = builtins.readDir (at name);
+      has = file: entries.${file} or null == "regular";
+      # No .gitignore reaches into a nested repository.
+      isNested = entries ? ".git" || builtins.elem name parent.submodules;
+      own = {
+        inherit prefix;
+        verdict = gitignore.fromFile (at "${prefix}.gitignore");
+      };
+    in
+    rec {
+      inherit prefix entries;
+      ignoresAll = isIgnored && !isNested;
+      rules = (if isNested then [ ] else parent.rules) ++ lib.optional (has ".gitignore") own;
+      declared = if has ".gitmodules" then submodulesIn prefix else [ ];
+      submodules = parent.submodules ++ declared;
+      attributes = lib.optional (has ".gitattributes") "${prefix}.gitattributes";
+    };
+
+  isIgnoredIn =
+    folder: name: isFolder:
+    !checkout.isFromGit
+    && (
+      folder.ignoresAll
+      || builtins.foldl' (
+        outer: rule:
+        let
+          verdict = rule.verdict (after rule.prefix name) isFolder;
+        in
+        if verdict == null then outer else verdict
+      ) false folder.rules
+    );
+
+  # The names of the files and folders that count. `isRaw`: whoever asks reads the folder unfiltered.
+  select =
+    {
+      path,
+      exclude ? [ ],
+      keep ? _: true,
+      isRaw ? false,
+    }:
+    let
+      prefix = if path == "." then "" else "${path}/";
+      excludes = gitignore.fromLines exclude;
+      isExcluded = name: isFolder: exclude != [ ] && excludes (after prefix name) isFolder == true;
+      isWanted =
+        name:
+        startsWith "${name}/" prefix
+        ||
+          startsWith prefix name
+          && !builtins.any (one: startsWith prefix one && isExcluded one true) (withParents name);
+
+      visit =
+        folder: last:
+        let
+          name = folder.prefix + last;
+          type = folder.entries.${last};
+          isFolder = type == "directory";
+          isInside = startsWith prefix name;
+          isIgnored = isIgnoredIn folder name isFolder;
+          below = walk (enter folder name isIgnored);
+        in
+        if isInside && (isNeverTaken name type || isExcluded name isFolder) then
+          [ ]
+        else if isIgnored && !kept ? ${name} then
+          checkout.leaveOut isRaw name
+        else if isFolder then
+          # Git has no empty folders, so a tree outside it has none either.
+          if below == [ ] then [ ] else [ name ] ++ below
+        else
+          lib.optional (keep (toString (at name))) name;
+
+      walk =
+        folder:
+        let
+          isOnTheWay = last: startsWith prefix folder.prefix || startsWith "${folder.prefix}${last}/" prefix;
+        in
+        checkout.requireRepositories (builtins.filter isWanted folder.declared) (
+          checkout.requireKnownAttributes folder.attributes (
+            concatMap (visit folder) (builtins.filter isOnTheWay (builtins.attrNames folder.entries))
+          )
+        );
+
+      outside = {
+        rules = [ ];
+        submodules = [ ];
+      };
+    in
+    checkout.requireFaithful isWanted (walk (enter outside "." false));
+
+  named = what: if builtins.isString what then { path = what; } else what;
+
+  requireAny =
+    what: value:
+    if select (named what) != [ ] then
+      value
+    else
+      throw "nixgen: ${(named what).path} has no file that counts: git does not track it, or .gitignore or `exclude` names it. `nixgen lock` says which.";
+in
+{
+  /**
+    A file or folder of the project: a path, or `{ path, exclude }` with lines as in .gitignore.
+
+    Its store path depends on its own contents alone.
+  */
+  localSource = final.localFiles null;
+
+  /** As `localSource`, with only the files whose paths `keep` accepts. */
+  localFiles =
+    keep: what:
+    let
+      inherit (named what) path;
+      names = select (named what // lib.optionalAttrs (keep != null) { inherit keep; });
+      taken = asSet names;
+      top = toString (at path);
+      start = if path == "." then "" else "${path}/";
+      source = builtins.path {
+        name = "source";
+        path = at path;
+        filter = file: _type: taken ? ${start + builtins.unsafeDiscardStringContext (after "${top}/" file)};
+      };
+    in
+    if names != [ ] then source else requireAny what source;
+
+  /** The local sources and patches of all that is compiled, by path. */
+  compiledSources = builtins.mapAttrs (_: map final.localSource) (
+    builtins.groupBy (what: what.path) (local.compiled or [ ])
+  );
+
+  /** One for each extension whose setup.py or patches have been edited since they were locked. */
+  requirementChecks = concatMap (
+    name:
+    let
+      inherit (local.declarations.${name}) files requires;
+      textOf = file: builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile (at file));
+      isEdited = file: !builtins.pathExists (at file) || builtins.hashString "sha256" (textOf file) != files.${file};
+    in
+    lib.optional (requires != null && builtins.any isEdited (builtins.attrNames files)) (
+      final.runStep "check_requirements" { name = "${name}-requirements-check"; } {
+        inherit name;
+        package = final.extensions.${name};
+        locked = requires;
+      }
+    )
+  ) (builtins.attrNames (local.declarations or { }));
+
+  /** True, or an error. The user's overlays read the project's files with no filter. */
+  overlayFilesAgree = builtins.all (
+    path:
+    builtins.isList (select {
+      inherit path;
+      isRaw = true;
+    })
+  ) (local.readByOverlays or [ ]);
+}

@@ -1,0 +1,85 @@
+"""Checks the project's files as the build took them, since `nix build` can run without nixgen."""
+
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from .local_checks import entry_on_disk, head_of, is_lfs_pointer, is_secret, leads_somewhere
+from .root_archive import Entry, entries_by_path
+from .step import BuildError, run_step
+from .trees import link_text, walk
+
+_POINTER = "is a Git LFS pointer, not the file itself"
+_SECRET = "looks like a secret. List it in `exclude` or in .gitignore."
+# The container's runtime fills these.
+_MOUNTED = ("/dev/", "/proc/", "/sys/")
+
+
+def main(
+    out: Path, sources: dict[str, list[str]], entries: list[dict[str, Any]], system: str | None
+) -> None:
+    """`sources` are what is compiled, by local path. `entries` are those of `[image.files]`."""
+    problems = [
+        problem
+        for name, folders in sources.items()
+        for folder in folders
+        for problem in _source_problems(name, Path(folder))
+    ]
+    if system:
+        problems += _image_problems([Entry(**entry) for entry in entries], system)
+    if problems:
+        raise BuildError("\n  ".join(["these files cannot go in the image:", *problems[:20]]))
+    out.touch()
+
+
+def _source_problems(top: str, folder: Path) -> Iterator[str]:
+    def entry_at(path: str) -> str | bool:
+        return f"{path}/".startswith("/-/") and entry_on_disk(f"{folder}{path[2:]}")
+
+    for path in walk(folder):
+        inner = path.relative_to(folder)
+        name = PurePosixPath(top, inner)
+        if path.is_symlink():
+            if not leads_somewhere(f"/-/{inner}", entry_at):
+                yield (
+                    f"{name} is a link to {link_text(path)}, which its build would lack. Name a"
+                    " `path` that holds both, with `subdirectory`, or list the link in `exclude`."
+                )
+        elif path.is_file() and is_lfs_pointer(head := head_of(path)):
+            yield f"{name} {_POINTER}. Run `git lfs pull`, and then `nixgen build`."
+        elif path.is_file() and path != folder and is_secret(str(name), head):
+            yield f"{name} {_SECRET}"
+
+
+def _image_problems(entries: list[Entry], system: str) -> Iterator[str]:
+    placed = {str(path): entry for path, entry in entries_by_path(entries).items()}
+    with tarfile.open(system) as archive:
+        systems: dict[str, str | bool] = {f"/{one.name}": one.linkname or True for one in archive}
+
+    def entry_at(path: str) -> str | bool:
+        if entry := placed.get(path):
+            # What the manifest links to may come with a mount.
+            return entry_on_disk(entry.source) if entry.source else True
+        if f"{path}/".startswith("/nix/"):
+            return entry_on_disk(path)
+        return systems.get(path, path.startswith(_MOUNTED))
+
+    own_places = {entry.at for entry in entries}
+    for at, entry in placed.items():
+        source, name = Path(entry.source or "/"), entry.local or at
+        if source.is_symlink():
+            if entry.local and not leads_somewhere(at, entry_at):
+                yield (
+                    f"{name} is a link to {link_text(source)}, which the image lacks. Add that to"
+                    f' [image.files]. If a mount brings it, add "{at}" = {{ link = "..." }} there.'
+                )
+        elif source.is_file() and is_lfs_pointer(head := head_of(source)):
+            fetch = "Run `git lfs pull`" if entry.local else "Give its content a `url` entry"
+            yield f"{name} {_POINTER}. {fetch}, or list it in `exclude`."
+        elif source.is_file() and entry.local and at not in own_places and is_secret(name, head):
+            yield f"{name} {_SECRET}"
+
+
+if __name__ == "__main__":
+    run_step(main)

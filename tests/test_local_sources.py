@@ -1,0 +1,69 @@
+"""What a local package says of itself only through its code or its git history."""
+
+import shutil
+
+import pytest
+
+from support.projects import git
+
+MANIFEST = """
+    name = "sources"
+    image.devel = false
+    python.extensions.mine = { path = "mine", exclude = ["tests/"] }
+"""
+SETUP = """
+    from setuptools import setup
+    setup(name="mine", py_modules=["mine"], install_requires=open("needs.txt").read().split(), %s)
+"""
+
+
+def with_setup(project, arguments, files=()):
+    files = {"mine/mine.py": "", "mine/needs.txt": "six>=1.0,<2\n", **dict(files)}
+    return project.write(MANIFEST, files | {"mine/setup.py": SETUP % arguments})
+
+
+def test_a_requirement_that_setup_py_gains_makes_the_lock_stale_on_any_machine(project, tmp_path):
+    with_setup(project, 'version="1"', {"mine/tests/.env": ""}).nixgen("lock")
+    project.nixgen("lock", "--check", XDG_CACHE_HOME=tmp_path / "another machine")
+
+    project.edit("setup(", "# The same requirements.\nsetup(", "mine/setup.py").nix_build()
+    project.nixgen("lock")
+    project.write(files={"mine/needs.txt": "six>=1.0,<2\nidna\n"})
+    assert "stale: mine/needs.txt changed" in project.nixgen("lock", "--check", status=1).stderr
+    assert "what mine requires has changed (idna)" in project.nix_build(check=False).stderr
+    assert "Added idna" in project.nixgen("lock").stdout
+    project.nixgen("lock", "--check")
+
+    (project.root / "mine/shared").symlink_to("../elsewhere")
+    assert "mine/shared is a link to ../elsewhere" in project.nixgen("build", status=1).stderr
+
+
+SCM = {"mine/pyproject.toml": '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n'}
+
+
+def test_a_version_from_gits_tags_is_locked_and_built(project):
+    with_setup(project, "use_scm_version=True", SCM).git("init")
+    project.git("add", "--all")
+    for tag in ("v1.4.0", "v1.5.0"):
+        project.git("commit", "--allow-empty", "--message=release")
+        project.git("tag", tag)
+        project.nixgen("lock")
+        assert project.versions["mine"] == tag[1:]
+    code = "import importlib.metadata as m; print(m.version('mine'))"
+    assert project.run_in_env("python", "-c", code) == "1.5.0"
+
+    shutil.rmtree(project.root / ".git")
+    project.nixgen("lock", "--check")
+    project.nixgen("lock", "--update", "mine")
+    assert project.versions["mine"] == "1.5.0"
+
+
+@pytest.mark.parametrize("rev", ["v2.1", "main"])
+def test_so_is_that_of_a_git_source(project, server, rev):
+    name = f"tagged-{rev}"
+    files = {"setup.py": SETUP % "use_scm_version=True", "needs.txt": "", "mine.py": ""}
+    url, _ = server.commit(name, files | {"pyproject.toml": SCM["mine/pyproject.toml"]})
+    git(server.folder / f"{name}.git", "tag", "v2.1")
+    project.write(f'name = "a"\npython.extensions.mine = {{ git = "{url}", rev = "{rev}" }}')
+    project.nixgen("lock")
+    assert project.versions["mine"] == "2.1"
