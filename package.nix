@@ -59,6 +59,7 @@ python3Packages.buildPythonApplication {
     python3Packages.dockerfile-parse
     python3Packages.jinja2
     python3Packages.packaging
+    python3Packages.pip-requirements-parser
     python3Packages.pyproject-hooks
     python3Packages.rich
     python3Packages.tomlkit

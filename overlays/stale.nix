@@ -3,6 +3,15 @@
 let
   select = builtins.foldl' (table: key: if builtins.isAttrs table then table.${key} or null else null);
 
+  valueOf =
+    document: selection:
+    let
+      value = select document selection.keys;
+      ignored = builtins.filter builtins.isString (builtins.split " " selection.without);
+      rest = builtins.removeAttrs value ignored;
+    in
+    if selection ? without && builtins.isAttrs value then (if rest == { } then null else rest) else value;
+
   textOf = file: builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile file);
 
   # Nix reads no TOML dates, and `exclude-newer` may be one.
@@ -22,19 +31,20 @@ let
         builtins.fromTOML (withQuotedDates text)
       );
     in
-    builtins.all (selection: select parsed selection.keys == selection.value) selections;
+    builtins.all (selection: valueOf parsed selection == selection.value) selections;
 
-  isCurrent =
-    name:
+  exists = name: builtins.pathExists (root + "/${name}");
+
+  # By its hash first, as Nix cannot read a wheel or UTF-16 text.
+  isSame =
+    name: recorded:
     let
       file = root + "/${name}";
-      text = textOf file;
-      recorded = state.inputs.${name};
     in
-    builtins.pathExists file
-    && (
-      builtins.hashString "sha256" text == recorded.sha256
-      || recorded ? selections && sameValues name text recorded.selections
-    );
+    builtins.elem (builtins.hashFile "sha256" file) (recorded.forms or [ ])
+    || recorded ? selections && sameValues name (textOf file) recorded.selections;
+
+  namesWhere = test: files: builtins.filter (name: test name files.${name}) (builtins.attrNames files);
 in
-builtins.filter (name: !isCurrent name) (builtins.attrNames state.inputs)
+namesWhere (name: recorded: !exists name || !isSame name recorded) state.inputs
+++ namesWhere (name: recorded: exists name && !isSame name recorded) state.watched

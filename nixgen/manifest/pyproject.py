@@ -1,6 +1,9 @@
 """The parts of a pyproject.toml that nixgen reads, with their types checked."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, Self
 
 from attrs import Factory, frozen
 
@@ -14,6 +17,7 @@ from nixgen.manifest.text import parse_toml, read_text
 class ProjectTable:
     name: str | None = None
     version: str | None = None
+    requires_python: str | None = None
     dynamic: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
     optional_dependencies: dict[str, tuple[str, ...]] = Factory(dict)
@@ -32,15 +36,66 @@ class Pyproject:
     build_system: BuildSystem = BuildSystem()
 
 
-def read_pyproject(root: Path, name: str) -> Pyproject:
-    text, problems = read_text(root, name), Problems()
-    pyproject = Reader(problems, allow_unknown=True).read(Pyproject, parse_toml(text, name), {})
+@frozen
+class TomlFile:
+    """Another tool's file, in which any key may be absent or of any type."""
 
-    def located(problem: Problem) -> Problem:
+    name: str
+    text: str
+    document: dict[str, Any]
+
+    @classmethod
+    def read(cls, root: Path, name: str) -> Self:
+        text = read_text(root, name)
+        return cls(name, text, parse_toml(text, name))
+
+    def at(self, *keys: str) -> Any:
+        value: Any = self.document
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def table(self, *keys: str) -> dict[str, Any]:
+        return value if isinstance(value := self.at(*keys), dict) else {}
+
+    def line(self, keys: Keys) -> Line:
+        return Line(self.name, line_of(self.text, keys))
+
+    def problem(self, keys: Keys, cause: str, way_out: str) -> Problem:
+        return Problem(self.line(keys), f"{dotted(keys)}: {cause}", way_out)
+
+    def items(self, *keys: str) -> Iterator[tuple[Any, Line]]:
+        """The members of a list, each with its line."""
+        if not (items := as_list(self.at(*keys))):
+            return
+        # `line_of` parses the whole file, so it is asked only where the list starts.
+        number, lines = line_of(self.text, keys), self.text.split("\n")
+        for item in items:
+            holding = (n for n in range(number, len(lines) + 1) if _holds(lines[n - 1], item))
+            number = next(holding, number)
+            yield item, Line(self.name, number)
+
+    def as_pyproject(self) -> Pyproject:
+        problems = Problems()
+        pyproject = Reader(problems, allow_unknown=True).read(Pyproject, self.document, {})
+        if problems.found:
+            raise InputError(*map(self._located, problems.found))
+        return pyproject
+
+    def _located(self, problem: Problem) -> Problem:
         keys: Keys = () if isinstance(problem.place, Line) else problem.place
-        line = Line(name, line_of(text, keys))
-        return Problem(line, f"{dotted(keys)}: {problem.cause}", problem.way_out)
+        return self.problem(keys, problem.cause, problem.way_out)
 
-    if problems.found:
-        raise InputError(*map(located, problems.found))
-    return pyproject
+
+def read_pyproject(root: Path, name: str) -> Pyproject:
+    return TomlFile.read(root, name).as_pyproject()
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _holds(line: str, item: object) -> bool:
+    return json.dumps(item, ensure_ascii=False, default=str) in line or f"'{item}'" in line

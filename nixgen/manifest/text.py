@@ -8,23 +8,33 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import ParseError, TOMLKitError
 
-from nixgen.errors import Line, refusal
+from nixgen.errors import InputError, Line, refusal
 
 
 def read_text(root: Path, name: str, most_megabytes: int = 4) -> str:
+    content = read_bytes(root, name, most_megabytes)
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise undecodable(name, error) from None
+
+
+def read_bytes(root: Path, name: str, most_megabytes: int) -> bytes:
     limit = most_megabytes * 10**6
     try:
         with (root / name).open("rb") as file:
             content = file.read(limit + 1)
-        if len(content) > limit:
-            cause = f"this is larger than {most_megabytes} MB, the most for such a file"
-            raise refusal(Line(name), cause, "Check that it is the file that you mean.")
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = Line(name, error.object[: error.start].count(b"\n") + 1)
-        raise refusal(line, "this is not UTF-8 text", "Save the file as UTF-8.") from None
     except OSError as error:
         raise refusal(Line(name), f"cannot be read: {error.strerror}", "Check the path.") from None
+    if len(content) > limit:
+        cause = f"this is larger than {most_megabytes} MB, the most for such a file"
+        raise refusal(Line(name), cause, "Check that it is the file that you mean.")
+    return content
+
+
+def undecodable(name: str, error: UnicodeDecodeError) -> InputError:
+    line = Line(name, error.object[: error.start].count(b"\n") + 1)
+    return refusal(line, "this is not UTF-8 text", "Save the file as UTF-8.")
 
 
 def parse_toml(text: str, name: str) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from nixgen.manifest.model import Manifest
 from nixgen.manifest.reader import Reader
 from nixgen.manifest.requirements import Requirements, gather_requirements
 from nixgen.manifest.text import parse_toml, read_text
+from nixgen.project.implied import Implied
+from nixgen.project.inputs import Inputs
 from nixgen.project.rules import broken_rules, namesake_problems
 
 FILE_NAME = "nixgen.toml"
@@ -25,9 +27,12 @@ _MOST_LISTED = 50
 class Project:
     root: Path
     manifest: Manifest
+    """With what its requirements files and local projects imply."""
     requirements: Requirements
+    inputs: Inputs
     _text: str
     _written: dict[Keys, str | int]
+    _implied: dict[Keys, Line]
 
     @property
     def logins(self) -> Logins:
@@ -44,6 +49,9 @@ class Project:
     def as_written(self, problem: Problem) -> Problem:
         if isinstance(problem.place, Line):
             return problem
+        for implied, line in self._implied.items():
+            if problem.place[: len(implied)] == implied:
+                return evolve(problem, place=line)
         keys: Keys = ()
         for key in problem.place:
             keys += (self._written.get((*keys, key), key),)
@@ -64,13 +72,18 @@ def load_project(folder: Path) -> Project:
     reader = Reader(of_values)
     manifest = reader.read(Manifest, parse_toml(text, FILE_NAME), stand_ins={"name": ""})
 
+    requirements, inputs, lines = Requirements(), Inputs(), {}
+    if manifest.python:
+        requirements = gather_requirements(root, manifest.python, of_rules)
+        implied = Implied(root, manifest.python, requirements, of_rules)
+        implied.complete(manifest)
+        manifest = evolve(manifest, python=implied.python)
+        inputs, lines = implied.inputs, implied.lines
     of_rules.found += broken_rules(manifest, root, reader.rejected)
-    python = manifest.python
-    requirements = gather_requirements(root, python, of_rules) if python else Requirements()
     of_rules.found += namesake_problems(manifest, requirements)
-    project = Project(root, manifest, requirements, text, reader.written)
+    project = Project(root, manifest, requirements, inputs, text, reader.written, lines)
     if problems := of_values.found + [project.as_written(p) for p in of_rules.found]:
-        raise _located(text, problems)
+        raise _located(text, list(dict.fromkeys(problems)))
     return project
 
 

@@ -11,6 +11,7 @@ from nixgen.compat.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, T
 from nixgen.errors import Place, refusal
 from nixgen.lock.model import PythonLock, PythonPackage, closure
 from nixgen.resolve.extensions import PinnedExtension
+from nixgen.resolve.local_wheels import LocalWheels
 from nixgen.resolve.metadata import checked_metadata
 from nixgen.resolve.pins import Pinner
 from nixgen.resolve.probe import ProbeError, probe
@@ -21,6 +22,7 @@ from nixgen.resolve.uv import Request, UnresolvableError, Uv
 class BuildPlanner:
     uv: Uv
     pinner: Pinner
+    wheels: LocalWheels
     runtime: dict[str, PythonPackage]
     torch: Torch | None
     previous: PythonLock | None
@@ -83,12 +85,14 @@ class BuildPlanner:
                 own = [e.as_requirement(Path(stubs), with_extras=False) for e in others.values()]
                 request = Request(
                     requirements=requires,
-                    constraints=[*limits, *own],
+                    constraints=[*limits, *own, *self.wheels.as_constraints()],
                     preferred=list(preferred.values()),
                 )
                 pins = self.uv.pins(request)
             return [
-                self.runtime[pin["name"]] if pin["name"] in others else self.pinner.package(pin)
+                self.runtime[pin["name"]]
+                if pin["name"] in others
+                else self.wheels.package(pin) or self.pinner.package(pin)
                 for pin in pins
             ]
         except UnresolvableError as error:

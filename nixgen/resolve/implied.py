@@ -11,6 +11,7 @@ from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.built import Extension
 from nixgen.recipes import recipe_for
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.fetched_projects import check_fetched_project
 from nixgen.resolve.metadata import checked_metadata
 from nixgen.resolve.pins import blamed
 from nixgen.resolve.uv import Request, UnresolvableError
@@ -27,6 +28,7 @@ class ImpliedExtensions:
     package_of: Callable[[dict[str, Any]], PythonPackage]
     source_at: Callable[[str, str], tuple[Source, str | None]]
     """For a name and its address: the pinned source, and the subdirectory in it."""
+    python_version: str
     found: dict[str, PinnedExtension] = Factory(dict)
     """By pin. Some may be of versions that uv tried and gave up."""
 
@@ -93,6 +95,9 @@ class ImpliedExtensions:
             raise refusal(place, f"a package requires {name}, but {reason}", way_out)
         table = Extension(version=version, subdirectory=subdirectory or ".")
         extension = self.reader.pin(name, table, place, source)
+        # uv has compared the image's Python with what an index says of its files.
+        if source.commit:
+            check_fetched_project(extension, self.reader, self.python_version)
         self.found[extension.package.pin] = extension
 
     def _place(self, text: str) -> Place:

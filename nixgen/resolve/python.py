@@ -20,10 +20,14 @@ from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.requirements import Wanted
 from nixgen.project import Project
+from nixgen.project.interpreter import unmet
+from nixgen.project.local_packages import wheel_path
 from nixgen.resolve.builds import BuildPlanner
 from nixgen.resolve.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.fetched_projects import check_fetched_project
 from nixgen.resolve.implied import ImpliedExtensions
 from nixgen.resolve.licenses import with_licenses
+from nixgen.resolve.local_wheels import LocalWheels, is_local
 from nixgen.resolve.old_torch import resolve_fitting_torch
 from nixgen.resolve.pins import Pinner, blamed, ranked_tags
 from nixgen.resolve.plans import plan_build
@@ -64,23 +68,30 @@ class PythonResolver:
         kept = [package for package in previous or () if package.name not in updating]
         self._preferred = [p for p in kept if previous and previous.packages.get(p.name) == p]
         wanted = [*project.requirements.packages, *project.requirements.constraints]
-        hashed = [w for w in wanted if w.hashes]
+        hashed = [w for w in wanted if w.hashes and not wheel_path(w)]
+        self._wheels = LocalWheels.of(project)
         indexes = [index.url for index in project.requirements.indexes]
         self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed, indexes)
         self._git: dict[str, Source] = {}
         self._reader = ExtensionReader(
             project, uv, self._pinner, tables, cache(self._torch_for_probes)
         )
-        self._implied = ImpliedExtensions(self._reader, self._package, self._source_at)
+        self._implied = ImpliedExtensions(self._reader, self._package, self._source_at, version)
         self._extensions: list[PinnedExtension] = []
 
     def resolve(self) -> Packages:
         """The packages of the image. What builds them needs the toolkit, and so comes later."""
         problems = Problems()
+        for limit in self._project.requirements.python_limits:
+            if self._version not in Requirement(limit.text).specifier:
+                problems.found.append(unmet(limit, self._version))
+        problems.raise_any()
         for name, table in self._table.extensions.items():
             with problems.gathering():
                 keys = ("python", "extensions", name)
-                self._extensions.append(self._reader.pin(name, table, keys))
+                extension = self._reader.pin(name, table, keys)
+                check_fetched_project(extension, self._reader, self._version)
+                self._extensions.append(extension)
         with problems.gathering():
             packages = self._resolve_runtime(self._extensions)
         problems.raise_any()
@@ -100,9 +111,10 @@ class PythonResolver:
                 packages = packages | {name: evolve(packages[name], build=build)}
         problems.raise_any()
         locked_before = self._previous.packages if self._previous else {}
-        packages = with_licenses(packages, locked_before, self._sources)
+        fetched = {name: package for name, package in packages.items() if not is_local(package)}
+        packages = packages | with_licenses(fetched, locked_before, self._sources)
         planner = BuildPlanner(
-            self._uv, self._pinner, packages, torch, self._previous, self._updating
+            self._uv, self._pinner, self._wheels, packages, torch, self._previous, self._updating
         )
         return planner.plan(self._version, extensions)
 
@@ -130,7 +142,10 @@ class PythonResolver:
                 requirements=[
                     "pip",
                     *(["torch"] if preview else []),
-                    *map(self._with_commit, asked.packages),
+                    *(
+                        self._wheels.as_requirement(w) or self._with_commit(w)
+                        for w in asked.packages
+                    ),
                     *(extension.as_requirement(Path(stubs)) for extension in extensions),
                 ],
                 constraints=[wanted.text for wanted in asked.constraints],
@@ -173,7 +188,7 @@ class PythonResolver:
         return str(requirement)
 
     def _package(self, pin: dict[str, Any]) -> PythonPackage:
-        package = self._pinner.package(pin)
+        package = self._wheels.package(pin) or self._pinner.package(pin)
         if "vcs" in pin and package.name in self._git:
             package = evolve(package, source=self._git[package.name])
         found = self._implied.found.get(package.pin)

@@ -1,0 +1,44 @@
+"""The keys of `[tool.uv]` and uv.toml by their effect. One that is not here is refused."""
+
+HARMLESS = (
+    # How uv runs, fetches and links.
+    *("required-version", "preview", "preview-features", "managed", "package", "audit"),
+    *("cache-dir", "cache-keys", "no-cache", "offline", "link-mode", "compile-bytecode"),
+    *("native-tls", "system-certs", "allow-insecure-host", "keyring-provider"),
+    *("http-proxy", "https-proxy", "no-proxy"),
+    *("concurrent-downloads", "concurrent-builds", "concurrent-installs"),
+    *("python-preference", "python-downloads", "python-downloads-json-url"),
+    *("python-install-mirror", "pypy-install-mirror"),
+    *("reinstall", "reinstall-package", "upgrade", "upgrade-package"),
+    # For other commands, and for uv's build backend, which reads its table itself.
+    *("publish-url", "trusted-publishing", "check-url", "add-bounds", "build-backend"),
+    # These shape uv.lock, which is judged as a whole.
+    *("conflicts", "environments", "required-environments", "dependency-groups"),
+)
+HARMLESS_FOR_PIP = (
+    *("system", "break-system-packages", "strict", "output-file", "universal", "generate-hashes"),
+    *("no-header", "no-annotate", "annotation-style", "custom-compile-command", "no-strip-extras"),
+    *("no-strip-markers", "emit-index-url", "emit-find-links", "emit-build-options"),
+    *("emit-marker-expression", "emit-index-annotation", "verify-hashes"),
+)
+JUDGED_APART = ("sources", "no-sources", "workspace", "default-groups", "dev-dependencies")
+INDEXES = ("index", "index-url", "extra-index-url", "find-links")
+OVERRIDES, CONSTRAINTS, EXCLUDES = LIMITS = (
+    "override-dependencies",
+    "constraint-dependencies",
+    "exclude-dependencies",
+)
+CHOOSING_VERSIONS = (
+    *("resolution", "prerelease", "prerelease-package", "fork-strategy", "index-strategy"),
+    *("exclude-newer", "exclude-newer-package"),
+)
+FOR_NAMED_PACKAGES = (
+    *("no-build-isolation-package", "extra-build-dependencies", "extra-build-variables"),
+    *("config-settings-package", "no-binary-package", "no-build-package", "dependency-metadata"),
+)
+AS_NIXGEN_DOES = {
+    "resolution": ("highest",),
+    "prerelease": ("if-necessary", "if-necessary-or-explicit"),
+    "fork-strategy": ("requires-python",),
+    "index-strategy": ("first-index",),
+}
