@@ -1,0 +1,258 @@
+"""Each line of a requirements file is taken as pip takes it, or refused with its cause."""
+
+import codecs
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from nixgen.errors import InputError
+from nixgen.lock.fingerprints import fingerprints
+from nixgen.project import load_project
+from support.nixes import NIX_2_8, NIX_2_26
+from support.projects import Project
+
+MANIFEST = 'name = "a"\nimage.builder = "direct"\n[python]\nrequirements = ["r.txt"]\n'
+FOLDERS = {
+    "mypkg/pyproject.toml": '[project]\nname = "My_Pkg"\nversion = "1"',
+    "pyproject.toml": '[project]\nname = "top"\nversion = "1"',
+    "old/setup.py": 'import setuptools\nNAME = "older"\nsetuptools.setup(name=NAME)',
+    "cfg/setup.py": "import setuptools; setuptools.setup()",
+    "cfg/setup.cfg": "[metadata]\nname = configured",
+    "my pkg/pyproject.toml": '[tool.poetry]\nname = "spaced"',
+    "unnamed/setup.py": "import setuptools; setuptools.setup(name=input())",
+    "twin/pyproject.toml": '[project]\nname = "my-pkg"\nversion = "2"',
+    "foo-1.0.tar.gz": "",
+    "foo-1.0-py3-none-any.whl": "version https://git-lfs.example/spec/v1",
+}
+FLIT = '[build-system]\nrequires = ["flit-core"]\nbuild-backend = "flit_core.buildapi"\n'
+
+
+def loaded(project, lines, manifest=MANIFEST):
+    return load_project(project.write(manifest, FOLDERS | {"r.txt": lines}).root)
+
+
+def stale_files(project, nix=NIX_2_8):
+    report = nix.run("eval", ".#default.name", cwd=project.root, check=False)
+    assert report.returncode == 0 or "the lock is stale" in report.stderr, report.stderr
+    return report.stderr.rpartition("the lock is stale: ")[2].partition(" changed")[0] * bool(
+        report.returncode
+    )
+
+
+def wheel(server, name, version="1.0", **contents):
+    server.add_wheel(name, version, index="scratch", **contents)
+    return (server.folder / f"scratch/{name}/{name}-{version}-py3-none-any.whl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "path", "editable", "extras"),
+    [
+        ("-e mypkg", "my-pkg", "mypkg", True, ()),
+        ("--editable=./mypkg/", "my-pkg", "mypkg", True, ()),
+        ("-emypkg", "my-pkg", "mypkg", True, ()),
+        ("mypkg/", "my-pkg", "mypkg", False, ()),
+        ("-e .", "top", ".", True, ()),
+        (".[a, b]", "top", ".", False, ("a", "b")),
+        ('-e ".[a]"\n.[b]', "top", ".", True, ("a", "b")),
+        ("-e ./mypkg ; sys_platform == 'linux'", "my-pkg", "mypkg", True, ()),
+        ("./mypkg\n./gone ; python_full_version < '3.12'", "my-pkg", "mypkg", False, ()),
+        ("my-pkg[a] @ file:mypkg", "my-pkg", "mypkg", False, ("a",)),
+        ("spaced @ file://ROOT/my%20pkg", "spaced", "my pkg", False, ()),
+        ("-e file:.#egg=given&subdirectory=unnamed", "given", "unnamed", True, ()),
+        ("./my pkg", "spaced", "my pkg", False, ()),
+        ("./old", "older", "old", False, ()),
+        ("./cfg", "configured", "cfg", False, ()),
+    ],
+)
+def test_a_local_folder_is_an_extension(project, line, name, path, editable, extras):
+    found = loaded(project, line.replace("ROOT", str(project.root)))
+    tables = {n: (t.path, t.editable, t.extras) for n, t in found.manifest.extensions.items()}
+    assert tables == {name: (path, editable, extras)}
+    assert found.requirements.packages == []
+
+
+def test_a_bare_name_is_no_folder_and_paths_start_at_the_manifest(project):
+    project.write(files={"deps/more.txt": "./old"})
+    found = loaded(project, "mypkg\n-r deps/more.txt")
+    assert [wanted.text for wanted in found.requirements.packages] == ["mypkg"]
+    assert found.manifest.extensions["older"].path == "old"
+
+
+def test_a_written_table_wins(project):
+    tables = 'extensions.Named = { path = "unnamed", cuda = false }\nextensions.top.version = "3"'
+    found = loaded(project, "-e unnamed[a]\n-e .", MANIFEST + tables).manifest.extensions
+    assert set(found) == {"Named", "top"}
+    assert (found["Named"].cuda, found["Named"].extras, found["top"].path) == (False, ("a",), None)
+
+
+def test_every_option_of_a_line_counts_and_variables_stay_as_written(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "secret")
+    project.write(files={"a.txt": "a", "pins.txt": "b<2\n-r c.txt", "c.txt": "c"})
+    found = loaded(
+        project,
+        """
+        --trusted-host example.org --index-url https://example.org/${TOKEN}/simple --pre
+        --extra-index https://example.org/more -f https://example.org/flat
+        -r a.txt -c pins.txt
+        --only-binary x,y
+        --no-binary y
+        d @ https://example.org/${TOKEN}/d-1-py3-none-any.whl
+        """,
+    ).requirements
+    assert found.default_index == "https://example.org/${TOKEN}/simple"
+    assert [(index.url, index.flat) for index in found.indexes] == [
+        ("https://example.org/more", False),
+        ("https://example.org/flat", True),
+    ]
+    assert sorted(wanted.name for wanted in found.packages) == ["a", "c", "d"]
+    assert "${TOKEN}" in found.packages[-1].text
+    assert [wanted.text for wanted in found.constraints] == ["b<2"]
+    assert (found.prereleases, found.only_binary, found.no_binary) == (True, ["x"], ["y"])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("certifi @ file:///croot/certifi_17/work", "pip list --format=freeze"),
+        ("-e absent", "absent does not exist"),
+        ("absent-1.0-py3-none-any.whl", "does not exist"),
+        ("../beside", "not a path inside the project"),
+        ("./unnamed", '[python.extensions.NAME] with path = "unnamed"'),
+        ("./twin", "r.txt:1 has another folder for my-pkg"),
+        ("./old ; sys_platform = 'linux'", "marker is wrong"),
+        ("foo-1.0.tar.gz", "source archive"),
+        ("foo-1.0-py3-none-any.whl", "git lfs pull"),
+        ("six==${VERSION}", "${VERSION} would make the lock depend on the environment"),
+        ("-r ${FOLDER}/more.txt", "${FOLDER} would"),
+        ("--index-url ${INDEX}", "${INDEX} would"),
+        ("x @ file:///${PROJECT_ROOT}/old", "${PROJECT_ROOT} would"),
+        ("-r https://example.org/secret.txt", "cannot take an address"),
+        ("--find-links ./wheels", "name each local wheel"),
+        ("--no-index", "--no-index is not supported"),
+        ("--prefer-binary", "--prefer-binary is not supported"),
+        ("--trusted-host example.org --no-deps", "--no-deps is not supported"),
+        ("--pre six", "more words"),
+        ("-e old -e cfg", "more words"),
+        ("--index-url", "requires 1 argument"),
+        ("-r 'open", "no closing quotation"),
+        ("torch --index-url https://example.org/secret", "--index-url cannot follow"),
+        ("six --config-settings a=b", "[python.extensions.NAME]"),
+        ("six --global-option=x", "[python.extensions.NAME]"),
+        ("six --hash=md5:00", "only a SHA-256"),
+        (f"--hash=sha256:{'0' * 64}", "belongs to no requirement"),
+        ("six\n--require-hashes", "six has no hash"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_on_its_line(project, line, message):
+    with pytest.raises(InputError) as refused:
+        loaded(project, f"./mypkg\n{line}")
+    (problem,) = refused.value.problems
+    assert str(problem.place) == "r.txt:2"
+    assert message in f"{problem.cause} {problem.way_out}"
+    assert "secret" not in problem.cause
+
+
+def test_a_rule_that_an_implied_table_breaks_is_reported_on_its_line(project):
+    with pytest.raises(InputError) as refused:
+        loaded(project, "six\n./old", MANIFEST + 'exclude = ["older"]')
+    assert [str(problem.place) for problem in refused.value.problems] == ["r.txt:2"]
+
+
+def test_a_byte_order_mark_decides_the_encoding(project):
+    text = "# Zoë's\r\nsix==1.16.0\r\n"
+    expected = fingerprints(loaded(project, text.encode()))
+    for saved in (text.encode("utf-16"), codecs.BOM_UTF16_BE + text.encode("utf-16-be")):
+        assert fingerprints(loaded(project, saved)) == expected
+    for saved in (text.encode("latin-1"), "six".encode("utf-16-le"), b"# coding: nonsense\nsix"):
+        with pytest.raises(InputError, match=r"UTF-8|encoding"):
+            loaded(project, saved)
+
+
+def test_the_parser_is_imported_only_for_a_requirements_file(project):
+    project.write('name = "a"\npython.project = "."', FOLDERS)
+    command = (sys.executable, "-Ximporttime", "-m", "nixgen")
+    imports = Project(project.root, command).nixgen("lock", "--check", status=1).stderr
+    assert "nixgen.locking" in imports
+    assert "pip_requirements_parser" not in imports
+
+
+def test_a_local_wheel_is_installed_from_its_file(project, server, tmp_path):
+    index = server.add_wheel("tool", "9.0")
+    server.add_wheel("needed", "1.0")
+    content = wheel(server, "tool", requires=["needed"], files={"tool.py": "print('mine')"})
+    name = "my wheels/tool-1.0-py3-none-any.whl"
+    listed = f"--trusted-host 127.0.0.1 --extra-index-url {index}\r\n./{name}\r\n"
+    project.write(MANIFEST, {name: content, "r.txt": listed.encode("utf-16")}).git("init")
+    project.nixgen("lock")
+    assert project.lock["python"]["packages"]["tool"]["wheel"] == {
+        "url": f"project://{name}",
+        "sha256": hashlib.sha256(content).hexdigest(),
+        "size": len(content),
+    }
+    assert project.versions["needed"] == "1.0"
+    assert str(tmp_path) not in (project.root / "nixgen.lock").read_text()
+    assert project.run_in_env("python", "-m", "tool") == "mine"
+    assert project.nixgen("run", "python", "-m", "tool").stdout == "mine\n"
+    assert stale_files(project, NIX_2_26) == ""
+
+    project.write(files={"r.txt": f"{listed}six".encode("utf-16")})
+    assert stale_files(project) == "r.txt"
+    changed = wheel(server, "tool", requires=["needed"], files={"tool.py": "print('new')"})
+    project.write(files={name: changed, "r.txt": listed.encode("utf-16")})
+    assert stale_files(project) == name
+    project.nixgen("lock", "--check", status=1)
+    project.nixgen("lock")
+    assert hashlib.sha256(changed).hexdigest() in json.dumps(project.lock)
+
+
+def test_what_uv_exports_from_a_workspace_locks_as_uv_locked_it(project, server):
+    server.add_wheel("common", "9.0")
+    server.add_wheel("on-windows", "1.0")
+    for version in ("1.0", "2.0", "3.0"):
+        index = server.add_wheel("forced", version)
+    server.add_wheel("held", "1.0")
+    files = {
+        "pyproject.toml": f"""
+            [project]
+            name = "app"
+            version = "1"
+            description = ""
+            requires-python = ">=3.11"
+            dependencies = ["common", "forced<2", "on-windows; sys_platform == 'win32'"]
+            [tool.uv]
+            override-dependencies = ["forced==2.0"]
+            index-strategy = "unsafe-first-match"
+            workspace.members = ["packages/*"]
+            sources.common.workspace = true
+            index = [{{ url = "{index}" }}]
+        """,
+        "packages/common/pyproject.toml": """
+            project = { name = "common", version = "1", description = "", dependencies = ["held"] }
+        """,
+    }
+    project.write(MANIFEST + f'indexes = ["{index}"]', files)
+    project.write(files={"app.py": "", "packages/common/common.py": ""})
+    for name in files:
+        with (project.root / name).open("a") as file:
+            file.write(FLIT)
+    subprocess.run(
+        [find_uv_bin(), "export", "--quiet", "--python", sys.executable, "-o", "r.txt"],
+        cwd=project.root,
+        env=os.environ | {"UV_DEFAULT_INDEX": index},
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    assert "\n-e .\n" in (project.root / "r.txt").read_text()
+    server.add_wheel("held", "2.0")
+    project.nixgen("lock")
+    versions = project.versions
+    del versions["pip"]
+    assert versions == {"app": "1", "common": "1", "forced": "2.0", "held": "1.0"}
+
+    project.edit('"common", version', '"renamed", version', "packages/common/pyproject.toml")
+    assert stale_files(project) == "packages/common/pyproject.toml"
