@@ -3,12 +3,27 @@ let
   inherit (final) lib;
   locked = final.lock.python;
 
+  wheelFile =
+    wheel:
+    let
+      inProject = builtins.match "project://(.*)" wheel.url;
+    in
+    if inProject == null then
+      final.fetchFile wheel
+    else
+      builtins.path {
+        name = lib.storeName (baseNameOf wheel.url);
+        path = final.root + "/${builtins.head inProject}";
+        recursive = false;
+        inherit (wheel) sha256;
+      };
+
   fromLock =
     package:
     if package ? wheel then
       final.installWheel {
         inherit (package) name version;
-        src = final.fetchFile package.wheel;
+        src = wheelFile package.wheel;
       }
     else
       final.buildPythonPackage {

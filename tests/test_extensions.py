@@ -262,7 +262,7 @@ def test_an_sdist_with_kernels_gets_the_toolkit_without_a_table(saxpy, server):
 
 def test_a_wrong_pyproject_is_named_with_its_line(saxpy):
     report = saxpy.edit('"1.0"', "1.0", "saxpy/pyproject.toml").nixgen("lock", status=2).stderr
-    assert "its pyproject.toml:7: project.version: this must be text" in report
+    assert "saxpy/pyproject.toml:7: project.version: this must be text" in report
 
 
 def test_an_untracked_kernel_file_changes_nothing(project):

@@ -44,7 +44,7 @@ def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str |
         if package.wheel and sources.offline:
             return None
         metadata = _of_wheel(file, sources) if package.wheel else _of_source(package, sources)
-        replace_files({known: _stated_in(metadata).encode()})
+        replace_files({known: stated_in(metadata).encode()})
     return known.read_text("utf-8") or None
 
 
@@ -85,7 +85,7 @@ def _of_source(package: PythonPackage, sources: Sources) -> bytes:
     return "\n".join(fields).encode()
 
 
-def _stated_in(metadata: bytes) -> str:
+def stated_in(metadata: bytes) -> str:
     fields = email.message_from_string(metadata.decode(errors="replace"))
     name = fields.get("License-Expression") or fields.get("License", "")
     if 0 < len(name) <= _LONGEST_NAME and "\n" not in name and name != "UNKNOWN":

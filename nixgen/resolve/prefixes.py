@@ -11,12 +11,12 @@ from nixgen.errors import InputError, Keys, Problem
 from nixgen.lock.model import CondaPackage, Library, Packages, closure
 from nixgen.manifest.built import Built
 from nixgen.manifest.model import Cuda, Manifest
+from nixgen.project.interpreter import DEFAULT_PYTHON
 from nixgen.recipes.base import Build, Plan
 from nixgen.recipes.libraries import library_recipe
 from nixgen.resolve.conda import Conda, Records, Specs, locked, name_of
 from nixgen.resolve.toolkit import Toolkit
 
-DEFAULT_PYTHON = "3.12"
 # The last that does not make errors of the old C that many sdists hold.
 _GCC_WITHOUT_CUDA = 13
 
