@@ -60,6 +60,7 @@ python3Packages.buildPythonApplication {
     python3Packages.jinja2
     python3Packages.packaging
     python3Packages.pathspec
+    python3Packages.pip-requirements-parser
     python3Packages.psutil
     python3Packages.pygments
     python3Packages.pyproject-hooks
