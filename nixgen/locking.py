@@ -110,8 +110,7 @@ def _declarations(
 
 def _needs_the_rule(files: LocalFiles, record: Record) -> bool:
     """Whether builders that take all that Nix has copied would give a wrong image."""
-    is_converted = any(one["name"] != emit.ATTRIBUTES for one in record.get("converted", ()))
-    return bool(record.get("repositories") or record.get("exported") or is_converted) or any(
+    return any(map(record.get, ("repositories", "exported", "converted"))) or any(
         (one.ignored and not files.tree.repository) or any(p[:1] == "!" for p in one.named.exclude)
         for one in files.selections
     )

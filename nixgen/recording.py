@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 from nixgen import emit
 from nixgen.emit import state
 from nixgen.local.files import LocalFiles
-from nixgen.local.git import EXECUTABLE
 from nixgen.local.named import Use
 from nixgen.local.patterns import as_line
 from nixgen.local.record import Declaration, Record, Source, WorkingCopy
@@ -41,6 +40,7 @@ def _of_manifest(files: LocalFiles, declarations: dict[str, Declaration]) -> Rec
         ],
         "readByOverlays": [one.path for one in named if one.keys[0] == "nix"],
         "declarations": declarations,
+        "executable": _executable_probe(),
     }
 
 
@@ -53,17 +53,14 @@ def _working_copies(files: LocalFiles) -> Iterator[WorkingCopy]:
                 sha256 = nar_sha256(files.tree.root / one.name)
                 yield WorkingCopy(name=one.name, setting=one.setting, sha256=sha256)
 
-    # For a clone on a file system that makes every file executable, where `lock` may never run.
-    repository = files.tree.repository
-    assert repository is not None
-    if repository.index([emit.ATTRIBUTES]).modes.get(emit.ATTRIBUTES) != EXECUTABLE:
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "file")
-            file.write_bytes(emit.ATTRIBUTES_TEXT)
-            file.chmod(0o755)
-            yield WorkingCopy(
-                name=emit.ATTRIBUTES, setting="core.fileMode", sha256=nar_sha256(file)
-            )
+
+def _executable_probe() -> WorkingCopy:
+    """For a file system that makes every file executable, where `lock` may never run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "file")
+        file.write_bytes(emit.ATTRIBUTES_TEXT)
+        file.chmod(0o755)
+        return WorkingCopy(name=emit.ATTRIBUTES, setting="core.fileMode", sha256=nar_sha256(file))
 
 
 def _exported(selection: Selection) -> list[str]:

@@ -1,6 +1,7 @@
 """How a flake gets to see its files: in git's index, or in a copy of just those."""
 
 import hashlib
+import shutil
 import tempfile
 from contextlib import ExitStack
 from functools import cached_property
@@ -11,7 +12,7 @@ from attrs import frozen
 from nixgen import __version__, console, emit
 from nixgen import lock as lock_file
 from nixgen.emit import state
-from nixgen.local.files import LocalFiles, copy_files
+from nixgen.local.files import LocalFiles
 from nixgen.local.record import Record, read_record
 from nixgen.local.rules import listing
 from nixgen.local.selection import Tree, select
@@ -52,7 +53,7 @@ class StagedFlake:
     @cached_property
     def stamp(self) -> str | None:
         """The same for two copies only if they hold the same. Reads no local file."""
-        files = self.files.stamp(self._inputs)
+        files = self.files.stamp(set(self._inputs).difference(self.files.names))
         # Another nixgen may choose or refuse other files.
         facts = [__version__, Path(__file__).stat().st_mtime_ns, self.files.tree.root, files]
         return files and hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -65,7 +66,10 @@ class StagedFlake:
         files.check_contents()
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
         files.copy_to(folder)
-        copy_files(project.root, set(self._inputs).difference(files.names), folder)
+        for name in set(self._inputs).difference(files.names):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            # Without its mode, and past any link.
+            shutil.copyfile(project.root / name, folder / name)
         if not emit.has_rule_for_local_files(project.root):
             self._keep_emptied_folders(folder)
 

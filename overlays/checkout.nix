@@ -79,6 +79,11 @@ in
     else
       [ ];
 
+  # The modes of the builders' own files are part of every store path.
+  requirePlainModes = forFirst isAsRecorded (if local ? executable then [ local.executable ] else [ ]) (
+    _: "the files in nix/ are executable, as on a file system without modes (core.fileMode). ${instead}, or run `chmod -R a-x+X nix`."
+  );
+
   requireRepositories = names: requireRepositories names unseen;
 
   requireKnownAttributes =
@@ -100,7 +105,7 @@ in
         [ "nixgen.lock" ]
         (_: "git has changed the line ends in this checkout (core.autocrlf or core.eol), and the image would have them. ${instead}.")
       )
-      (forFirst (one: mayBeFromGit && (one.name == "nix/.gitattributes" || isWanted one.name) && isAsRecorded one)
+      (forFirst (one: mayBeFromGit && isWanted one.name && isAsRecorded one)
         (local.converted or [ ])
         (one: "through ${one.setting}, ${one.name} is not here as it is in a clone. ${instead}. If you have committed it so, run `nixgen lock`.")
       )

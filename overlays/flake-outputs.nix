@@ -13,7 +13,7 @@ let
     if changed != [ ] then
       throw "nixgen: the lock is stale: ${builtins.concatStringsSep ", " changed} changed, or git does not track it. Run `nixgen lock`."
     else
-      withCheckedOverlays (
+      checked (
         import ./scope.nix (
           builtins.removeAttrs args [
             "nixpkgs"
@@ -26,7 +26,7 @@ let
         )
       );
 
-  withCheckedOverlays = scope: builtins.seq scope.overlayFilesAgree scope;
+  checked = scope: builtins.seq scope.unfilteredFilesAgree scope;
 
   scope = scopeWith (
     lib.optionalAttrs (nixpkgs != null) {

@@ -191,12 +191,14 @@ in
     )
   ) (builtins.attrNames (local.declarations or { }));
 
-  /** True, or an error. The user's overlays read the project's files with no filter. */
-  overlayFilesAgree = builtins.all (
-    path:
-    builtins.isList (select {
-      inherit path;
-      isRaw = true;
-    })
-  ) (local.readByOverlays or [ ]);
+  /** True, or an error: for what is read with no filter, by the builders and the user's overlays. */
+  unfilteredFilesAgree = checkout.requirePlainModes (
+    builtins.all (
+      path:
+      builtins.isList (select {
+        inherit path;
+        isRaw = true;
+      })
+    ) (local.readByOverlays or [ ])
+  );
 }

@@ -69,7 +69,7 @@ def slow_tools(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
 def test_a_stopped_push_sends_no_more(built, tmp_path, number):
     with faulty_server("stalls") as (url, asked):
-        arguments = ["push", f"{url.removeprefix('http://')}/a"]
+        arguments = ["push", f"{url.removeprefix('http://')}/stopped"]
         with under_way(built, arguments, lambda _: asked, tmp_path) as (process, children):
             process.send_signal(number)
             assert process.wait() == 128 + number

@@ -168,8 +168,8 @@ class LocalFiles:
     def stamp(self, others: Collection[str]) -> str | None:
         """Changes whenever these files or `others` do. None if one is too new to tell."""
         digest, now = hashlib.sha256(), time.time_ns()
-        for name in (*self.names, *others):
-            status = os.lstat(f"{self.tree.root}/{name}")
+        for name in (*self.names, *sorted(others)):
+            status = os.stat(f"{self.tree.root}/{name}", follow_symlinks=name in others)  # noqa: PTH116
             changed = status.st_ctime_ns
             if now - changed < (_FINE_CLOCK_STEP_NS if changed % 10**9 else _CLOCK_STEP_NS):
                 return None

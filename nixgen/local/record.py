@@ -35,6 +35,8 @@ class Record(TypedDict, total=False):
     declarations: dict[str, Declaration]
     repositories: list[str]
     converted: list[WorkingCopy]
+    executable: WorkingCopy
+    """One of nixgen's own files, as it would be if it were executable."""
     exported: list[str]
     """What `git archive` would drop or rewrite."""
     attributeFiles: list[str]
