@@ -6,11 +6,16 @@ from contextlib import contextmanager
 
 import click
 
-from nixgen.credentials import without_credentials
+from nixgen.addresses import without_secrets
+from nixgen.variables import without_values
 
 
 def say(message: str) -> None:
-    click.echo(without_credentials(message), err=True)
+    click.echo(_shown(message), err=True)
+
+
+def _shown(message: str) -> str:
+    return without_secrets(without_values(message))
 
 
 def warn(message: str) -> None:
@@ -30,5 +35,5 @@ def working(activity: str) -> Iterator[None]:
 
     if not get_console().stderr:
         reconfigure(stderr=True)
-    with get_console().status(Text(activity)):
+    with get_console().status(Text(_shown(activity))):
         yield

@@ -5,13 +5,16 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from nixgen import console, mirrors, patience
-from nixgen.credentials import Logins, without_credentials
+from nixgen import console, mirrors, patience, variables
+from nixgen.addresses import without_login, without_secrets
+from nixgen.credentials import Logins
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 
 AT_ONCE = 8
-_FROM_THE_ENVIRONMENT = Logins()
+FROM_THE_ENVIRONMENT = Logins()
+
+_followed: set[str] = set()
 
 
 class DownloadError(NixgenError):
@@ -19,7 +22,7 @@ class DownloadError(NixgenError):
         way_out = patience.WAY_OUT
         if status in (401, 403):
             way_out = "Give its host a login in ~/.netrc, or check the one that it has."
-        super().__init__(without_credentials(f"cannot download {url}: {reason}"), way_out)
+        super().__init__(without_secrets(f"cannot download {url}: {reason}"), way_out)
         self.status = status
 
 
@@ -29,7 +32,7 @@ def download(
     *,
     offline: bool = False,
     quiet: bool = False,
-    logins: Logins = _FROM_THE_ENVIRONMENT,
+    logins: Logins = FROM_THE_ENVIRONMENT,
 ) -> Path:
     """The file at `url` or a `mirror://`, which must have the hash `sha256` if one is given."""
     folder = cache_folder("downloads")
@@ -44,7 +47,7 @@ def download(
 
 def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
     """As `download`, with no cache and no word of progress, and so safe in a thread."""
-    *preferred, last = mirrors.addresses(url) or [url]
+    *preferred, last = mirrors.addresses(url, logins)
     for address in preferred:
         with contextlib.suppress(DownloadError):
             return _checked(folder, address, sha256, logins)
@@ -53,7 +56,23 @@ def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> P
 
 def download_end(url: str, size: int, target: Path, logins: Logins) -> None:
     """Writes the last `size` bytes of a file, or all where its server knows no ranges."""
-    _fetch(mirrors.addresses(url)[0], target, logins, Range=f"bytes=-{size}")
+    _fetch(mirrors.addresses(url, logins)[0], target, logins, Range=f"bytes=-{size}")
+
+
+def for_another_client(address: str, logins: Logins, below: str = "", *, offline: bool) -> str:
+    """`address`, expanded for uv, git or rattler, which ask for paths such as `below`.
+
+    They follow any redirect, so nixgen first looks where one would take the variables.
+    """
+    expanded = variables.expanded(address)
+    can_be_passed_on = "${" in without_login(address) and address.startswith("http")
+    if can_be_passed_on and not offline and address not in _followed:
+        from nixgen.transfer import follow
+
+        path, mark, query = address.partition("#")[0].partition("?")
+        follow((path.rstrip("/") + below if below else path) + mark + query, logins)
+        _followed.add(address)
+    return expanded
 
 
 def _checked(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:

@@ -1,7 +1,9 @@
 """One download, over connections that stay open. Slow to import, and seldom needed."""
 
+import contextlib
 import errno
 import http.client
+import os
 import shutil
 import ssl
 import time
@@ -15,8 +17,9 @@ from urllib.parse import unquote_to_bytes, urljoin, urlsplit
 
 from urllib3 import BaseHTTPResponse, PoolManager, ProxyManager, exceptions, make_headers
 
-from nixgen import __version__, patience
-from nixgen.credentials import Logins, without_login
+from nixgen import __version__, patience, variables
+from nixgen.addresses import origin, without_login
+from nixgen.credentials import Logins
 
 _ATTEMPTS = 3
 _MOST_REDIRECTS = 10
@@ -36,12 +39,18 @@ def fetch(url: str, target: Path, logins: Logins, headers: Mapping[str, str]) ->
         # A server that has dropped one idle connection may have dropped them all.
         connections = _shared_connections if attempt == 1 else _connections
         try:
-            _fetch_once(without_login(url), target, logins, headers, connections)
+            _fetch_once(url, target, logins, headers, connections)
             return
         except TransferError as error:
             if attempt == _ATTEMPTS or not error.may_pass:
                 raise
         time.sleep(attempt)
+
+
+def follow(url: str, logins: Logins) -> None:
+    """Goes through the redirects of `url`, for their checks alone."""
+    with contextlib.suppress(TransferError, OSError, ValueError, exceptions.HTTPError):
+        _answer(url, logins, {}, _connections).close()
 
 
 def _fetch_once(
@@ -57,6 +66,9 @@ def _fetch_once(
         else:
             # A site's mirror may be a folder.
             body = urllib.request.urlopen(url, timeout=patience.seconds())
+            if url.startswith("file:") and "Range" in headers:
+                start = body.seek(0, os.SEEK_END) + int(headers["Range"].removeprefix("bytes="))
+                body.seek(max(0, start))
         with body, target.open("wb") as file:
             shutil.copyfileobj(body, file)
     except (OSError, ValueError, exceptions.HTTPError) as error:
@@ -64,18 +76,22 @@ def _fetch_once(
             raise OSError(errno.ENOSPC, "No space left for a download", target.parent) from None
         cause = _unwrapped(error)
         reason = cause.reason if isinstance(cause, urllib.error.URLError) else cause
-        raise TransferError(str(reason), may_pass=isinstance(cause, _PASSING)) from error
+        status = 404 if isinstance(reason, FileNotFoundError) else None
+        raise TransferError(str(reason), status, may_pass=isinstance(cause, _PASSING)) from error
 
 
 def _answer(
-    url: str,
+    written: str,
     logins: Logins,
     headers: Mapping[str, str],
     connections: Callable[[str | None], PoolManager],
 ) -> BaseHTTPResponse:
     """Chooses the login and the proxy anew at each redirect, which often leads to another host."""
+    first = variables.expanded(written)
+    url = without_login(first)
     for _ in range(_MOST_REDIRECTS):
-        login = {"Authorization": header} if (header := logins.header_for(url)) else {}
+        header = logins.header_for(first if origin(url) == origin(first) else url)
+        login = {"Authorization": header} if header else {}
         response = connections(_proxy_for(url)).request(
             "GET",
             url,
@@ -96,7 +112,8 @@ def _answer(
         if not (place := response.get_redirect_location()):
             reason = response.reason or f"status {status}"
             raise TransferError(reason, status, may_pass=status == 429 or status >= 500)
-        url = urljoin(url, place)
+        url = without_login(urljoin(url, place))
+        variables.check_redirect(written, url)
     raise TransferError("it redirects without end", status)
 
 

@@ -15,7 +15,7 @@ from nixgen.project import Project
 
 def fingerprints(project: Project, *, as_written: bool = False) -> Fingerprints:
     """`as_written` gives those of the first release, which kept the capitals in conda names."""
-    manifest = project.manifest
+    manifest = project.manifest.for_digests
     requirements = attrs.evolve(project.requirements, files=[])
     packages: list[object] = [manifest.exclude_newer, manifest.cuda]
     packages += [manifest.system.packages, manifest.python]

@@ -19,7 +19,7 @@ def given_fields(table: Any) -> dict[str, Any]:
 
 
 def canonical_text(manifest: Manifest) -> str:
-    return tomlkit.dumps(_document(manifest))
+    return tomlkit.dumps(_document(manifest.for_digests))
 
 
 def _document(value: Any) -> Any:

@@ -32,6 +32,9 @@ def _ssh_lines(settings: dict[str, object]) -> str:
 Address = Annotated[str, values.address]
 CondaSpec = Annotated[str, values.conda_spec]
 LocalPath = Annotated[str, values.relative_path]
+Mirrors = Annotated[
+    dict[Annotated[str, values.mirror_name], Annotated[str, values.mirror]], values.mirrors
+]
 PackageName = Annotated[str, values.package_name]
 Repository = Annotated[str, values.repository]
 Requirement = Annotated[str, values.requirement]

@@ -27,6 +27,7 @@ from nixgen.manifest.kinds import (
     Also,
     CondaSpec,
     LocalPath,
+    Mirrors,
     PackageName,
     Repository,
     Requirement,
@@ -151,7 +152,7 @@ class Image:
 
 @frozen
 class Nix:
-    nixpkgs: str | None = None
+    nixpkgs: Annotated[str, values.flake_reference] | None = None
     overlays: tuple[LocalPath, ...] = ()
 
 
@@ -161,6 +162,7 @@ class Manifest:
     exclude_newer: Annotated[str, Also(date, lambda day: day.isoformat()), values.moment] | None = (
         None
     )
+    mirrors: Mirrors = Factory(dict)
     cuda: Cuda | None = None
     nccl: Nccl | None = None
     openmpi: OpenMpi | None = None
@@ -177,6 +179,11 @@ class Manifest:
     @property
     def reference(self) -> str:
         return f"{self.name}:{self.image.tag}"
+
+    @property
+    def for_digests(self) -> "Manifest":
+        """Where a file comes from changes neither the lock nor the image."""
+        return evolve(self, mirrors={})
 
     @property
     def extensions(self) -> dict[str, Extension]:

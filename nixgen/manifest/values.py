@@ -1,5 +1,6 @@
 """Checks of single manifest values. Each returns the value in its normal form."""
 
+import contextlib
 import difflib
 import posixpath
 import re
@@ -12,6 +13,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from nixgen import variables
+from nixgen.addresses import secret_in
 from nixgen.compat import archs, cuda, efa
 
 OLDEST_PYTHON = (3, 6)
@@ -93,6 +96,11 @@ dotted_version = matching(r"\d+(\.\d+){0,3}", "a version", 'Write numbers and do
 library_version = matching(r"\d[\w.+-]*", "a version", 'Write one such as "2.1.0", without a "v".')
 component_name = matching(
     r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "a table name", 'Use lower case, digits and "-": "gdrcopy".'
+)
+mirror_name = matching(
+    r"[a-z0-9]+([-_][a-z0-9]+)*",
+    "a mirror's name",
+    'Use lower case, digits and "-": "conda-forge".',
 )
 provider = matching(r"[a-z][a-z0-9_]*", "a libfabric provider", 'Write one such as "verbs".')
 setting_name = matching(r"[A-Za-z_]\w*", "the name of a setting", 'Use letters, digits and "_".')
@@ -203,14 +211,25 @@ def requirement(text: str) -> str:
         parsed = Requirement(_named(text))
     except ValueError as error:
         raise InvalidValueError(
-            f"{text!r} is not a requirement: {str(error).splitlines()[0]}",
+            f"{_quoted(text)} is not a requirement: {str(error).splitlines()[0]}",
             'Write it as for pip: "torch==2.8.0", or "name @ git+https://host/repository@rev".',
         ) from None
     if parsed.url:
         is_git = parsed.url.startswith("git+")
         (repository if is_git else address)(parsed.url.removeprefix("git+"))
+        path = urlsplit(parsed.url).path
+        if "${" in (path.partition("@")[2] if is_git else posixpath.basename(path)):
+            raise InvalidValueError(
+                f"a variable cannot stand for a package's {'revision' if is_git else 'file name'}",
+                "Write it out, as it decides what is locked.",
+            )
     parsed.name = canonicalize_name(parsed.name)
     return str(parsed)
+
+
+def _quoted(requirement: str) -> str:
+    """An address that cannot be read may have a secret anywhere."""
+    return repr(re.sub(r"(?s)://.*", "://...", requirement))
 
 
 def _named(text: str) -> str:
@@ -233,18 +252,59 @@ def address(text: str, schemes: Iterable[str] = ("http", "https", "mirror")) -> 
         raise InvalidValueError(
             "this is not an address that nixgen can fetch", 'Write one that starts with "https://".'
         )
-    if parts.password or ("@" in parts.netloc and parts.scheme != "ssh"):
+    _refuse_secrets(text)
+    if not variables.is_well_placed(text):
         raise InvalidValueError(
-            "this address holds a credential, which would end up in the lock and the Nix store",
-            "Remove it. nixgen takes logins from ~/.netrc, uv's variables and git's own settings.",
+            "a variable may stand only in the login, the path or the query of an address",
+            "Write it as ${NAME}, and write the host out.",
         )
     return text
 
 
+def _refuse_secrets(text: str) -> None:
+    if part := secret_in(text):
+        raise InvalidValueError(
+            f"this address holds a credential ({part}), which would end up in the lock and image",
+            "Write ${NAME} in its place. Set NAME to that value, and NIXGEN_SEND_NAME to the host."
+            " A login may also be in ~/.netrc or in git's own settings.",
+        )
+
+
 def repository(text: str) -> str:
     """git's short form for ssh is `user@host:path`."""
-    is_short = re.fullmatch(r"\w[\w.-]*@\w[\w.-]*:[^\s@]+", text)
-    return text if is_short else address(text, ("http", "https", "git", "ssh"))
+    if not re.fullmatch(r"\w[\w.-]*@\w[\w.-]*:[^\s@]+", text):
+        return address(text, ("http", "https", "git", "ssh"))
+    if "${" in text:
+        cause = "a variable cannot stand in this form of address"
+        raise InvalidValueError(cause, 'Write it as "ssh://user@host/path".')
+    return text
+
+
+def mirror(text: str) -> str:
+    if re.search("[?#]", address(text, ("http", "https"))):
+        raise InvalidValueError("a mirror is a folder, and has no query", "Remove it.")
+    return text.rstrip("/") + "/"
+
+
+def mirrors(bases: dict[str, str]) -> dict[str, str]:
+    files = bases.get("pypi", "")
+    if files.endswith("/simple/") or ("pypi-index" in bases and not files):
+        raise InvalidValueError(
+            "`pypi` must name the folder that holds PyPI's files",
+            'Write pypi = "https://HOST/packages", and the index as pypi-index.',
+        )
+    return bases
+
+
+def flake_reference(text: str) -> str:
+    """Nix fetches it, and so no variable can stand in it."""
+    with contextlib.suppress(ValueError):
+        if part := secret_in(text):
+            raise InvalidValueError(
+                f"this holds a credential ({part}), which would end up in the lock and the flake",
+                "Remove it, and give it to Nix in `access-tokens` or `netrc-file`.",
+            )
+    return text
 
 
 def relative_path(text: str) -> str:

@@ -1,0 +1,96 @@
+"""Which parts of an address are secret, and text without them."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from nixgen.errors import Line, refusal
+
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+IN_TEXT = re.compile(r"\b(?:https?|ssh|git)://[^\s`'\"<>()]+")
+
+_READABLE = re.compile(r"\w+://([^/?#\[\]\s]*@)?([\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/[^@\s]*)?")
+_LOGIN = re.compile(r"(\bhttps?://)[^/\s]*@")
+_PASSWORD = re.compile(r"(\b(?:ssh|git)://[^/\s:@]*):[^/\s]*@")
+_CONDA_TOKEN = re.compile(r"(\bhttps?://[^/\s]*)/t/[^/\s]+(?=/)")
+# Debian's pool, among others, has folders named t. A token is no plain word.
+_TOKEN_IN_PATH = re.compile(
+    r"^/t/(?=[^/]*[A-Z0-9])[\w-]{6,}(/|$)|/t/(?=[^/]*\d)[\w-]{32,}(/|$)", re.ASCII
+)
+_KNOWN_TOKEN = re.compile(
+    r"\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})"
+)
+_SECRET_PARAMETER = re.compile(
+    r"""(?ix) ( [?&;] (?:
+        [\w.-]*? (?: token | signature | secret | passw(?:or)?d | credentials? | hmac | jwt
+                   | (?:api|access|auth|private|subscription|rl) [_-]? key (?:[_-]?id)? )
+      | (?:[\w.-]*[_-])? (?: sig | auth | authorization | pass | pwd | sas )
+      | key (?! =[^&\s]*(?:[./]|%2F) )  # With these it names a file.
+    ) = ) ( [^&#\s`'"<>()]+ )"""
+)
+# A path's parts that are shorter are words such as "simple".
+_SHORTEST_TOKEN = 12
+
+_private: set[str] = set()
+
+
+def origin(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc.rpartition("@")[2].lower()
+
+
+def is_same(one: str, other: str) -> bool:
+    """Whatever their logins, escapes and closing slashes are."""
+    return len({unquote(without_login(url)).rstrip("/") for url in (one, other)}) == 1
+
+
+def without_login(text: str) -> str:
+    """`text`, with each address in it cleaned."""
+    return _PASSWORD.sub(r"\1@", _LOGIN.sub(r"\1", text))
+
+
+def without_conda_token(text: str) -> str:
+    return _CONDA_TOKEN.sub(r"\1", text)
+
+
+def secret_in(address: str) -> str | None:
+    """Where the address has what reads as a secret, in words that do not give it away."""
+    parts = urlsplit(address)
+    login = parts.netloc.rpartition("@")[0]
+    user, has_password, password = login.partition(":")
+    if not has_password:
+        secret = "" if parts.scheme.endswith("ssh") else user
+    else:
+        # GitHub takes a token as the user, with this word or nothing after it.
+        secret = user if password in ("", "x-oauth-basic") else password
+    if VARIABLE.sub("", secret):
+        return "its login"
+    if _TOKEN_IN_PATH.search(parts.path) or _KNOWN_TOKEN.search(address):
+        return "a token"
+    written = (found for found in _SECRET_PARAMETER.finditer(address) if VARIABLE.sub("", found[2]))
+    return next((f"its parameter `{found[1][1:-1]}`" for found in written), None)
+
+
+def checked_address(setting: str, address: str) -> str:
+    """Refuses one whose password would pass for its host or its path, and does not quote it."""
+    if not _READABLE.fullmatch(address):
+        way_out = "Write it as https://user:password@host/path, with %2F for a / in the password."
+        raise refusal(Line(setting), "this is not an address that nixgen can read", way_out)
+    keep_private(address)
+    return address
+
+
+def keep_private(address: str) -> None:
+    """For one of the user's settings. Any part of its path may be a token."""
+    _private.add(without_login(address))
+
+
+def without_secrets(text: str) -> str:
+    for address in filter(IN_TEXT.match, sorted(_private, reverse=True)):
+        host, *folders = address.partition("?")[0].rstrip("/").split("/")[2:]
+        for count in range(len(folders), 0, -1):
+            start = re.escape("/".join([host, *folders[:count]]))
+            text = re.sub(rf"{start}(?![\w-])", f"{host}/...", text)
+        for part in re.findall(rf"[^/?&=]{{{_SHORTEST_TOKEN},}}", address.partition(host)[2]):
+            text = text.replace(part, "...")
+    text = _SECRET_PARAMETER.sub(lambda f: f[0] if VARIABLE.fullmatch(f[2]) else f"{f[1]}...", text)
+    return _KNOWN_TOKEN.sub("...", without_conda_token(without_login(text)))
