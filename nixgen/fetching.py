@@ -8,9 +8,10 @@ from pathlib import Path
 
 from attrs import evolve
 
-from nixgen import console, emit, mirrors
+from nixgen import console, mirrors
 from nixgen.credentials import Logins
 from nixgen.download import AT_ONCE, download_to
+from nixgen.emit.mirror_list import recorded_mirrors
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
 from nixgen.lock.model import Lock, Source
@@ -24,10 +25,13 @@ from nixgen.resolve.sources import Sources
 
 def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
     """By hash, all but the files of a public registry."""
-    recorded = emit.recorded_mirrors(project.root)
-    # Debian's files move from its pool to its archive, and Nix knows only one of the two.
-    own = {name for name in recorded if name == "debian" or mirrors.site_mirror(name)}
-    closed = {name for name in recorded if project.logins.header_for(recorded[name])}
+    recorded = recorded_mirrors(project.root)
+    own = {
+        name
+        for name, base in recorded.items()
+        if name in project.manifest.mirrors or mirrors.mirror_of(base) or mirrors.is_users_own(name)
+    }
+    closed = {name for name in recorded.keys() - own if project.logins.header_for(recorded[name])}
     found = {}
     for source in lock.sources():
         name = mirrors.mirror_of(source.url)

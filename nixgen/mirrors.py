@@ -1,4 +1,4 @@
-"""The base addresses behind `mirror://NAME/`. They come from each registry's own client."""
+"""The base addresses behind `mirror://NAME/`: the user's, the project's, or else the client's."""
 
 import os
 import re
@@ -7,31 +7,43 @@ import subprocess
 from functools import cache
 from urllib.parse import urlsplit
 
-from nixgen.credentials import checked_address, without_login
-from nixgen.files import cache_folder, replace_files
+from nixgen import pypi
+from nixgen.addresses import checked_address
+from nixgen.credentials import Logins
+from nixgen.errors import NixgenError
+from nixgen.uv_settings import users_settings
 
 # For hosts that are not Debian, and for files that have left Debian's pool.
 _DEBIAN_SNAPSHOT = "https://snapshot.debian.org/archive/debian/20261220T000000Z/"
+_ON_DEBIANS_HOSTS = re.compile(r"https?://[\w.-]+\.debian\.org/debian/")
 
-# PyPI files a download under its BLAKE2 hash, and its mirrors keep that layout.
-_PYPI_FILE = re.compile(r"(.*/)([0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+)")
 
-NAMES = ("conda-forge", "debian", "pypi")
+def variable_for(name: str) -> str:
+    return f"NIXGEN_MIRROR_{name.upper().replace('-', '_')}"
 
 
 def site_mirror(name: str) -> str | None:
-    variable = f"NIXGEN_MIRROR_{name.upper().replace('-', '_')}"
-    return (
-        checked_address(variable, base).rstrip("/") + "/"
-        if (base := os.environ.get(variable))
-        else None
-    )
+    base = os.environ.get(variable_for(name))
+    return checked_address(variable_for(name), base).rstrip("/") + "/" if base else None
 
 
-def conda_forge() -> str:
-    from rattler import Channel
+def is_users_own(name: str) -> bool:
+    """Whether this user may fetch from elsewhere than a plain `nix build` does."""
+    # Debian's files move from its pool to its archive, and Nix knows only one of the two.
+    if name == "debian" or site_mirror(name):
+        return True
+    return name == "pypi" and users_settings().default_index is not None
 
-    return site_mirror("conda-forge") or str(Channel("conda-forge").base_url)
+
+def public(name: str) -> str | None:
+    """The registry itself. No setting of this machine shows in it."""
+    if name == "conda-forge":
+        from rattler import Channel
+
+        return str(Channel("conda-forge").base_url)
+    if name == "debian":
+        return next(filter(_ON_DEBIANS_HOSTS.fullmatch, _apt_sources()), _DEBIAN_SNAPSHOT)
+    return pypi.public_files() if name == "pypi" else None
 
 
 def debian() -> list[str]:
@@ -49,40 +61,28 @@ def _apt_sources() -> list[str]:
     return list(dict.fromkeys(re.findall(r"^https?://\S+/debian/$", listing, re.MULTILINE)))
 
 
-def pypi() -> str | None:
-    """Where uv last found PyPI's files on this machine."""
-    learned = cache_folder("mirrors") / "pypi"
-    return site_mirror("pypi") or (learned.read_text() if learned.exists() else None)
-
-
-def pypi_url(address: str) -> str:
-    """An address from uv as a lock spells it. Remembers the base of one that is PyPI's."""
-    address = without_login(address.partition("#")[0])
-    found = _PYPI_FILE.fullmatch(address)
-    if not found:
-        return address
-    if found[1] != pypi():
-        replace_files({cache_folder("mirrors") / "pypi": found[1].encode()})
-    return f"mirror://pypi/{found[2]}"
-
-
 def mirror_of(url: str) -> str | None:
     parts = urlsplit(url)
     return parts.netloc if parts.scheme == "mirror" else None
 
 
-def addresses(url: str) -> list[str]:
-    """The places where the file at `url` may be, best first."""
+def addresses(url: str, logins: Logins) -> list[str]:
+    """The places where this user may find the file at `url`, best first."""
     name = mirror_of(url)
     if name is None:
         return [url]
-    return [base + url.removeprefix(f"mirror://{name}/") for base in bases(name)]
+    return [base + url.removeprefix(f"mirror://{name}/") for base in bases(name, logins)]
 
 
-def bases(name: str) -> list[str]:
+def bases(name: str, logins: Logins) -> list[str]:
+    base = site_mirror(name)
+    if not base and name == "pypi" and (index := users_settings().default_index):
+        base = pypi.files_of(logins.added_to(index.url))
+    if base := base or logins.mirrors.get(name):
+        return [base]
     if name == "debian":
         return debian()
-    base = (
-        conda_forge() if name == "conda-forge" else pypi() if name == "pypi" else site_mirror(name)
-    )
-    return [base] if base else []
+    if base := public(name):
+        return [base]
+    way_out = f"Add {name} to the manifest's [mirrors], or set {variable_for(name)}."
+    raise NixgenError(f"nothing says where mirror://{name} is", way_out)

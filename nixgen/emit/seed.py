@@ -6,7 +6,8 @@ import tarfile
 import threading
 
 from nixgen import mirrors
-from nixgen.download import download
+from nixgen.credentials import Logins
+from nixgen.download import FROM_THE_ENVIRONMENT, download
 from nixgen.errors import InputError, NixgenError
 from nixgen.files import cache_folder, exclusive, replace_files
 from nixgen.lock.model import Source
@@ -14,23 +15,23 @@ from nixgen.lock.model import Source
 _AR_MAGIC_SIZE, _AR_HEADER_SIZE = 8, 60
 
 
-def seed_archive(package: Source, *, offline: bool) -> bytes:
+def seed_archive(package: Source, logins: Logins = FROM_THE_ENVIRONMENT, *, offline: bool) -> bytes:
     cached = cache_folder("seeds") / f"{package.sha256}.tar.xz"
     with exclusive(cached.parent):
         if not cached.exists():
-            deb = download(package.url, package.sha256, offline=offline, quiet=True)
+            deb = download(package.url, package.sha256, offline=offline, quiet=True, logins=logins)
             replace_files({cached: _repacked(deb.read_bytes())})
     return cached.read_bytes()
 
 
-def prepare_seed(package: Source) -> None:
+def prepare_seed(package: Source, logins: Logins) -> None:
     """Starts on the seed while the resolvers wait for the network."""
 
     def prepare() -> None:
         # Whoever needs it tries again, and reports.
         with contextlib.suppress(NixgenError, InputError, OSError):
-            seed_archive(package, offline=False)
-            mirrors.debian()
+            seed_archive(package, logins, offline=False)
+            mirrors.public("debian")
 
     threading.Thread(target=prepare, daemon=True).start()
 

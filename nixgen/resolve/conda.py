@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Coroutine, Iterable, Mapping
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +13,8 @@ from rattler import MatchSpec, RepoDataRecord
 from rattler.exceptions import GatewayError, InstallerError, SolverError
 
 from nixgen import console, mirrors, patience
+from nixgen.credentials import Logins
+from nixgen.download import FROM_THE_ENVIRONMENT, for_another_client
 from nixgen.errors import InputError, Keys, NixgenError, Problems, refusal
 from nixgen.files import cache_folder, exclusive
 from nixgen.lock.model import CondaPackage
@@ -58,15 +61,24 @@ def locked(record: RepoDataRecord) -> CondaPackage:
 
 
 class Conda:
-    def __init__(self, exclude_newer: str | None, offline: bool) -> None:
+    def __init__(
+        self, exclude_newer: str | None, offline: bool, logins: Logins = FROM_THE_ENVIRONMENT
+    ) -> None:
         self._cutoff = datetime.fromisoformat(exclude_newer) if exclude_newer else None
-        self._channel = mirrors.conda_forge()
+        self._offline, self._logins = offline, logins
         config = rattler.SourceConfig(
             cache_action="force-cache-only" if offline else "cache-or-fetch"
         )
         # rattler's limit is on a whole download, not on a pause in one.
         self._client = rattler.Client.default_client(2, timeout=3 * patience.seconds())
         self._gateway = rattler.Gateway(cache_folder("conda-index"), config, client=self._client)
+
+    @cached_property
+    def _channel(self) -> str:
+        (base,) = mirrors.bases("conda-forge", self._logins)
+        return for_another_client(
+            base, self._logins, "/noarch/repodata.json", offline=self._offline
+        )
 
     def solve(
         self,
@@ -117,7 +129,8 @@ class Conda:
     def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
         records = sorted(records, key=lambda record: record.file_name)
-        name = hashlib.sha256(" ".join(r.file_name for r in records).encode()).hexdigest()[:16]
+        # By content: another project's mirror may have other files under these names.
+        name = hashlib.sha256(" ".join(locked(r).sha256 for r in records).encode()).hexdigest()[:32]
         prefix = cache_folder(f"prefixes/{name}")
         with exclusive(prefix):
             if not (prefix / ".complete").exists():
@@ -218,7 +231,7 @@ class Conda:
         except (GatewayError, InstallerError) as error:
             raise NixgenError(
                 f"cannot read conda-forge at {self._channel}: {error}",
-                "Check the network, or name a mirror in NIXGEN_MIRROR_CONDA_FORGE.",
+                "Check the network, or name a mirror in [mirrors] or NIXGEN_MIRROR_CONDA_FORGE.",
             ) from None
 
 

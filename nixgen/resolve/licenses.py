@@ -1,6 +1,7 @@
 """The licences of the image's Python packages, which uv does not report."""
 
 import email
+import hashlib
 import tempfile
 import tomllib
 import zipfile
@@ -39,7 +40,9 @@ def with_licenses(
 
 
 def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str | None:
-    known = cache_folder("licenses") / file.sha256
+    # With the address, as nothing proves that a server's metadata is that of the file.
+    asked = repr((file.url, file.sha256, package.subdirectory))
+    known = cache_folder("licenses") / hashlib.sha256(asked.encode()).hexdigest()
     if not known.exists():
         if package.wheel and sources.offline:
             return None
@@ -51,8 +54,12 @@ def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str |
 def _of_wheel(wheel: Source, sources: Sources) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            url = f"{wheel.url}.metadata"
-            return download_to(Path(scratch), url, None, sources.logins).read_bytes()
+            path, mark, query = wheel.url.partition("?")
+            url = f"{path}.metadata{mark}{query}"
+            metadata = download_to(Path(scratch), url, None, sources.logins).read_bytes()
+            # Some servers have a page for every address.
+            if b"Metadata-Version:" in metadata:
+                return metadata
         except DownloadError as error:
             # Not every index serves a wheel's metadata apart (PEP 658).
             if error.status is None or error.status >= 429:

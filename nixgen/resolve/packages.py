@@ -13,6 +13,7 @@ from nixgen.manifest.model import Manifest
 from nixgen.project import Project
 from nixgen.project.rules import no_toolkit_version, toolkit_problems
 from nixgen.resolve.conda import Conda, Records
+from nixgen.resolve.indexes import Indexes
 from nixgen.resolve.libraries import LibraryResolver, without_compiler
 from nixgen.resolve.prefixes import Planner
 from nixgen.resolve.python import PythonResolver, torch_in
@@ -26,7 +27,7 @@ def resolve_packages(
     project: Project, sources: Sources, previous: Packages | None, updating: frozenset[str]
 ) -> Packages:
     manifest = project.manifest
-    conda = Conda(manifest.exclude_newer, sources.offline)
+    conda = Conda(manifest.exclude_newer, sources.offline, sources.logins)
     planner = Planner(conda, manifest, previous, updating)
     problems = Problems()
 
@@ -115,12 +116,15 @@ def _python_resolver(
     updating: frozenset[str],
 ) -> PythonResolver:
     manifest, offline = project.manifest, tables.sources.offline
+    indexes = Indexes(project.requirements, project.logins)
+    indexes.refuse_the_users_others()
     uv = Uv(
         python=tables.conda.install(interpreter.values(), "Python") / "bin/python3",
-        settings=project.requirements,
+        indexes=indexes,
         exclude_newer=manifest.exclude_newer,
         offline=offline,
         compiled=["torch", *manifest.extensions],
+        in_tables=[r for table in manifest.extensions.values() for r in table.dependencies or ()],
         refresh=[] if offline else _refresh_options(previous, updating),
     )
     version = str(interpreter["python"].version)

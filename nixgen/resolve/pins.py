@@ -11,12 +11,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from nixgen import mirrors
-from nixgen.credentials import without_login
+from nixgen import pypi
+from nixgen.addresses import secret_in
 from nixgen.errors import refusal
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.requirements import Wanted
 from nixgen.resolve.conda import GLIBC
+from nixgen.resolve.indexes import lines_to_add, place_of
 from nixgen.resolve.sources import Sources
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -46,8 +47,6 @@ class Pinner:
     kept: Sequence[PythonPackage]
     hashed: Sequence[Wanted]
     """Requirements that list the only files which they accept."""
-    indexes: Sequence[str]
-    """The addresses of the project's own."""
 
     def package(self, pin: dict[str, Any]) -> PythonPackage:
         package = PythonPackage(name=pin["name"], version=pin.get("version", "0"))
@@ -57,8 +56,9 @@ class Pinner:
             if old.name == package.name and (source := old.wheel or old.source)
         ]
         if vcs := pin.get("vcs"):
+            url = _checked(vcs["url"], pin)
             kept = next((source for source in known if source.commit == vcs["commit-id"]), None)
-            source = kept or self.sources.pin_git(vcs["url"], vcs["commit-id"], ("python",))
+            source = kept or self.sources.pin_git(url, vcs["commit-id"], ("python",))
             source = evolve(source, rev=vcs.get("requested-revision"))
             return evolve(package, source=source, subdirectory=vcs.get("subdirectory"))
 
@@ -77,8 +77,8 @@ class Pinner:
         # A wheel that was uploaded later must not displace the file in the lock. It does displace
         # the source of an extension, which is here because its table has been removed.
         staying = urls.keys() - {old.source.url for old in self.kept if old.source and old.declared}
-        file = min(files, key=lambda f: (self._url(f, pin) not in staying, self._rank(f)))
-        url = self._url(file, pin)
+        file = min(files, key=lambda f: (_url(f, pin, known) not in staying, self._rank(f)))
+        url = _checked(_url(file, pin, known), pin)
         if url in urls:
             source = urls[url]
         elif sha256 := file.get("hashes", {}).get("sha256"):
@@ -88,14 +88,6 @@ class Pinner:
         if _file_name(file).endswith(".whl"):
             return evolve(package, wheel=source)
         return evolve(package, source=source, subdirectory=file.get("subdirectory"))
-
-    def _url(self, file: dict[str, Any], pin: dict[str, Any]) -> str:
-        address = without_login(file["url"].partition("#")[0])
-        # In an index's link, a query is a signature: secret, and soon out of date.
-        address = address if "archive" in pin else address.partition("?")[0]
-        # A private index may file its wheels as PyPI does.
-        is_projects = urlsplit(address).netloc in (urlsplit(url).netloc for url in self.indexes)
-        return address if is_projects else mirrors.pypi_url(address)
 
     def _accepted(
         self, package: PythonPackage, files: list[dict[str, Any]]
@@ -123,6 +115,36 @@ class Pinner:
             return max(self.ranks.values()) + 1
         fitting = (self.ranks[tag] for tag in parse_wheel_filename(name)[3] if tag in self.ranks)
         return min(fitting, default=None)
+
+
+def _url(file: dict[str, Any], pin: dict[str, Any], known: Iterable[Source]) -> str | None:
+    """As the lock spells it. None for a file that a mirror of PyPI keeps in a layout of its own."""
+    address: str = file["url"].partition("#")[0]
+    if "pypi" not in pin:
+        # In an index's link, a query is a signature: secret, and soon out of date.
+        return address if "archive" in pin else address.partition("?")[0]
+    if found := pypi.FILE.fullmatch(address):
+        return f"mirror://pypi/{found['path']}"
+    same = (source.url for source in known if source.sha256 == file.get("hashes", {}).get("sha256"))
+    return next((url for url in same if url.startswith("mirror://pypi/")), None)
+
+
+def _checked(url: str | None, pin: dict[str, Any]) -> str:
+    if url is None:
+        raise refusal(
+            ("python",),
+            f"the mirror of PyPI {place_of(pin['pypi'])} does not keep {pin['name']} where PyPI"
+            " would, so only its own address could stand in the lock",
+            "Lock without that mirror, or make it one of the project's indexes:\n"
+            + lines_to_add(pin["pypi"]),
+        )
+    if part := secret_in(url):
+        raise refusal(
+            ("python",),
+            f"the address of {pin['name']} {place_of(url)} holds a credential ({part})",
+            "Give that address in python.overrides, with ${NAME} in place of the secret.",
+        )
+    return url
 
 
 def _file_name(file: dict[str, Any]) -> str:

@@ -20,7 +20,8 @@ from nixgen.files import cache_folder, replace_files
 from nixgen.overlays.steps.backend import backend_of, build_system
 from nixgen.resolve.metadata import Metadata, normalised
 from nixgen.resolve.nar import nar_sha256
-from nixgen.resolve.uv import UnresolvableError, Uv, host_environment
+from nixgen.resolve.uv import UnresolvableError, Uv
+from nixgen.uv_process import backend_environment
 
 _UNVERSIONED = "0.0.0"
 
@@ -44,6 +45,13 @@ def probe(
     """
     source = nar_sha256(tree or project), project.relative_to(tree or project)
     asked = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items())]
+    # These decide which build backend answers.
+    asked += [
+        uv.indexes.asked.indexes,
+        uv.indexes.asked.default_index,
+        uv.indexes.asked.prereleases,
+    ]
+    asked += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.compiled)]
     asked += [torch()] if metadata.builds_with_torch else []
     known = cache_folder("probes") / hashlib.sha256(repr(asked).encode()).hexdigest()
     if uv.refresh or not known.exists():
@@ -61,7 +69,7 @@ def _ask(
 ) -> Metadata:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         venv = Path(scratch, "venv")
-        env = host_environment() | {
+        env = backend_environment(Path(scratch)) | {
             "PATH": str(venv / "bin"),
             "SETUPTOOLS_SCM_PRETEND_VERSION": metadata.version or _UNVERSIONED,
             "CUDA_VISIBLE_DEVICES": "",

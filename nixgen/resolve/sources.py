@@ -1,5 +1,6 @@
 """Pinning git revisions and downloads by hash, and opening them to look inside."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -11,8 +12,9 @@ from pathlib import Path
 from attrs import frozen
 
 from nixgen import console, patience
+from nixgen.addresses import without_login
 from nixgen.credentials import Logins
-from nixgen.download import DownloadError, download
+from nixgen.download import DownloadError, download, for_another_client
 from nixgen.errors import NixgenError, Place, refusal
 from nixgen.files import cache_folder, exclusive
 from nixgen.lock.model import Source
@@ -20,6 +22,8 @@ from nixgen.overlays.steps.archives import unpack
 from nixgen.overlays.steps.fetch_git import checkout, git
 from nixgen.overlays.steps.step import BuildError
 from nixgen.resolve.nar import nar_sha256
+from nixgen.resolve.pages import is_stray_page
+from nixgen.variables import VariableError
 
 
 @frozen
@@ -33,8 +37,15 @@ class Sources:
             return kept
         try:
             file = download(url, offline=self.offline, logins=self.logins)
-        except DownloadError as error:
+        except (DownloadError, VariableError) as error:
             raise refusal(place, error.cause, error.way_out) from None
+        saved_as = place[2] if isinstance(place, tuple) and place[:2] == ("image", "files") else ""
+        if is_stray_page(file, url, str(saved_as)):
+            raise refusal(
+                place,
+                f"{url} answers with a web page, such as one to sign in, and not with the file",
+                "Give the address of the file itself, and its host a login in ~/.netrc.",
+            )
         return Source(url=url, sha256=file.name, size=file.stat().st_size)
 
     def pin_git(
@@ -45,6 +56,8 @@ class Sources:
         try:
             commit = self._commit_of(url, rev or "HEAD")
             tree = self.tree(url, commit)
+        except VariableError as error:
+            raise refusal(place, error.cause, error.way_out) from None
         except BuildError as error:
             raise refusal(
                 place,
@@ -83,7 +96,7 @@ class Sources:
     def _commit_of(self, url: str, rev: str) -> str:
         if re.fullmatch("[0-9a-f]{40}", rev):
             return rev
-        self._require_network(url)
+        address = self._for_git(url)
         with (
             tempfile.TemporaryDirectory() as scratch,
             console.working(f"Looking up {rev} in {url}"),
@@ -91,14 +104,14 @@ class Sources:
             folder, env = Path(scratch), os.environ | patience.for_git_and_uv()
             tags = [f"refs/tags/{rev}^{{}}", f"refs/tags/{rev}"]
             branches = [f"refs/heads/{rev}", rev]
-            listing = git(folder, "ls-remote", "--", url, *tags, *branches, env=env)
+            listing = git(folder, "ls-remote", "--", address, *tags, *branches, env=env)
             refs = {name: commit for commit, name in map(str.split, listing.splitlines())}
             for name in tags if self.exclude_newer else tags + branches:
                 if name in refs:
                     return refs[name]
 
             # A short commit, or a branch as it was on some day, needs the history.
-            git(folder, "clone", "--bare", "--filter=tree:0", "--", url, ".", env=env)
+            git(folder, "clone", "--bare", "--filter=tree:0", "--", address, ".", env=env)
             dated = [f"--before={self.exclude_newer}"] if refs else []
             commit = git(folder, "rev-list", "-1", "--first-parent", *dated, rev, "--", env=env)
         if not commit:
@@ -108,18 +121,21 @@ class Sources:
     def tree(self, url: str, commit: str) -> Path:
         """The files of a commit, in nixgen's cache."""
         folder = cache_folder("git")
+        # With the address, so that a project gets only what its own repository has.
+        tree = folder / f"{commit}-{hashlib.sha256(without_login(url).encode()).hexdigest()[:16]}"
         with exclusive(folder):
-            if not (folder / commit).exists():
-                self._require_network(url)
+            if not tree.exists():
+                address = self._for_git(url)
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
                     with console.working(f"Fetching {commit[:12]} from {url}"):
                         env = os.environ | patience.for_git_and_uv()
-                        checkout(url, commit, Path(scratch, "tree"), env)
-                    Path(scratch, "tree").rename(folder / commit)
-        return folder / commit
+                        checkout(address, commit, Path(scratch, "tree"), env)
+                    Path(scratch, "tree").rename(tree)
+        return tree
 
-    def _require_network(self, url: str) -> None:
+    def _for_git(self, url: str) -> str:
         if self.offline:
             raise NixgenError(f"{url} is not in the cache", "Lock without --offline.")
         if not shutil.which("git"):
             raise NixgenError(f"locking {url} needs git", "Install git.")
+        return for_another_client(url, self.logins, "/info/refs", offline=False)

@@ -1,11 +1,6 @@
 """Running uv: requirements in, pinned files out."""
 
-import contextlib
-import os
 import re
-import shutil
-import subprocess
-import sys
 import tempfile
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -16,21 +11,18 @@ import tomlkit
 from attrs import evolve, frozen
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from uv import find_uv_bin
 
-from nixgen import mirrors, patience
+from nixgen import patience, pypi, variables
+from nixgen.addresses import IN_TEXT
+from nixgen.download import for_another_client
 from nixgen.errors import NixgenError
 from nixgen.lock.model import PythonPackage
-from nixgen.manifest.requirements import Requirements
 from nixgen.resolve.conda import GLIBC
+from nixgen.resolve.indexes import Indexes
+from nixgen.uv_process import run_uv
 
-# The user's uv settings may say where packages are, but not which ones to take.
-_IGNORED_VARIABLES = re.compile(
-    "UV_(BUILD_CONSTRAINT|CONSTRAINT|EXCLUDE.*|FORK_STRATEGY|NO_BINARY.*|NO_BUILD.*|NO_SOURCES"
-    "|CONFIG_FILE|NO_CONFIG|OVERRIDE|PRERELEASE|PROJECT|PYTHON|RESOLUTION|TORCH_BACKEND|WORKING_DIR)"
-    "|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|PYTHONHOME"
-)
 _UNREACHABLE = re.compile(r"Failed to fetch|error sending request|Network connectivity is disabled")
+_ADDRESS = re.compile(r"git\+(\w+://[^/]+/[^@#]+).*|(https?://[^#]+).*")
 
 
 class UnresolvableError(Exception):
@@ -52,16 +44,21 @@ class Request:
 class Uv:
     python: Path | str
     """An interpreter of the image's version, as uv runs old sdists' setup.py to resolve them."""
-    settings: Requirements
+    indexes: Indexes
     exclude_newer: str | None
     offline: bool
     compiled: Sequence[str] = ()
     """What `create_environment` leaves out: too large to fetch, or the project's own to build."""
+    in_tables: Sequence[str] = ()
+    """The requirements that the manifest gives its extensions."""
     refresh: Sequence[str] = ()
     """Options that make uv ask the index again, instead of its cache."""
 
     def pins(self, request: Request) -> list[dict[str, Any]]:
-        """The `packages` of a pylock.toml."""
+        """The `packages` of a pylock.toml, with addresses as the project writes them.
+
+        One that is from PyPI or from its mirror has the key `pypi`, which says where that is.
+        """
         # uv takes a package from its own index only if the project itself requires it. So one that
         # another package turns out to need is required too, and the resolution is made again.
         undecided = self._bound_to_an_index() - set(map(_name_of, request.requirements))
@@ -75,7 +72,45 @@ class Uv:
                 raise
         if needed:
             return self.pins(evolve(request, requirements=[*request.requirements, *sorted(needed)]))
+        own, written = self._from_own_indexes(request, pins), self._addresses(request)
+        for pin in pins:
+            if _is_from_an_index(pin) and pin["name"] not in own:
+                pin["pypi"] = self.indexes.mirror or pypi.public_index()
+            others = (pin[kind] for kind in ("sdist", "archive", "vcs") if kind in pin)
+            for file in (*pin.get("wheels", ()), *others):
+                if "url" in file:
+                    file["url"] = variables.as_written(file["url"], written)
         return pins
+
+    def _from_own_indexes(self, request: Request, pins: list[dict[str, Any]]) -> set[str]:
+        """A file's address does not tell: any index may keep its files anywhere, in any layout."""
+        found = [pin for pin in pins if _is_from_an_index(pin)]
+        if not (found and self.indexes.own):
+            return set()
+        again = Request(
+            requirements=[f"{pin['name']}==={pin['version']}" for pin in found],
+            known_metadata=[{"name": pin["name"]} for pin in found],
+            options=request.options,
+        )
+        with tempfile.TemporaryDirectory() as scratch:
+            result = Path(scratch, "requirements.txt")
+            self._compile(again, result, "--no-annotate", "--emit-index-annotation")
+            listed = re.findall(r"^([\w.-]+)==.*\s+# from (\S+)", result.read_text("utf-8"), re.M)
+        return {name for name, index in listed if self.indexes.is_own(index)}
+
+    def expanded(self, requirement: str) -> str:
+        """As uv must have it. Left to itself, uv would expand a variable for any host."""
+        if not (address := _address_of(requirement)):
+            return requirement
+        logins, is_git = self.indexes.logins, f"git+{address}" in requirement
+        sent = for_another_client(address, logins, "/info/refs" * is_git, offline=self.offline)
+        return requirement.replace(address, sent if is_git else logins.added_to(sent), 1)
+
+    def _addresses(self, request: Request) -> list[str]:
+        """Those in which a variable may stand."""
+        asked = (*request.requirements, *request.constraints, *request.overrides, *self.in_tables)
+        found = [*map(_address_of, asked), self.indexes.mirror]
+        return [*filter(None, found), *self.indexes.own]
 
     def _pins(self, request: Request) -> list[dict[str, Any]]:
         with tempfile.TemporaryDirectory() as scratch:
@@ -85,7 +120,7 @@ class Uv:
             return list(tomllib.loads(result.read_text("utf-8")).get("packages", []))
 
     def _bound_to_an_index(self) -> set[str]:
-        return {_name_of(name) for index in self.settings.indexes for name in index.packages}
+        return {_name_of(name) for index in self.indexes.asked.indexes for name in index.packages}
 
     def dependencies(self, request: Request, pins: list[dict[str, Any]]) -> dict[str, set[str]]:
         """What each of `pins` needs. Only uv's requirements.txt format says so."""
@@ -109,21 +144,16 @@ class Uv:
 
     def create_environment(self, folder: Path, requirements: Sequence[str]) -> None:
         """A virtual environment with `requirements`, on this host."""
-        self._run(
-            folder.parent, "venv", "--allow-existing", "--python", str(self.python), str(folder)
-        )
+        request = Request(requirements=requirements, excludes=self.compiled)
+        venv = ("venv", "--allow-existing", "--python", str(self.python), str(folder))
+        self._run(request, folder.parent, *venv)
         if requirements:
-            request = Request(requirements=requirements, excludes=self.compiled)
-            self._write_project(request, folder.parent)
-            self._run(
-                folder.parent,
-                *("pip", "install", "--python", str(folder), "-r", "pyproject.toml"),
-                *self._options(request),
-            )
+            install = ("pip", "install", "--python", str(folder), "-r", "pyproject.toml")
+            self._run(request, folder.parent, *install, *self._options(request))
 
     def _compile(self, request: Request, result: Path, *options: str) -> None:
-        self._write_project(request, result.parent)
         self._run(
+            request,
             result.parent,
             *("pip", "compile", "pyproject.toml", "--no-header", "-o", result.name),
             *("--python", str(self.python)),
@@ -134,8 +164,7 @@ class Uv:
         )
 
     def _options(self, request: Request) -> list[str]:
-        # Spelled out, so that the user's uv.toml has no say in them.
-        prereleases = "allow" if self.settings.prereleases else "if-necessary"
+        prereleases = "allow" if self.indexes.asked.prereleases else "if-necessary"
         options = ["--resolution=highest", f"--prerelease={prereleases}"]
         if self.exclude_newer:
             options.append(f"--exclude-newer={self.exclude_newer}")
@@ -143,65 +172,46 @@ class Uv:
             options += [f"--exclude-newer-package={name}=false" for name in _exactly_pinned(asked)]
         return options
 
-    def _write_project(self, request: Request, folder: Path) -> None:
-        indexes: list[dict[str, object]] = []
-        sources: dict[str, dict[str, str]] = {}
-        for number, index in enumerate(self.settings.indexes):
-            name = index.name or f"index-{number}"
-            kind = {"format": "flat"} if index.flat else {}
-            indexes.append(
-                {"name": name, "url": index.url, "explicit": bool(index.packages), **kind}
-            )
-            sources |= {package: {"index": name} for package in index.packages}
-        if self.settings.default_index:
-            indexes.append({"url": self.settings.default_index, "default": True})
-        settings = {
-            "constraint-dependencies": list(request.constraints),
-            "override-dependencies": list(request.overrides),
+    def _settings(self, request: Request) -> dict[str, Any]:
+        def expanded(requirements: Iterable[str]) -> list[str]:
+            return list(map(self.expanded, requirements))
+
+        return self.indexes.for_uv(offline=self.offline) | {
+            "constraint-dependencies": expanded(request.constraints),
+            "override-dependencies": expanded(request.overrides),
             "exclude-dependencies": list(request.excludes),
             # Fails at once, so that nixgen asks such a package itself, without torch's gigabytes.
             "build-constraint-dependencies": ["torch<0"],
             "dependency-metadata": list(request.known_metadata),
-            "index": indexes,
-            "sources": sources,
         }
-        project = {"name": "your-manifest", "version": "0", "dependencies": [*request.requirements]}
-        document = {"project": project, "tool": {"uv": settings}}
-        (folder / "pyproject.toml").write_text(tomlkit.dumps(document), "utf-8")
 
-    def _run(self, folder: Path, *arguments: str) -> None:
-        common = ["--quiet", "--color=never", "--no-python-downloads", "--system-certs"]
-        env = host_environment() | patience.for_git_and_uv() | {"UV_NO_WRAP": "1"}
-        # That file would replace the project's settings. As the system's, it lies under them.
-        if named := os.environ.get("UV_CONFIG_FILE"):
-            (folder / "uv").mkdir(exist_ok=True)
-            shutil.copyfile(named, folder / "uv/uv.toml")
-            env["XDG_CONFIG_DIRS"] = str(folder)
-        result = subprocess.run(
-            [find_uv_bin(), *arguments, *common, *(["--offline"] if self.offline else [])],
-            cwd=folder,
-            env=env,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
+    def _run(self, request: Request, folder: Path, *arguments: str) -> None:
+        result = run_uv(
+            folder,
+            [*arguments, *(["--offline"] if self.offline else [])],
+            requirements=list(map(self.expanded, request.requirements)),
+            settings=self._settings(request),
+            # uv keeps what a setup.py requires, whichever Python it said that under.
+            cache=Path(self.python).resolve().name,
         )
-        report = result.stderr.strip()
+        written = self._addresses(request)
+        report = IN_TEXT.sub(
+            lambda url: variables.as_written(url[0], written), result.stderr.strip()
+        )
         if result.returncode and _UNREACHABLE.search(report):
             raise NixgenError(f"cannot reach a Python index:\n{report}", patience.WAY_OUT)
         if result.returncode:
             raise UnresolvableError(report)
 
 
-def locate_pypi(settings: Requirements, *, offline: bool) -> None:
-    """Teaches `mirrors` where PyPI's files are, by asking uv for any one of them."""
-    index = Requirements(default_index=settings.default_index)
-    uv = Uv(python=sys.executable, settings=index, exclude_newer=None, offline=offline)
-    with contextlib.suppress(UnresolvableError):
-        mirrors.pypi_url(uv.pins(Request(requirements=["pip"]))[0]["wheels"][0]["url"])
+def _is_from_an_index(pin: dict[str, Any]) -> bool:
+    return "wheels" in pin or "sdist" in pin
 
 
-def host_environment() -> dict[str, str]:
-    return {k: value for k, value in os.environ.items() if not _IGNORED_VARIABLES.fullmatch(k)}
+def _address_of(requirement: str) -> str | None:
+    """Without a revision or a fragment."""
+    found = "://" in requirement and _ADDRESS.fullmatch(Requirement(requirement).url or "")
+    return found[1] or found[2] if found else None
 
 
 def _name_of(requirement: str) -> str:
@@ -224,7 +234,7 @@ def _as_pylock(packages: Iterable[PythonPackage]) -> dict[str, Any]:
 
     def entry(package: PythonPackage) -> dict[str, Any]:
         pin: dict[str, Any] = {"name": package.name, "version": package.version}
-        if (source := package.source) and source.commit:
+        if (source := package.source) and source.commit and "${" not in source.url:
             asked = {"requested-revision": source.rev} if source.rev else {}
             pin["vcs"] = {"type": "git", "url": source.url, "commit-id": source.commit, **asked}
         return pin
