@@ -53,6 +53,7 @@ def test_an_index_and_a_repository_with_a_password(project, private, server, tmp
     user = {
         "UV_INDEX_MY_TEAM_USERNAME": "reader",
         "UV_INDEX_MY_TEAM_PASSWORD": PASSWORD,
+        "NIXGEN_SEND_UV_INDEX_MY_TEAM_PASSWORD": private.host,
         "GIT_CONFIG_COUNT": 1,
         "GIT_CONFIG_KEY_0": "credential.helper",
         "GIT_CONFIG_VALUE_0": f"store --file={tmp_path}/logins",

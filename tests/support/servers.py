@@ -28,6 +28,12 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             self._git()
 
     def _is_let_in(self):
+        self.server.asked.append(self.path)
+        if target := self.server.redirects.get(self.path.split("/")[1]):
+            self.send_response(302)
+            self.send_header("Location", target + self.path)
+            self.end_headers()
+            return False
         login = self.server.login
         wanted = login and f"Basic {base64.b64encode(login.encode()).decode()}"
         if self.headers.get("Authorization") == wanted:
@@ -69,10 +75,14 @@ class FileServer:
             ("127.0.0.1", 0), lambda *arguments: _Handler(*arguments, directory=str(folder))
         )
         self._server.login = login
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.asked = self._server.asked = []
+        self.redirects = self._server.redirects = {}
+        """For a top folder, the server to which its requests are sent on."""
+        self.host = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"http://{self.host}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
@@ -106,6 +116,20 @@ class FileServer:
             for member, content in members.items():
                 archive.writestr(zipfile.ZipInfo(member), content)
         return self.add_to_index(name, f"{stem}-{tag}.whl", wheel.getvalue(), index)
+
+    def add_as_pypi(self, name, version, top, files_on=None):
+        """A wheel in PyPI's layout below `top`, perhaps on another server. Returns the index."""
+        self.add_wheel(name, version, files={f"{name}.py": f"print('{top}')"}, index="staging")
+        (wheel,) = self.folder.glob(f"staging/{name}/*-{version}-*.whl")
+        content = wheel.read_bytes()
+        digest = hashlib.blake2b(content, digest_size=32).hexdigest()
+        path = f"{top}/packages/{digest[:2]}/{digest[2:4]}/{digest[4:]}/{wheel.name}"
+        url = (files_on or self).add(
+            path, content
+        ) + f"#sha256={hashlib.sha256(content).hexdigest()}"
+        link = url if files_on else url.replace(f"{self.url}/{top}", "../..")
+        self.add(f"{top}/simple/{name}/index.html", f'<a href="{link}">{wheel.name}</a>')
+        return f"{self.url}/{top}/simple"
 
     def add_sdist(self, name, version, files, index="index"):
         stem = f"{name.replace('-', '_')}-{version}"
