@@ -1,6 +1,7 @@
 """Which parts of an address are secret, and text without them."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
 
 from nixgen.errors import Line, refusal
@@ -70,6 +71,11 @@ def secret_in(address: str) -> str | None:
     return next((f"its parameter `{found[1][1:-1]}`" for found in written), None)
 
 
+def secret_among(requirements: Iterable[str]) -> str | None:
+    urls = (url for requirement in requirements for url in IN_TEXT.findall(requirement))
+    return next(filter(None, map(secret_in, urls)), None)
+
+
 def checked_address(setting: str, address: str) -> str:
     """Refuses one whose password would pass for its host or its path, and does not quote it."""
     if not _READABLE.fullmatch(address):
@@ -90,7 +96,7 @@ def without_secrets(text: str) -> str:
         for count in range(len(folders), 0, -1):
             start = re.escape("/".join([host, *folders[:count]]))
             text = re.sub(rf"{start}(?![\w-])", f"{host}/...", text)
-        for part in re.findall(rf"[^/?&=]{{{_SHORTEST_TOKEN},}}", address.partition(host)[2]):
+        for part in re.findall(rf"[^/?&=]{{{_SHORTEST_TOKEN},}}", address.split(f"//{host}", 1)[1]):
             text = text.replace(part, "...")
     text = _SECRET_PARAMETER.sub(lambda f: f[0] if VARIABLE.fullmatch(f[2]) else f"{f[1]}...", text)
     return _KNOWN_TOKEN.sub("...", without_conda_token(without_login(text)))

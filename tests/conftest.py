@@ -31,6 +31,8 @@ def _isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("NIXGEN_", "NP_"))]:
             patch.delenv(name)
+        for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
+            patch.delenv(name, raising=False)
         patch.setenv("NIXGEN_MIRROR_DEBIAN", mirrors.debian()[0])
         patch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", CLOSED_PORT)
         # Too old for nixpkgs, so `builder = "auto"` never asks GitHub.

@@ -189,6 +189,15 @@ def test_a_strangers_index_gets_no_password_by_its_name(locked, stranger):
     assert stranger.asked == []
 
 
+def test_a_login_in_what_an_extension_requires_is_not_recorded(locked, server):
+    wheel = f"http://me:{TOKEN}@{server.host}/x-1-py3-none-any.whl"
+    table = f'[project]\nname = "local"\nversion = "1"\noptional-dependencies.dev = ["x @ {wheel}"]'
+    locked.write(files={"local/pyproject.toml": table})
+    locked.edit("[python]", '[python.extensions.local]\npath = "local"')
+    errors = locked.nixgen("lock", status=2).stderr
+    assert "local requires holds a credential" in errors and TOKEN not in errors
+
+
 def test_uv_has_no_variable_to_expand_in_what_a_package_requires(locked, stranger):
     stranger.add_wheel("lure", "1", requires=[f"x @ {stranger.url}/${{KEY}}/x-1-py3-none-any.whl"])
     wheel = f"{stranger.url}/index/lure/lure-1-py3-none-any.whl"
