@@ -6,6 +6,7 @@ from attrs import evolve
 
 from nixgen import emit, visibility
 from nixgen import lock as lock_file
+from nixgen.emit import mirror_list
 from nixgen.errors import NixgenError
 from nixgen.files import exclusive
 from nixgen.lock.changes import describe_changes
@@ -29,7 +30,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
             if not offline:
                 from nixgen.emit.seed import prepare_seed
 
-                prepare_seed(lock_file.pinned_bootstrap().seed)
+                prepare_seed(lock_file.pinned_bootstrap().seed, project.logins)
             lock = resolve(project, previous, update, offline=offline)
             # The bootstrap belongs to the builders, and changes only with something else.
             if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
@@ -41,7 +42,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
             and update != ()
             and emit.restore_project(project, lock, offline=offline)
         ):
-            emit.refresh_project(project, lock, offline=offline)
+            emit.refresh_project(project, lock)
         else:
             emit.write_project(project, lock, offline=offline)
         visibility.show_to_git(project)
@@ -60,6 +61,8 @@ def current_lock(project: Project, *, require_flake: bool) -> Lock:
     has_flake = require_flake or (project.root / "nix/builders").exists()
     if has_flake and (outdated := emit.outdated_files(project.root)):
         raise NixgenError(f"the lock does not match {', '.join(outdated)}", way_out)
+    if has_flake and mirror_list.is_for_other_mirrors(project):
+        raise NixgenError(f"[mirrors] does not match {mirror_list.FILE_NAME}", way_out)
     return lock
 
 

@@ -154,7 +154,7 @@ def test_a_clone_with_only_the_lock_gets_the_same_build_on_a_fresh_machine(
 
 
 def test_a_mirror_changes_no_store_path(original, locked):
-    locked.nixgen("lock", NIXGEN_MIRROR_PYPI="https://example.org/wheels")
+    locked.edit("\n[", '\nmirrors.pypi = "https://example.org/wheels"\n[').nixgen("lock")
     assert "https://example.org/wheels/" in (locked.root / "nix/mirrors.nix").read_text()
     assert locked.store_path("default") == original.store_path("default")
     locked.nixgen("lock", "--check")

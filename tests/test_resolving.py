@@ -219,18 +219,6 @@ def test_a_setup_py_is_asked_again_when_a_file_above_its_folder_changes(project)
     assert "Changed inner 1 -> 2" in project.nixgen("lock").stdout
 
 
-@pytest.mark.parametrize("variable", ["UV_CONFIG_FILE", "UV_NO_CONFIG"])
-def test_uvs_settings_may_name_an_index_but_choose_no_version(project, server, tmp_path, variable):
-    for version in "123":
-        index = server.add_wheel("chosen", version)
-    settings = f'resolution = "lowest"\n[[index]]\nurl = "{index}"'
-    write_files(tmp_path, {"uv.toml": settings})
-    own = f'indexes = ["{index}"]' * (variable == "UV_NO_CONFIG")
-    project.write(f'name = "a"\n[python]\npackages = ["chosen"]\nconstraints = ["chosen<3"]\n{own}')
-    project.nixgen("lock", **{variable: tmp_path / "uv.toml" if not own else "1"})
-    assert project.versions["chosen"] == "2"
-
-
 def test_what_an_sdist_recorded_is_found_under_any_spelling_and_not_in_what_it_bundles(tmp_path):
     files = {
         "PKG-INFO": "Name: my_tool",

@@ -8,8 +8,12 @@ from support.projects import REPOSITORY
 # A part imports only those on earlier lines.
 LAYERS = """
     __version__ compat errors files overlays
-    credentials manifest patience
-    console mirrors recipes transfer
+    addresses
+    patience uv_settings variables
+    credentials manifest
+    console recipes transfer uv_process
+    pypi
+    mirrors
     download project
     lock nix worktree
     overview resolve tools

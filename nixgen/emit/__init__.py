@@ -1,22 +1,20 @@
 """Writes the lock, the flake and `nix/` into a project, all or nothing."""
 
-import re
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
-from nixgen import console, mirrors
+from nixgen import console
 from nixgen import lock as lock_file
-from nixgen.credentials import without_credentials, without_login
-from nixgen.emit import state
+from nixgen.emit import mirror_list, state
 from nixgen.emit.state import HEADER
-from nixgen.errors import Line, NixgenError, Problems
+from nixgen.errors import Line, Problems
 from nixgen.files import remove_drafts, replace_files
 from nixgen.lock.model import Lock
 from nixgen.project import Project
 
 SEED = "nix/seed.tar.xz"
-_MIRRORS = "nix/mirrors.nix"
+_MIRRORS = mirror_list.FILE_NAME
 _BUILDERS = "nix/builders/"
 
 
@@ -28,11 +26,6 @@ def has_own_flake(root: Path) -> bool:
 
 def generated_names(root: Path) -> list[str]:
     return [*state.read_state(root)[1], state.FILE_NAME, _MIRRORS]
-
-
-def recorded_mirrors(root: Path) -> dict[str, str]:
-    """The base addresses that Nix will use, by mirror name."""
-    return dict(re.findall(r'([\w-]+) = "([^"]*)";', (root / _MIRRORS).read_text("utf-8")))
 
 
 def outdated_files(root: Path) -> list[str]:
@@ -61,12 +54,12 @@ def renewed_state(project: Project) -> bytes:
     return state.state_file(project, lock, state.read_state(project.root)[1])
 
 
-def refresh_project(project: Project, lock: Lock, *, offline: bool) -> None:
+def refresh_project(project: Project, lock: Lock) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
     root = project.root
     files = {state.FILE_NAME: renewed_state(project)}
-    if not (root / _MIRRORS).exists() or any(map(mirrors.site_mirror, mirrors.NAMES)):
-        files[_MIRRORS] = _mirrors_file(project, lock_file.lock_text(lock), offline)
+    if not mirror_list.is_current(project):
+        files[_MIRRORS] = mirror_list.mirror_list(project, lock_file.lock_text(lock))
     _write_changed(root, files)
 
 
@@ -98,7 +91,7 @@ def write_project(project: Project, lock: Lock, *, offline: bool) -> None:
     files = {
         lock_file.FILE_NAME: text,
         **generated,
-        _MIRRORS: _mirrors_file(project, text.decode(), offline),
+        _MIRRORS: mirror_list.mirror_list(project, text.decode()),
         state.FILE_NAME: state.state_file(project, text, hashes),
     }
     if not before:
@@ -124,7 +117,7 @@ def _generated(project: Project, lock: Lock, offline: bool) -> dict[str, bytes]:
         **overlay_files(project.manifest, lock),
         # Other line ends in a builder would be another digest.
         "nix/.gitattributes": b"* -text linguist-generated\n",
-        SEED: seed_archive(lock.bootstrap.seed, offline=offline),
+        SEED: seed_archive(lock.bootstrap.seed, project.logins, offline=offline),
         **({} if has_own_flake(project.root) else flake_files(project.manifest, lock)),
     }
 
@@ -155,18 +148,3 @@ def _write_changed(root: Path, files: dict[str, bytes]) -> None:
             if not (root / name).is_file() or (root / name).read_bytes() != content
         }
     )
-
-
-def _mirrors_file(project: Project, lock_text: str, offline: bool) -> bytes:
-    from nixgen.emit.overlays import mirrors_file
-
-    used = set(re.findall(r'"mirror://([^/]+)/', lock_text))
-    if "pypi" in used and mirrors.pypi() is None:
-        from nixgen.resolve.uv import locate_pypi
-
-        locate_pypi(project.requirements, offline=offline)
-    if unknown := [name for name in sorted(used) if not mirrors.bases(name)]:
-        variable = f"NIXGEN_MIRROR_{unknown[0].upper().replace('-', '_')}"
-        raise NixgenError(f"nothing says where mirror://{unknown[0]} is", f"Set {variable}.")
-    clean = {name: without_credentials if name == "conda-forge" else without_login for name in used}
-    return mirrors_file({name: clean[name](mirrors.bases(name)[0]) for name in sorted(used)})

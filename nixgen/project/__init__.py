@@ -31,7 +31,9 @@ class Project:
 
     @property
     def logins(self) -> Logins:
-        return Logins({index.name: index.url for index in self.requirements.indexes if index.name})
+        asked = self.requirements
+        default: dict[str, str | None] = {asked.default_index: None} if asked.default_index else {}
+        return Logins(default | {i.url: i.name for i in asked.indexes}, self.manifest.mirrors)
 
     @contextmanager
     def locating(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from nixgen import console
+from nixgen.addresses import secret_among
 from nixgen.compat.torch import Torch
 from nixgen.errors import Place, refusal
 from nixgen.lock.model import Declared, PythonPackage, Source
@@ -79,6 +80,9 @@ class ExtensionReader:
         if metadata.name and canonicalize_name(metadata.name) != name:
             cause = f"this source is the package {metadata.name}"
             raise refusal(place, cause, "Give the table that name.")
+        if part := secret_among([*(metadata.requires or ()), *static.build_system]):
+            cause = f"an address that {name} requires holds a credential ({part})"
+            raise refusal(place, cause, "Remove it there, as the lock records what it requires.")
         declared = Declared(
             requires=metadata.requires or (), build_system=static.build_system, kernels=kernels
         )
@@ -98,7 +102,7 @@ class ExtensionReader:
             package,
             requires=declared.requires + hidden
             if table.dependencies is None
-            else table.dependencies,
+            else tuple(map(self.uv.expanded, table.dependencies)),
             build_requires=(*metadata.build_system, *metadata.asked_by_backend),
             builds_with_torch=metadata.builds_with_torch,
         )

@@ -202,7 +202,7 @@ def _named_version(table: LibraryTable, source: Source | None) -> str:
 def local_libraries_hold(project: Project, lock: Packages) -> bool:
     """For a lock that answers the manifest. Needs no network."""
     sources = Sources(None, True, project.logins)
-    tables = Tables(project.root, sources, Conda(None, offline=True))
+    tables = Tables(project.root, sources, Conda(None, True, project.logins))
     toolkit = Release.parse(lock.cuda) if lock.cuda else None
     resolver = LibraryResolver(project.manifest, tables, toolkit, None, lock.libraries, frozenset())
     return resolver.local_sources_hold()

@@ -65,8 +65,7 @@ class PythonResolver:
         self._preferred = [p for p in kept if previous and previous.packages.get(p.name) == p]
         wanted = [*project.requirements.packages, *project.requirements.constraints]
         hashed = [w for w in wanted if w.hashes]
-        indexes = [index.url for index in project.requirements.indexes]
-        self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed, indexes)
+        self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed)
         self._git: dict[str, Source] = {}
         self._reader = ExtensionReader(
             project, uv, self._pinner, tables, cache(self._torch_for_probes)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .lfs import refuse_installed_pointers
 from .library_build import LibraryBuild
 from .references import forgetting_all_but
 from .static_libraries import without_stamps
@@ -18,6 +19,7 @@ def main(out: Path, build: dict[str, Any], keep: list[str]) -> None:
     work = out / ".build"
     LibraryBuild(**snake_case(build), prefix=str(out)).build(work)
     remove(work)
+    refuse_installed_pointers(build["name"], Path(build["source"]["path"]), out)
     if not any(regular_files(out)):
         raise BuildError(f"{build['name']} installed nothing. Its files belong in ${{out}}.")
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from .lfs import refuse_installed_pointers
 from .python_build import PythonBuild
 from .references import forgetting_all_but
 from .static_libraries import without_stamps
@@ -18,6 +19,7 @@ def main(out: Path, build: dict[str, Any], interpreter: str, keep: list[str]) ->
     forget = forgetting_all_but(keep)
     install_wheel(wheel, out, Path(interpreter), lambda content: without_stamps(forget(content)))
     remove(work)
+    refuse_installed_pointers(build["name"], Path(build["source"]["path"]), out)
 
 
 if __name__ == "__main__":
