@@ -8,8 +8,12 @@ from support.projects import REPOSITORY
 # A part imports only those on earlier lines.
 LAYERS = """
     __version__ compat errors files overlays scratch stopping
-    credentials manifest patience vendor_folder
-    console mirrors recipes transfer
+    addresses vendor_folder
+    patience uv_settings variables
+    credentials manifest
+    console recipes transfer uv_process
+    pypi
+    mirrors
     download project
     local lock nix
     overview resolve tools

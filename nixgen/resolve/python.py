@@ -70,8 +70,7 @@ class PythonResolver:
         wanted = [*project.requirements.packages, *project.requirements.constraints]
         hashed = [w for w in wanted if w.hashes and not wheel_path(w)]
         self._wheels = LocalWheels.of(project)
-        indexes = [index.url for index in project.requirements.indexes]
-        self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed, indexes)
+        self._pinner = Pinner(tables.sources, ranked_tags(version), kept, hashed)
         self._git: dict[str, Source] = {}
         self._reader = ExtensionReader(
             project, uv, self._pinner, tables, cache(self._torch_for_probes)
