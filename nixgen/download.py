@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import tempfile
 from pathlib import Path
 
 from nixgen import console, mirrors, patience, variables
@@ -10,6 +9,7 @@ from nixgen.addresses import without_login, without_secrets
 from nixgen.credentials import Logins
 from nixgen.errors import NixgenError
 from nixgen.files import cache_folder
+from nixgen.scratch import scratch_folder
 
 AT_ONCE = 8
 FROM_THE_ENVIRONMENT = Logins()
@@ -76,8 +76,8 @@ def for_another_client(address: str, logins: Logins, below: str = "", *, offline
 
 
 def _checked(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        draft = Path(scratch, "draft")
+    with scratch_folder(folder) as scratch:
+        draft = scratch / "draft"
         _fetch(url, draft, logins)
         with draft.open("rb") as stream:
             found = hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """Fetches as the user what Nix's builders, which have no login, may be unable to reach."""
 
-import tempfile
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from nixgen.overlays.steps.step import BuildError
 from nixgen.project import Project
 from nixgen.resolve.nar import nar_sha256
 from nixgen.resolve.sources import Sources
+from nixgen.scratch import scratch_folder
 
 
 def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
@@ -52,16 +52,16 @@ def fetch_as_user(
 
     def add(fetch: Derivation) -> None:
         source = sources[fetch.sha256]
-        with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as scratch:
+        with scratch_folder(cache_folder("downloads")) as scratch:
             path = cache_folder("downloads") / source.sha256
             if source.commit:
                 path = _tree(source, logins)
             elif not path.exists():
-                path = download_to(Path(scratch), source.url, source.sha256, logins)
+                path = download_to(scratch, source.url, source.sha256, logins)
             # Calls of nix-portable rewrite each other's settings.
             with one_at_a_time:
                 nix.must(
-                    "store", *_adding(nix, source, path), "--name", fetch.name, scratch=scratch
+                    "store", *_adding(nix, source, path), "--name", fetch.name, scratch=str(scratch)
                 )
 
     wanted = [fetch for fetch in fetches if fetch.sha256 in sources]

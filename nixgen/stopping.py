@@ -3,10 +3,14 @@
 import contextlib
 import os
 import signal
+import threading
 from types import FrameType
+
+from nixgen.scratch import remove_all_open
 
 _SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _SECONDS_TO_TIDY_UP = 5
+_SECONDS_FOR_THREADS = 2
 
 
 class Stopped(KeyboardInterrupt):
@@ -26,7 +30,16 @@ def _stop(number: int, _frame: FrameType | None) -> None:
     for other in _SIGNALS:
         signal.signal(other, lambda *_: None)
     end_children()
-    raise Stopped(number)
+    stopped = Stopped(number)
+    # A thread that downloads cannot be interrupted, and its pool would wait for it.
+    threading.Timer(_SECONDS_FOR_THREADS, _end_now, [stopped.exit_code]).start()
+    raise stopped
+
+
+def _end_now(exit_code: int) -> None:
+    end_children()
+    remove_all_open()
+    os._exit(exit_code)
 
 
 def end_children() -> None:

@@ -78,6 +78,23 @@ def test_a_stopped_push_sends_no_more(built, tmp_path, number):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_stopped_command_waits_for_no_download(built, project, server, tmp_path):
+    url = server.add("weights.bin", secrets.token_hex(8))
+    site = {"NIXGEN_MIRROR_SITE": server.url}
+    manifest = f'{MANIFEST}image.files."/w".url = "mirror://site/{url.rpartition("/")[2]}"'
+    built.copy_to(project.root).write(manifest).nixgen("lock", **site)
+    with faulty_server("stalls") as (url, asked):
+        cache = tmp_path / "cache"
+        slow = {"NIXGEN_MIRROR_SITE": url, "NIXGEN_TIMEOUT": "9999", "XDG_CACHE_HOME": str(cache)}
+        with under_way(project, ["build"], lambda _: asked, tmp_path / "tmp", **slow) as (
+            process,
+            _,
+        ):
+            process.terminate()
+            assert process.wait(timeout=120) == 143
+    assert drafts(cache, tmp_path / "tmp") == []
+
+
 def test_a_stopped_build_ends_its_builders(built, project, tmp_path):
     overlay = f"""
         final: prev: {{

@@ -7,8 +7,8 @@ from support.projects import REPOSITORY
 
 # A part imports only those on earlier lines.
 LAYERS = """
-    __version__ compat errors files overlays scratch stopping
-    addresses vendor_folder
+    __version__ compat errors files overlays scratch
+    addresses stopping vendor_folder
     patience uv_settings variables
     credentials manifest
     console recipes transfer uv_process

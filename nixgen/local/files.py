@@ -21,7 +21,8 @@ from nixgen.local.excludes import missed_files
 from nixgen.local.named import NamedPath, Use, named_paths
 from nixgen.local.record import read_record
 from nixgen.local.selection import Selection, Tree, is_vendored, repository_of, select, would_count
-from nixgen.overlays.steps.local_checks import head_of, is_lfs_pointer, is_secret
+from nixgen.overlays.steps.lfs import is_lfs_pointer
+from nixgen.overlays.steps.local_checks import head_of, is_secret
 from nixgen.project import Project
 from nixgen.project.rules import is_own_file
 

@@ -9,14 +9,11 @@ from pathlib import Path
 from attrs import frozen
 
 from nixgen.errors import NixgenError
+from nixgen.overlays.steps.fetch_git import outside_any_repository
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
+NEAREST_TAG = ("describe", "--tags", "--abbrev=0", "--match=*[0-9]*")
 
-# Inside a hook these name the outer repository, and would do so for a nested one too.
-_REPOSITORY_VARIABLES = (
-    *("GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
-    *("GIT_PREFIX", "GIT_WORK_TREE"),
-)
 _MANY_FILES = 1000
 # One pack for all: a file for each object takes ten times as long.
 _INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
@@ -90,9 +87,9 @@ class Repository:
         """For a setting that is on by default."""
         return self.run("config", "--type=bool", "--default=true", setting).strip() == "true"
 
-    def nearest_tag(self, glob: str) -> str | None:
+    def nearest_tag(self) -> str | None:
         try:
-            return self.run("describe", "--tags", "--abbrev=0", f"--match={glob}").strip()
+            return self.run(*NEAREST_TAG).strip()
         except NixgenError:
             return None
 
@@ -110,7 +107,7 @@ class Repository:
     def run(
         self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> str:
-        inherited = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
+        inherited = outside_any_repository(os.environ)
         result = subprocess.run(
             ["git", "--literal-pathspecs", "-c", "core.ignoreCase=false", *arguments],
             cwd=self.folder,

@@ -22,7 +22,7 @@ from nixgen.recipes import recipe_for
 from nixgen.resolve.local_sources import nearest_tag
 from nixgen.resolve.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.resolve.pins import Pinner
-from nixgen.resolve.probe import ProbeError, probe
+from nixgen.resolve.probe import UNVERSIONED, ProbeError, probe
 from nixgen.resolve.tables import Tables, inside
 from nixgen.resolve.tags import version_of_tag
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
@@ -80,7 +80,12 @@ class ExtensionReader:
             kernels = any(folder.rglob("*.cu"))
             needed = [*recipe.build_requires(static.build_system, table.features or ())]
             wanted = evolve(static, build_system=(*needed, *table.build_requires))
-            metadata = self._completed(tree, wanted, name, table, place)
+            tagged = self._tagged_version(name, table, source)
+            metadata = self._completed(tree, wanted, name, table, place, tagged)
+            # Only now, as this takes the repository's history.
+            if source and source.commit and not tagged and _version(metadata, table) == UNVERSIONED:
+                tagged = version_of_tag(self.tables.sources.nearest_tag(source))
+                metadata = evolve(metadata, version=tagged or metadata.version)
         if metadata.name and canonicalize_name(metadata.name) != name:
             cause = f"this source is the package {metadata.name}"
             raise refusal(place, cause, "Give the table that name.")
@@ -135,26 +140,30 @@ class ExtensionReader:
         assert source is not None
         return source
 
-    def _tagged_version(self, name: str, table: Extension) -> str | None:
+    def _tagged_version(self, name: str, table: Extension, source: Source | None) -> str | None:
         """A copy without its history, such as a shallow clone, keeps the locked one."""
-        if not table.path:
-            return (
-                None if re.fullmatch("[0-9a-f]{7,}", table.rev or "") else version_of_tag(table.rev)
-            )
-        if tagged := version_of_tag(nearest_tag(self.project, table)):
+        is_commit = re.fullmatch("[0-9a-f]{7,}", table.rev or "")
+        tag = nearest_tag(self.project, table) if table.path else None if is_commit else table.rev
+        if tagged := version_of_tag(tag):
             return tagged
         lock = read_lock(self.project.root)
         locked = lock.python.packages.get(name) if lock and lock.python else None
-        return locked.version if locked and locked.declared and not locked.source else None
+        return locked.version if locked and locked.declared and locked.source == source else None
 
     def _completed(
-        self, tree: Path, static: Metadata, name: str, table: Extension, place: Place
+        self,
+        tree: Path,
+        static: Metadata,
+        name: str,
+        table: Extension,
+        place: Place,
+        tagged: str | None,
     ) -> Metadata:
         folder = tree / table.subdirectory
         published = None if table.path else published_requirements(folder)
         # Packages choose their requirements by the same variables as their features.
         env = recipe_for(name).probe_env | {k: v for k, v in table.env.items() if "${" not in v}
-        if static.version is None and (tagged := self._tagged_version(name, table)):
+        if static.version is None and tagged:
             env = pretending(tagged) | env
         try:
             with console.working(f"Asking {name} for its requirements"):
@@ -178,4 +187,4 @@ def _version(metadata: Metadata, table: Extension) -> str:
             return str(Version(candidate or ""))
         except InvalidVersion:
             continue
-    return "0.0.0"
+    return UNVERSIONED

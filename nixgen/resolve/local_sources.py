@@ -91,7 +91,7 @@ def nearest_tag(project: Project, table: Extension) -> str | None:
     """The newest one with a number in it, in the history of a local source."""
     repository = Repository.around(project.root / table.path) if table.path else None
     if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
-        return repository.nearest_tag("*[0-9]*")
+        return repository.nearest_tag()
     return None
 
 

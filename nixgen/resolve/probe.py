@@ -17,13 +17,13 @@ from pyproject_hooks import BackendUnavailable, HookMissing
 
 from nixgen.compat.torch import Torch
 from nixgen.files import cache_folder, replace_files
-from nixgen.overlays.steps.backend import backend_of, build_system
+from nixgen.overlays.steps.backend import backend_of, build_system, pretending
 from nixgen.resolve.metadata import Metadata, normalised
 from nixgen.resolve.nar import nar_sha256
 from nixgen.resolve.uv import UnresolvableError, Uv
 from nixgen.uv_process import backend_environment
 
-_UNVERSIONED = "0.0.0"
+UNVERSIONED = "0.0.0"
 
 
 class ProbeError(Exception):
@@ -71,7 +71,7 @@ def _ask(
         venv = Path(scratch, "venv")
         env = backend_environment(Path(scratch)) | {
             "PATH": str(venv / "bin"),
-            "SETUPTOOLS_SCM_PRETEND_VERSION": metadata.version or _UNVERSIONED,
+            **pretending(metadata.version or UNVERSIONED),
             "CUDA_VISIBLE_DEVICES": "",
         }
         # Other backends ask for cmake or ninja only where they find none, and a build finds none.
@@ -104,7 +104,7 @@ def _ask(
                 uv.create_environment(venv, [*metadata.build_system, *asked])
             folder = backend.prepare_metadata_for_build_wheel(scratch, _allow_fallback=False)
         except HookMissing:
-            return evolve(metadata, version=metadata.version or _UNVERSIONED)
+            return evolve(metadata, version=metadata.version or UNVERSIONED)
         except (BackendUnavailable, UnresolvableError) as error:
             raise ProbeError(str(error)) from None
         built = Distribution.at(Path(scratch, folder))

@@ -17,12 +17,14 @@ from nixgen.credentials import Logins
 from nixgen.download import DownloadError, download, for_another_client
 from nixgen.errors import NixgenError, Place, refusal
 from nixgen.files import cache_folder, exclusive
+from nixgen.local.git import NEAREST_TAG
 from nixgen.lock.model import Source
 from nixgen.overlays.steps.archives import unpack
 from nixgen.overlays.steps.fetch_git import checkout, git
 from nixgen.overlays.steps.step import BuildError
 from nixgen.resolve.nar import nar_sha256
 from nixgen.resolve.pages import is_stray_page
+from nixgen.scratch import scratch_folder
 from nixgen.variables import VariableError
 
 
@@ -118,6 +120,25 @@ class Sources:
             raise BuildError("it has no commit before the day in exclude-newer")
         return commit
 
+    def nearest_tag(self, source: Source) -> str | None:
+        """The newest one with a number in it, in the history of a commit."""
+        assert source.commit is not None
+        address, env = self._for_git(source.url), os.environ | patience.for_git_and_uv()
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            console.working(f"Reading the tags of {source.url}"),
+        ):
+            folder = Path(scratch)
+            try:
+                git(folder, "clone", "--bare", "--filter=tree:0", "--", address, ".", env=env)
+            except BuildError as error:
+                cause = f"cannot read the tags of {source.url}: {error}"
+                raise NixgenError(cause, patience.WAY_OUT) from None
+            try:
+                return git(folder, *NEAREST_TAG, source.commit, env=env)
+            except BuildError:
+                return None
+
     def tree(self, url: str, commit: str) -> Path:
         """The files of a commit, in nixgen's cache."""
         folder = cache_folder("git")
@@ -126,11 +147,11 @@ class Sources:
         with exclusive(folder):
             if not tree.exists():
                 address = self._for_git(url)
-                with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                with scratch_folder(folder) as scratch:
                     with console.working(f"Fetching {commit[:12]} from {url}"):
                         env = os.environ | patience.for_git_and_uv()
-                        checkout(address, commit, Path(scratch, "tree"), env)
-                    Path(scratch, "tree").rename(tree)
+                        checkout(address, commit, (scratch / "tree"), env)
+                    (scratch / "tree").rename(tree)
         return tree
 
     def _for_git(self, url: str) -> str:

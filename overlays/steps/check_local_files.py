@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from .local_checks import entry_on_disk, head_of, is_lfs_pointer, is_secret, leads_somewhere
+from .lfs import is_lfs_pointer
+from .local_checks import entry_on_disk, head_of, is_secret, leads_somewhere
 from .root_archive import Entry, entries_by_path
 from .step import BuildError, run_step
 from .trees import link_text, walk

@@ -6,8 +6,12 @@ from pathlib import Path
 from .step import BuildError
 from .trees import regular_files
 
-_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\n(ext-.*\n)*oid sha256:")
+_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n(ext-.*\n)*oid sha256:")
 _LONGEST_POINTER = 1024
+
+
+def is_lfs_pointer(content: bytes) -> bool:
+    return len(content) < _LONGEST_POINTER and bool(_POINTER.match(content))
 
 
 def refuse_installed_pointers(name: str, source: Path, out: Path) -> None:
@@ -15,7 +19,7 @@ def refuse_installed_pointers(name: str, source: Path, out: Path) -> None:
     if not source.is_dir():
         return
     small = (file for file in regular_files(out) if file.stat().st_size < _LONGEST_POINTER)
-    pointers = [str(file.relative_to(out)) for file in small if _POINTER.match(file.read_bytes())]
+    pointers = [str(file.relative_to(out)) for file in small if is_lfs_pointer(file.read_bytes())]
     if pointers:
         raise BuildError(
             f"{name} installs Git LFS pointers in place of these files: {', '.join(pointers)}."

@@ -32,7 +32,6 @@ _SETTINGS = (".env", ".envrc", ".npmrc", "pip.conf", ".condarc")
 _SECRET_SETTING = re.compile(
     rb"(?i)(?:token|secret|password|_key|_auth)=[\"']?[\w/+-]{8}|://[^/\s:@$]+:[^/\s@$]+@"
 )
-_LFS_POINTER = re.compile(rb"version \S+/spec/v1\r?\n(?:.*\n)*?oid sha256:[0-9a-f]{64}\r?\nsize ")
 
 
 def head_of(file: str | Path) -> bytes:
@@ -50,10 +49,6 @@ def is_secret(name: str, head: bytes) -> bool:
         or ((b"PRIVATE KEY" in head or head.startswith(b"PuTTY")) and _PRIVATE_KEY.search(head))
         or (name.endswith(_SETTINGS) and _SECRET_SETTING.search(head))
     )
-
-
-def is_lfs_pointer(head: bytes) -> bool:
-    return len(head) < 1024 and bool(_LFS_POINTER.match(head))
 
 
 def leads_somewhere(path: str, entry_at: Callable[[str], str | bool]) -> bool:
