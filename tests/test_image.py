@@ -53,6 +53,7 @@ def direct(module_project, server):
             "/work/space": "src/deep",
             "/tmp": "src/deep",
             "/opt/current": {"link": "llm"},
+            "/opt/absolute": {"link": "/opt/llm/"},
             "/opt/vocabulary.txt": {"url": server.add("vocabulary.txt", "words")},
             "/opt/code": {"git": repository, "rev": "v1"},
             "/opt/part": {"git": repository, "rev": "v1", "subdirectory": "tagged.txt"},
@@ -120,6 +121,7 @@ def test_files_have_their_owners_modes_and_contents(image, podman):
     )
     assert listing.splitlines() == [
         ". d 755 root",
+        "./absolute l 777 root",
         "./code d 755 root",
         "./code/tagged.txt f 644 root",
         "./current l 777 root",
@@ -153,6 +155,21 @@ def test_the_usual_tools_locale_and_time_zones_are_there(image, podman):
 def test_files_that_runtimes_rewrite_are_regular(image):
     for name in ("passwd", "group", "ld.so.conf", "ld.so.cache"):
         assert image.files[f"/etc/{name}"][0] == tarfile.REGTYPE
+
+
+def test_every_link_is_relative(image, docker_tools):
+    for files in (image.files, docker_tools.image.files):
+        links = {path: facts[-1] for path, facts in files.items() if facts[0] == tarfile.SYMTYPE}
+        assert [path for path, target in links.items() if target.startswith("/")] == []
+        assert (links["/opt/current"], links["/opt/absolute"]) == ("llm", "../opt/llm/")
+
+
+def test_a_hook_outside_the_root_follows_links_to_the_images_own_files(image, tmp_path):
+    for layer in image.manifest["layers"]:
+        subprocess.run(["tar", "-xf", image.blob(layer["digest"]), "-C", tmp_path], check=True)
+    for path in ("usr/share/zoneinfo/Etc/UTC", "bin/bash", "var/run", "lib64/libc.so.6"):
+        assert (tmp_path / path).resolve(strict=True).is_relative_to(tmp_path)
+    shutil.rmtree(tmp_path)
 
 
 def test_the_loader_cache_is_what_ldconfig_would_write(image, podman):

@@ -121,6 +121,10 @@ def test_wheels_need_no_override(image, podman):
     assert podman.shell(image, script).split() == ["9.0", "seen", "data"]
 
 
+def test_python_finds_its_packages_by_any_of_its_names(image, podman):
+    podman.shell(image, "for folder in /bin /usr/bin; do $folder/python -c 'import numpy'; done")
+
+
 def test_no_import_has_to_compile_bytecode(image, podman):
     log = podman.run(image, "python", "-v", "-c", "import json, native, numpy")
     assert log.count(".pyc matches ") > 50

@@ -75,9 +75,15 @@ def _read_layer(image: Image, index: int, files: dict[str, File], record: dict[s
             record[path] = stream.read().decode(errors="replace")
             stream = io.BytesIO(record[path].encode())
         kind = "file" if stream else "folder" if member.isdir() else "link"
-        content = sha256_of(stream) if stream else member.linkname
+        content = sha256_of(stream) if stream else _target(path, member.linkname)
         owner = f"{member.uid}:{member.gid}"
         files[path] = File(path, index, kind, f"{member.mode:o}", owner, content)
+
+
+def _target(link: str, text: str) -> str:
+    """A link into the store as the store has it, whether a layer spells it absolute or relative."""
+    from_root = "/" + text.removeprefix("../" * (link.count("/") - 1))
+    return from_root if from_root.startswith(_STORE) else text
 
 
 def _package_of(file: File, places: Iterable[str]) -> str | None:

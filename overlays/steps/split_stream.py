@@ -1,13 +1,14 @@
-"""Compresses the layers of the Docker archive that dockerTools' script writes."""
+"""Rewrites and compresses the layers of the Docker archive that dockerTools' script writes."""
 
 import json
-import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+from typing import IO
 
 from .blobs import layer_blob
 from .step import BuildError, clean_environment, run_step
+from .tar import Sink, TarWriter
 
 
 def main(out: Path, stream: str, compression: str) -> None:
@@ -26,7 +27,7 @@ def main(out: Path, stream: str, compression: str) -> None:
                         with layer_blob(
                             out / f"{len(seen):03}", compression, "dockerTools"
                         ) as sink:
-                            shutil.copyfileobj(content, sink)
+                            _rewrite(content, sink)
                         seen.append(member.name)
                     elif content and member.name == "manifest.json":
                         listed = json.load(content)[0]["Layers"]
@@ -37,6 +38,12 @@ def main(out: Path, stream: str, compression: str) -> None:
         raise BuildError(f"{stream} ended with status {script.returncode}")
     if listed != seen:
         raise BuildError(f"{stream} sent the layers {seen}, but its manifest lists {listed}")
+
+
+def _rewrite(layer: IO[bytes], sink: Sink) -> None:
+    with tarfile.open(fileobj=layer, mode="r|", bufsize=1 << 16) as entries, TarWriter(sink) as tar:
+        for entry in entries:
+            tar.copy(entry, entries.extractfile(entry) if entry.isfile() else None)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Everything that makes a tar file the same on every machine."""
 
 import io
+import posixpath
 import tarfile
 from pathlib import Path
 from types import TracebackType
-from typing import Protocol, Self
+from typing import IO, Protocol, Self
 
 # The time of every file in the Nix store, and in dockerTools' layers.
 _MTIME = 1
@@ -39,7 +40,7 @@ class TarWriter:
 
     def link(self, name: str, target: str, owner: int = 0, group: int = 0) -> None:
         header = _header(name, tarfile.SYMTYPE, 0o777, owner, group)
-        header.linkname = target
+        header.linkname = _relative(target, name)
         self._tar.addfile(header)
 
     def file(
@@ -49,6 +50,27 @@ class TarWriter:
         header.size = len(content) if isinstance(content, bytes) else content.stat().st_size
         with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as stream:
             self._tar.addfile(header, stream)
+
+    def copy(self, entry: tarfile.TarInfo, content: IO[bytes] | None) -> None:
+        """Writes an entry of another tar file as this writer would have."""
+        if entry.issym():
+            self.link(entry.name, entry.linkname, entry.uid, entry.gid)
+        else:
+            header = _header(entry.name, entry.type, entry.mode, entry.uid, entry.gid)
+            header.size, header.linkname = entry.size, entry.linkname.lstrip("/")
+            self._tar.addfile(header, content)
+
+
+def _relative(target: str, link: str) -> str:
+    """Runtimes' hooks follow links from outside the root, where an absolute one leads to the host.
+
+    It climbs all the way to the root. A shorter way would mislead programs that resolve a link as
+    text, as Python does its own, when they reach it through a linked folder such as /bin.
+    """
+    if not target.startswith("/"):
+        return target
+    depth = posixpath.normpath(link.lstrip("/")).count("/")
+    return "../" * depth + target.lstrip("/") or "."
 
 
 def _header(name: str, kind: bytes, mode: int, owner: int, group: int) -> tarfile.TarInfo:
