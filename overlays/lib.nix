@@ -23,9 +23,39 @@ rec {
       map (part: if builtins.isList part then "-" else part) (builtins.split "[^A-Za-z0-9+._-]+" text)
     );
 
-  /** Calls `build`, and gives the result an `override` that calls it again with changed arguments. */
+  /**
+    Calls `build`, and gives the result an `override` that calls it again with changed arguments.
+
+    `override` takes the changes, or a function from the old arguments to them. A set such as `env`
+    is merged with the old one, and null removes one of its names. All else is replaced.
+  */
   overridable =
-    build: args: build args // { override = changes: overridable build (args // changes); };
+    build: args:
+    build args
+    // {
+      override =
+        changes:
+        overridable build (merge args (if builtins.isFunction changes then changes args else changes));
+    };
+
+  /** `old // changes`, but for the sets in `changes`: see `overridable`. */
+  merge =
+    let
+      # A derivation or a source is one value, although Nix holds it as a set.
+      isPlainSet = value: builtins.isAttrs value && !(value ? outPath);
+      nullsIn = set: builtins.filter (name: set.${name} == null) (builtins.attrNames set);
+    in
+    old: changes:
+    old
+    // builtins.mapAttrs (
+      name: new:
+      if isPlainSet new then
+        builtins.removeAttrs (merge (if isPlainSet (old.${name} or null) then old.${name} else { }) new) (
+          nullsIn new
+        )
+      else
+        new
+    ) changes;
 
   /** `builtins.toJSON`, spelled alike by every Nix: older ones have no short escapes for these two. */
   toJSON =
