@@ -187,7 +187,13 @@ def test_a_folder_that_overtakes_python_is_a_difference(project):
     assert "searched after /a" in draft.differences
 
 
-@pytest.mark.parametrize("name", ["OPENAI_KEY", "HFTOKEN", "API_KEY_2", "KEY", "VIDEOS_TOKEN"])
+SECRET_NAMES = """
+    OPENAI_KEY HFTOKEN API_KEY_2 KEY VIDEOS_TOKEN API_KEYS KEYS HF_TOKENS APP_SECRETS PASSWORDS
+    API_KEY_OPENAI TOKEN_GITHUB PASSWORD_FOR_ADMIN DBPASS apiKeys JWT
+"""
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES.split())
 def test_names_of_secrets(project, name):
     draft = Draft(project, f"{CUDA}ENV {name}=hunter2\nRUN {name}=hunter2 frobnicate\n")
     assert "hunter2" not in draft.text
@@ -197,6 +203,30 @@ def test_tokens_and_keys_that_are_no_secrets(project):
     pairs = "EOS_TOKEN=</s> PAD_TOKEN_ID=7 TEXT_KEY=body USE_AUTH=true MONKEY=a"
     draft = Draft(project, f'{CUDA}ENV {pairs}\nCMD ["run", "--eos-token", "</s>"]\n')
     assert (len(draft["image"]["env"]), draft.left) == (5, "")
+
+
+def test_an_address_with_a_login_is_left_out_whole_and_named(project):
+    draft = Draft(project, f"{CUDA}ENV DATABASE_URL=postgres://me:hunter2@db/x A=b\n")
+    assert draft["image"]["env"] == {"A": "b"}
+    assert "ENV DATABASE_URL" in draft.left
+    assert "password or a key" in draft.left
+
+
+def test_amounts_places_and_addresses_that_are_no_secrets(project):
+    pairs = """
+        MAX_NEW_TOKENS=512 TOKENS_PER_BATCH=4096 HF_TOKEN_PATH=/run/hf JSON_KEYS=text
+        DB=postgres://db:5432/x CODE=ssh://git@example.org/a BASE=docker://a:1@sha256:00
+        PACKAGE=git+https://example.org:8443/a@v1
+    """
+    lines = f'ENV {" ".join(pairs.split())}\nCMD ["serve", "--max-num-batched-tokens", "8192"]\n'
+    draft = Draft(project, CUDA + lines)
+    assert (len(draft["image"]["env"]), draft.left) == (8, "")
+
+
+def test_a_copied_folder_loses_files_that_are_named_for_secrets(project):
+    names = ["hf_token.txt", ".env.production", ".env.example", "tokens.txt", "token.py", "auth/a"]
+    draft = Draft(project, f"{CUDA}COPY src /app\n", files={f"src/{name}": "" for name in names})
+    assert draft["image"]["files"]["/app"]["exclude"] == ["/.env.production", "/hf_token.txt"]
 
 
 def test_text_that_is_not_unicode(project):

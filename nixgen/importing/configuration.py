@@ -25,7 +25,9 @@ def configure(stage: Stage, step: Step, expander: Expander) -> None:
                     draft.add(("image", "expose"), int(found[1]), step)
                 else:
                     step.leave(f"image.expose takes single TCP ports, not {port}")
-        case "CMD" | "ENTRYPOINT" if secrets.holds_secret(instruction.value):
+        case "CMD" | "ENTRYPOINT" if any(
+            map(secrets.holds_secret, [instruction.value, " ".join(instruction.exec_form or ())])
+        ):
             draft.remove("image", instruction.keyword.lower())
             step.leave(secrets.REASON)
         case "CMD" | "ENTRYPOINT":

@@ -96,6 +96,11 @@ def _is_ignored(stage: Stage, name: str) -> bool:
     return globs.is_ignored(stage.ignored, name, (stage.root / name).is_dir())
 
 
+def _is_secret(stage: Stage, name: str) -> bool:
+    is_file = (stage.root / name).is_file()
+    return secrets.is_named_for_secret(name) if is_file else secrets.is_secret_file(name)
+
+
 def _local(stage: Stage, name: str, place: str, step: Step) -> Iterator[Item]:
     if _is_ignored(stage, name):
         return
@@ -103,7 +108,7 @@ def _local(stage: Stage, name: str, place: str, step: Step) -> Iterator[Item]:
     earlier = next((i for i in stage.items if i.place == place and "path" in i.origin), None)
     if name != (shown := name.encode(errors="replace").decode()):
         step.leave(f"the name of {shown} is not UTF-8")
-    elif secrets.is_secret_file(name):
+    elif _is_secret(stage, name):
         step.leave(f"{name}: {secrets.REASON}")
     elif local.is_dir() and (place == "/" or (earlier and earlier.origin["path"] != name)):
         # A place in the image takes one source, so a second tree goes in by its parts.
@@ -131,7 +136,7 @@ def _excluded(stage: Stage, folder: str, step: Step) -> Iterator[str]:
             step.leave("`exclude` has nothing like the `!` in .dockerignore, so it leaves out more")
     yield from globs.excludes_below(rules, folder)
     for child in sorted((stage.root / folder).iterdir()):
-        if secrets.is_secret_file(child.name):
+        if _is_secret(stage, f"{folder}/{child.name}"):
             step.differs(f"{child.name} is left out: {secrets.REASON}")
             yield f"/{child.name}"
 

@@ -47,6 +47,7 @@ def _add_file(stage: Stage, item: Item) -> None:
     reason = None
     text = " ".join(map(str, item.origin.values()))
     is_key = secrets.is_secret_file(item.place) and "directory" not in item.origin
+    is_key |= bool(item.origin.get("text")) and secrets.is_named_for_secret(item.place)
     if is_key or secrets.holds_secret(text) or without_credentials(text) != text:
         reason = secrets.REASON
     elif is_download and not item.is_package and (item.unpacked or not item.kept):

@@ -87,7 +87,7 @@ class Interpreter:
                     step.outcome is Outcome.NEEDLESS and step.needless_because == Step.REPLACED
                 )
                 if number not in used:
-                    step.left_because.clear()
+                    step.former_reasons, step.left_because = step.left_because, []
                     step.needless("the last stage does not use this one")
                 elif is_idle and followed.is_lost:
                     step.leave("it serves a COPY --from that is not carried over")
@@ -123,7 +123,8 @@ class Interpreter:
             value = self.given.get(
                 name, expander.word(default) if equals else self._globals.get(name)
             )
-            step = self.ledger.step(instruction, f"ARG {name if name in self.passwords else pair}")
+            is_secret = self._guarded(name, default) == secrets.SECRET
+            step = self.ledger.step(instruction, f"ARG {name if is_secret else pair}")
             step.needless("an ARG's value is written where it is used")
             if value is not None:
                 known[name] = self._guarded(name, value)
@@ -166,9 +167,11 @@ class Interpreter:
                 raise refusal(instruction.line, f"this {keyword} lacks a `=`", "Write NAME=value.")
             name, written = expander.word(key), expander.word(text)
             value = self._guarded(name, without_credentials(written))
+            if secrets.has_fixed_login(written):
+                value = secrets.SECRET
             shown = name if value == secrets.SECRET else pair
             step = self.ledger.step(instruction, f"{keyword} {shown}")
-            if without_credentials(written) != written:
+            if value != secrets.SECRET and without_credentials(written) != written:
                 step.differs("the login is taken out of the address")
             for unset in _REFERENCE.findall(text):
                 if unset not in expander.variables and not unset.endswith("PATH"):

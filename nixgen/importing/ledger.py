@@ -26,6 +26,8 @@ class Step:
     in_draft: bool = False
     needless_because: str = REPLACED
     left_because: list[str] = Factory(list)
+    former_reasons: list[str] = Factory(list)
+    """Why it was left, before its stage turned out to be unused."""
     differences: list[str] = Factory(list)
     floating: str | None = None
     """What it left unpinned, if the draft has to name a version of that."""

@@ -12,7 +12,7 @@ from tomlkit.items import Item, Table
 from nixgen.credentials import without_credentials
 from nixgen.importing.draft import Draft
 from nixgen.importing.ledger import Ledger, Outcome, Step
-from nixgen.importing.secrets import REASON, holds_secret
+from nixgen.importing.secrets import REASON, holds_secret, writes_secret
 from nixgen.importing.words import UNKNOWN
 from nixgen.manifest.model import Manifest
 
@@ -86,7 +86,8 @@ def _comment(line: str) -> Item:
 
 def _shown(step: Step) -> list[str]:
     is_command = step.instruction.keyword != "COPY"
-    if holds_secret(step.text) or (is_command and REASON in step.left_because):
+    is_left_for_one = is_command and REASON in (*step.left_because, *step.former_reasons)
+    if is_left_for_one or holds_secret(step.text) or writes_secret(step.text):
         name = re.match(r"((ENV|ARG|LABEL) [\w.-]+|\w*)", step.text)
         return [f"{name[0] if name else ''} ... (not shown, as it may hold a secret)"]
     return [re.sub(r"(?<=\S)\s+", " ", line) for line in step.text.splitlines()]

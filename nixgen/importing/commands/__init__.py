@@ -138,6 +138,10 @@ def _write(stage: Stage, commands: list[Command]) -> None:
         commands = commands[:-1]
     if settings.is_needless(place, first.step):
         return
+    is_given = first.program in ("echo", "printf") or first.input is not None
+    if is_given and secrets.is_named_for_secret(place):
+        first.step.leave(secrets.REASON)
+        return
     text = _printed(first) if len(commands) <= 1 else None
     if text is not None and UNKNOWN not in text:
         settings.write(stage, place, text, appends, first.step)
