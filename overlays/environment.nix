@@ -3,10 +3,18 @@ let
   inherit (final) lib;
 in
 {
-  /** One `bin/` for all of `prefixes`. Where two have the same program, the earlier wins. */
+  /**
+    One `bin/` for all of `prefixes`. Where two have the same program, the earlier wins.
+
+    It is built only if `checks` pass.
+  */
   joinPrograms = lib.overridable (
-    { name, prefixes }:
-    final.runStep "join_programs" { inherit name; } {
+    {
+      name,
+      prefixes,
+      checks ? [ ],
+    }:
+    final.runStep "join_programs" { inherit name checks; } {
       inherit prefixes;
       shell = "${final.base}/bin/bash";
     }

@@ -69,7 +69,8 @@ in
     A Python prefix that holds `packages`.
 
     `forBuilds` patches the programs in wheels too, as a sandbox has no /lib64 for their loader.
-    Of the packages in `without`, it holds only the libraries that they need.
+    Of the packages in `without`, it holds only the libraries that they need. `preferred` names
+    those whose files win over another's. The result's `check` fails on other clashes that matter.
   */
   pythonEnv = lib.overridable (
     {
@@ -78,15 +79,40 @@ in
       libraries ? [ ],
       forBuilds ? false,
       without ? [ ],
+      preferred ? [ ],
     }:
     let
       runtimeInputs = runtimeInputsOf packages;
+      members = {
+        packages = builtins.filter (package: !builtins.elem package without) packages;
+        inherit preferred;
+      };
     in
     final.runStep "python_env" { inherit name; } {
       inherit (final) interpreter glibc runtime;
+      inherit (members) packages preferred;
       inherit forBuilds;
-      packages = builtins.filter (package: !builtins.elem package without) packages;
       libraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
+    }
+    // {
+      check = final.runStep "check_clashes" { name = "${name}-check"; } members;
+    }
+  );
+
+  /**
+    Fails if a Python package cannot be loaded with the libraries of the prefixes in `libraries`.
+
+    `assumed`: globs of the names of libraries that need not be there.
+  */
+  checkPythonLibraries = lib.overridable (
+    { libraries, assumed }:
+    final.runStep "check_python_libraries" { name = "python-libraries-check"; } {
+      inherit libraries assumed;
+      compiled = builtins.attrNames final.compiledPackages;
+      # One for each package, so that a new package has no other's files read again.
+      indexes = builtins.mapAttrs (
+        name: package: final.runStep "index_binaries" { name = "binaries-of-${name}"; } { inherit package; }
+      ) final.pythonPackages;
     }
   );
 
@@ -158,6 +184,7 @@ in
         python = final.pythonEnv {
           name = "${name}-check-python";
           packages = withDependencies name;
+          preferred = final.preferredPackages;
           libraries = lib.optional withCuda final.cudaRuntime;
           forBuilds = true;
         };

@@ -4,6 +4,7 @@ import json
 from functools import cache
 
 import jinja2
+from packaging.utils import canonicalize_name
 
 from nixgen.compat import nccl
 from nixgen.emit import references
@@ -72,7 +73,7 @@ def _system(manifest: Manifest, lock: Lock) -> dict[str, object]:
 
 
 def _python(manifest: Manifest, lock: Lock) -> dict[str, object]:
-    assert lock.python is not None
+    assert lock.python is not None and manifest.python is not None
     packages = lock.python.packages
     replaced = nccl.wheels_among(packages) if "nccl" in lock.libraries else []
     return {
@@ -80,6 +81,7 @@ def _python(manifest: Manifest, lock: Lock) -> dict[str, object]:
             name: extension_arguments(packages[name], manifest, lock)
             for name in lock.python.extensions
         },
+        "preferred": [canonicalize_name(name) for name in manifest.python.prefer],
         "nccl_wheels": replaced,
         "nccl_users": [name for name, p in packages.items() if {*p.depends} & {*replaced}],
     }
@@ -104,7 +106,7 @@ def _image(manifest: Manifest, lock: Lock) -> dict[str, object]:
         "annotations": image_annotations(manifest),
         "record": record_entries(manifest),
         "files": user_entries(manifest, lock),
-        "libraries": [*pinned, *in_order(_LIBRARY_ORDER), *needed],
+        "libraries": Code("final.imageLibraries"),
         "root": [*system_entries(manifest, lock), *ssh_entries(manifest, lock)],
     }
     if lock.image.layers:
@@ -121,6 +123,8 @@ def _image(manifest: Manifest, lock: Lock) -> dict[str, object]:
     return {
         "name": manifest.name,
         "programs": [*pinned, *programs, Code("final.selftest")],
+        "libraries": [*pinned, *in_order(_LIBRARY_ORDER), *needed],
+        "assumed_libraries": manifest.python.assume_libraries if manifest.python else (),
         "selftest": _selftest(manifest, lock),
         "description": description,
     }

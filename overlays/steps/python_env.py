@@ -1,11 +1,14 @@
 """Joins an interpreter and installed wheels into one Python prefix."""
 
+import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from .bytecode import site_packages
+from .clashes import clashes_among
 from .elf import adopt_program, read_elf, set_rpath
+from .host_toolkits import hide_host_toolkits
 from .step import clean_environment, run, run_step
 from .trees import entries_below, join, write_program
 
@@ -19,12 +22,14 @@ def main(
     glibc: str,
     runtime: str,
     packages: list[str],
+    preferred: list[str],
     libraries: list[str],
     for_builds: bool,
 ) -> None:
     base = Path(interpreter)
     site = out / site_packages(base)
     _link_interpreter_programs(base, out)
+    _link_winners(packages, preferred, out)
     # Real folders, as wheels find each other's libraries through $ORIGIN/../..
     join(
         [*map(Path, packages), base],
@@ -36,7 +41,7 @@ def main(
         if program.resolve().is_relative_to(base) and not _is_python_program(program):
             program.unlink()
 
-    shared = [folder for glob in _SHARED_LIBRARY_FOLDERS for folder in sorted(site.glob(glob))]
+    shared = [folder for place in _SHARED_LIBRARY_FOLDERS for folder in sorted(site.glob(place))]
     search_path = [
         Path(runtime, "lib"),
         *shared,
@@ -57,6 +62,8 @@ def main(
                     file, place, base, out, glibc if for_builds else None, search_path
                 )
 
+    if for_builds:
+        hide_host_toolkits(site)
     _publish(out / "share/nixgen", site, search_path)
     run(python, "-c", f"import sys; assert sys.prefix == {str(out)!r}", env=clean_environment())
 
@@ -79,6 +86,19 @@ def _link_interpreter_programs(base: Path, out: Path) -> None:
         (out / "bin" / program.name).symlink_to(
             program.readlink() if program.is_symlink() else program
         )
+
+
+def _link_winners(packages: list[str], preferred: list[str], out: Path) -> None:
+    """Where packages clash and the first is not the one to keep, as `join` would take that."""
+    for clash in clashes_among(packages, preferred):
+        if clash.winner != clash.owners[0]:
+            file = clash.winner.prefix / clash.path
+            bytecode = (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*.pyc")
+            for kept in (file, *(bytecode if file.suffix == ".py" else ())):
+                place = out / kept.relative_to(clash.winner.prefix)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                if not place.is_symlink():
+                    place.symlink_to(kept)
 
 
 def _relocate_program(

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from .library_folders import library_folders
 from .loader_cache import loader_cache
 from .root_archive import Entry, write_archive
 from .step import run_step
@@ -11,7 +12,7 @@ from .step import run_step
 def main(
     out: Path, entries: list[dict[str, Any]], env: str, glibc: str, libraries: list[str]
 ) -> None:
-    folders = list(dict.fromkeys(f for prefix in libraries for f in _library_folders(Path(prefix))))
+    folders = library_folders(libraries)
     links = {
         f"{place}/{path.name}": path
         for place, paths in [
@@ -30,11 +31,6 @@ def main(
             *(Entry(**entry) for entry in entries),
         ],
     )
-
-
-def _library_folders(prefix: Path) -> list[Path]:
-    listed = prefix / "share/nixgen/library-path"
-    return list(map(Path, listed.read_text().split())) if listed.exists() else [prefix / "lib"]
 
 
 if __name__ == "__main__":

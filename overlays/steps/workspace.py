@@ -14,6 +14,14 @@ from .trees import remove, walk
 # The earliest time that a zip file, and so a wheel, can hold.
 _EPOCH = 315532800
 
+# Without a sandbox, CMake would find the libraries in /usr. Its modules for CUDA name the usual
+# places of a toolkit themselves.
+_NO_HOST_CMAKE = """\
+set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
+file(GLOB nixgen_host_toolkits /usr/local/cuda* /usr/local/cuda*/bin /opt/cuda /opt/cuda/bin)
+list(APPEND CMAKE_IGNORE_PATH ${nixgen_host_toolkits})
+"""
+
 
 class Archs(TypedDict):
     """The GPU targets, spelled for each build system."""
@@ -92,6 +100,7 @@ class Tools:
             "CMAKE_PREFIX_PATH": ":".join(searched),
             "CMAKE_TOOLCHAIN_FILE": str(work / "no-host.cmake"),
             "PKG_CONFIG_LIBDIR": ":".join(f"{folder}/pkgconfig" for folder in libraries),
+            "CUDA_VISIBLE_DEVICES": "",
             "MAX_JOBS": str(jobs),
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
         }
@@ -112,12 +121,10 @@ class Tools:
                 "NIXGEN_TARGETS": " ".join(self.archs["targets"]),
                 # Many packages skip their kernels when they see no GPU, unless this is set.
                 "FORCE_CUDA": "1",
-                "CUDA_VISIBLE_DEVICES": "",
             }
         for folder in ("home", "tmp"):
             (work / folder).mkdir(parents=True, exist_ok=True)
-        # Without a sandbox, CMake would find the libraries in /usr.
-        (work / "no-host.cmake").write_text("set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)\n")
+        (work / "no-host.cmake").write_text(_NO_HOST_CMAKE)
         # Through GCC's specs, as a Makefile may ignore LDFLAGS, and CMake drops its own entries.
         # With a sysroot, ld does not follow a library's run path to those that it needs in turn.
         options = [f"-rpath-link {prefix}/lib" for prefix in (self.runtime, *self.libraries)]
