@@ -90,6 +90,8 @@ class Python:
     constraints: tuple[Requirement, ...] = ()
     overrides: tuple[Requirement, ...] = ()
     exclude: tuple[PackageName, ...] = ()
+    prefer: tuple[PackageName, ...] = ()
+    assume_libraries: tuple[str, ...] = ()
     indexes: tuple[Annotated[Index, Also(str, lambda url: {"url": url})], ...] = ()
     extensions: dict[PackageName, Extension] = Factory(dict)
 

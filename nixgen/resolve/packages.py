@@ -16,6 +16,7 @@ from nixgen.resolve.conda import Conda, Records
 from nixgen.resolve.libraries import LibraryResolver, without_compiler
 from nixgen.resolve.prefixes import Planner
 from nixgen.resolve.python import PythonResolver, torch_in
+from nixgen.resolve.python_libraries import misplaced_libraries
 from nixgen.resolve.sources import Sources
 from nixgen.resolve.tables import Tables
 from nixgen.resolve.toolkit import pin_toolkit
@@ -76,6 +77,10 @@ def resolve_packages(
         for prefix, specs in planner.leaves().items():
             planner.plan_leaf(prefix, specs, shared)
         problems.found += planner.second_copies()
+        before = previous.conda if previous else ()
+        problems.found += misplaced_libraries(
+            manifest, planner.prefixes, packages, offline=sources.offline, locked_before=before
+        )
     problems.raise_any()
 
     if release and torch and torch.cuda and torch.cuda != release:
