@@ -26,7 +26,7 @@ _SECRET_PARAMETER = re.compile(
                    | (?:api|access|auth|private|subscription|rl) [_-]? key (?:[_-]?id)? )
       | (?:[\w.-]*[_-])? (?: sig | auth | authorization | pass | pwd | sas )
       | key (?! =[^&\s]*(?:[./]|%2F) )  # With these it names a file.
-    ) = ) ( [^&#\s`'"<>()]+ )"""
+    ) = ) ( [^&#\s`'"<>()]* [^&#\s`'"<>():] )"""
 )
 # A path's parts that are shorter are words such as "simple".
 _SHORTEST_TOKEN = 12

@@ -34,7 +34,7 @@ def _of_manifest(files: LocalFiles, declarations: dict[str, Declaration]) -> Rec
     named = [selection.named for selection in files.selections]
     return {
         "compiled": [
-            Source(path=one.path, exclude=list(map(as_line, one.exclude)))
+            Source(path=one.path, exclude=list(map(as_line, one.patterns)))
             for one in named
             if one.use in (Use.COMPILED, Use.EDITABLE)
         ],

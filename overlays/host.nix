@@ -10,17 +10,12 @@ let
     ".*\\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|ipp|tcc|cmake|in|mk|pyx|pxd|pxi|rs|f|f90)"
   ];
 
-  isLeftByABuild = isNamed [
-    ".*\\.(cpython-[^/]*|abi3)\\.so"
-    ".*\\.egg-info/[^/]*"
-  ];
-
-  sourceWhere = keep: final.localFiles (file: keep file && !isLeftByABuild file);
+  compiledFrom = path: final.localFiles isCompiledFrom (final.compiledAt path);
 
   # Without its Python files, so that editing one changes no store path.
   editableBuild = name: path: {
     inherit path;
-    inherit (final.extensions.${name}.override { src = sourceWhere isCompiledFrom path; }) build;
+    inherit (final.extensions.${name}.override { src = compiledFrom path; }) build;
   };
 
   withoutEditables = _final: prev: {
@@ -42,9 +37,6 @@ in
       inherit (final) base env python;
       editables = builtins.mapAttrs editableBuild final.editables;
     };
-
-  /** An editable package's folder, without what building it in place has left there. */
-  editableSource = sourceWhere (_: true);
 
   devShell =
     let

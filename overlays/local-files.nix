@@ -169,6 +169,9 @@ in
     in
     if names != [ ] then source else requireAny what source;
 
+  /** The source at `path` with its `exclude`, as `localFiles` takes it. */
+  compiledAt = path: builtins.head (builtins.filter (what: what.path == path) local.compiled);
+
   /** The local sources and patches of all that is compiled, by path. */
   compiledSources = builtins.mapAttrs (_: map final.localSource) (
     builtins.groupBy (what: what.path) (local.compiled or [ ])

@@ -56,9 +56,10 @@ def test_11_8_comes_from_debian_with_gcc_11(project):
 
 def test_11_8_takes_from_debian_only_what_cudatoolkit_lacks(project):
     cuda = 'version = "11.8"\ncudnn = "8.9"\nlibraries = ["cublas", "cufile", "nvjitlink"]'
-    warnings = project.write(f'name = "a"\n[cuda]\n{cuda}').nixgen("lock").stderr
+    errors = project.write(f'name = "a"\n[cuda]\n{cuda}').nixgen("lock", status=2).stderr
+    assert re.findall(r"cuda.libraries: nixgen has no (\w+)", errors) == ["nvjitlink"]
+    project.edit(', "nvjitlink"', "").nixgen("lock")
     assert debs_in(project, "cuda-runtime") == {"libcufile0"}
-    assert re.findall(r"will lack (\w+)", warnings) == ["nvjitlink"]
 
     derivations = json.loads(NIX_2_8.run("show-derivation", "-r", ".", cwd=project.root).stdout)
     (layer,) = (d for path, d in derivations.items() if path.endswith("layer-cuda-runtime.drv"))

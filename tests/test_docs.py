@@ -7,7 +7,7 @@ import pytest
 from nixgen.project import load_project
 from support.projects import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 MANIFESTS = [
     pytest.param(text, id=f"{page.name}-{number}")
     for page in PAGES
@@ -28,4 +28,4 @@ def test_each_link_leads_somewhere(page):
         assert target.exists()
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert heading in [title.lower().replace(" ", "-") for title in titles]
+            assert heading in [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from nixgen.local.files import LocalFiles
+from nixgen.project import load_project
 from support.nixes import NIX_2_8, NIX_2_26
 from support.projects import Project, git, write_files
 
@@ -336,6 +338,16 @@ def test_a_nix_that_reads_git_archives_stops_at_what_those_change(project, attri
     commit(project.root)
     project.nix_build()
     assert project.image.digest == digest
+
+
+def test_what_an_editable_build_leaves_in_its_folder_is_not_copied(project):
+    manifest = of('"."').replace(
+        "[image", 'python.extensions.a = { path = "p[1]", editable = true }\n[image'
+    )
+    left = ["p[1]/a/_a.cpython-312-x86_64-linux-gnu.so", "p[1]/a.egg-info/PKG-INFO"]
+    own = {"p[1]/pyproject.toml": '[project]\nname = "a"\nversion = "1"', "b.abi3.so": ""}
+    project.write(manifest, own | dict.fromkeys(left, ""))
+    assert LocalFiles.for_image(load_project(project.root)).names == sorted(own)
 
 
 def test_git_stash_works_after_the_first_lock(project):

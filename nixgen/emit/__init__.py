@@ -94,7 +94,8 @@ def write_project(project: Project, lock: Lock, local: Record, *, offline: bool)
     before = state.read_state(root)[1]
     generated = _generated(project, lock, offline)
     if has_own_flake(root):
-        console.say("Left your flake.nix alone. It gets nixgen's outputs from `import ./nix { }`.")
+        way = "`import ./nix { inherit self; }`"
+        console.say(f"Left your flake.nix alone. It gets nixgen's outputs from {way}.")
     hashes = {name: state.sha256(content) for name, content in generated.items()}
     text = lock_file.lock_text(lock).encode()
     # The state goes last: until then, Nix and the next lock both see a stale project.

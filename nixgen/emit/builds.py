@@ -8,8 +8,9 @@ from packaging.utils import canonicalize_name
 
 from nixgen.compat import archs
 from nixgen.emit import references
+from nixgen.local.named import NamedPath, Use, source_of
 from nixgen.lock.model import Library, Lock, PythonPackage
-from nixgen.manifest.built import Built, Extension
+from nixgen.manifest.built import Built
 from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, attribute
 from nixgen.recipes.base import Plan
@@ -79,9 +80,7 @@ def _identity(built: Library | PythonPackage) -> Arguments:
 def _source(built: Library | PythonPackage, table: Built, depth: int) -> Code:
     if built.source:
         return references.fetched(built.source, depth)
-    is_editable = isinstance(table, Extension) and table.editable
-    function = "editableSource" if is_editable else "localSource"
-    return references.local(table.path or ".", table.exclude, function)
+    return references.local(source_of(table, ()))
 
 
 def _planned(
@@ -95,7 +94,7 @@ def _planned(
     return _given(
         subdirectory=subdirectory,
         archs=Code("final.cudaArchs") if follows_manifest else own_archs,
-        patches=[references.local(patch) for patch in plan.patches],
+        patches=[references.local(NamedPath((), patch, Use.COMPILED)) for patch in plan.patches],
         preBuild=plan.pre_build,
         env=plan.env,
         links={name: references.library(name) for name in plan.links},

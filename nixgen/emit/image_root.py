@@ -5,11 +5,12 @@ from pathlib import PurePosixPath
 
 from nixgen.emit import references
 from nixgen.emit.image_config import CA_BUNDLE, DRIVER_FOLDERS, with_prefixes
+from nixgen.local.named import copied_to
 from nixgen.local.patterns import Patterns
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
 from nixgen.manifest.canonical import canonical_text
-from nixgen.manifest.model import Image, ImageFile, Manifest
+from nixgen.manifest.model import Image, Manifest
 from nixgen.nix.expression import Code, Text
 
 Entry = dict[str, object]
@@ -61,8 +62,8 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
 def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     image = manifest.image
     entries = {
-        skeleton.real_place(place): _user_entry(place, file, image, lock)
-        for place, file in sorted(image.files.items())
+        skeleton.real_place(place): _user_entry(place, manifest, lock)
+        for place in sorted(image.files)
     }
     wanted = [*entries, *([f"{skeleton.real_place(image.workdir)}/-"] if image.workdir else [])]
     # A layer must name each parent, or the runtime makes it anew, with the wrong owner and mode.
@@ -81,10 +82,11 @@ def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     return [*implied, *entries.values(), *kept]
 
 
-def _user_entry(place: str, file: ImageFile, image: Image, lock: Lock) -> Entry:
+def _user_entry(place: str, manifest: Manifest, lock: Lock) -> Entry:
+    image, file = manifest.image, manifest.image.files[place]
     source: Code | Text | None = None
     if file.path:
-        source = references.local(file.path, file.exclude)
+        source = references.local(copied_to(place, manifest))
     elif place in lock.image.files:
         source = references.fetched(lock.image.files[place], depth=4)
         source = Text((source, f"/{file.subdirectory}")) if file.subdirectory else source

@@ -1,7 +1,6 @@
 """How the generated overlays name things in the package set."""
 
-from collections.abc import Sequence
-
+from nixgen.local.named import NamedPath
 from nixgen.local.patterns import as_line
 from nixgen.lock.model import Source
 from nixgen.manifest.model import LIBRARY_TABLES
@@ -34,9 +33,10 @@ def python_package(name: str) -> Code:
     return Code(f"final.pythonPackages.{attribute(name)}")
 
 
-def local(path: str, exclude: Sequence[str] = (), function: str = "localSource") -> Code:
-    named = {"path": path, "exclude": list(map(as_line, exclude))} if exclude else path
-    return Code(f"final.{function} {to_nix(named, 3)}")
+def local(named: NamedPath) -> Code:
+    exclude = list(map(as_line, named.patterns))
+    argument = {"path": named.path, "exclude": exclude} if exclude else named.path
+    return Code(f"final.localSource {to_nix(argument, 3)}")
 
 
 def fetched(source: Source, depth: int) -> Code:

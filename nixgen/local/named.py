@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
@@ -13,6 +13,8 @@ from nixgen.errors import Keys
 from nixgen.manifest.built import Built, Extension
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.text import read_text
+
+_LEFT_BY_A_BUILD = ("*.cpython-*.so", "*.abi3.so", "*.egg-info/")
 
 
 class Use(Enum):
@@ -30,6 +32,12 @@ class NamedPath:
     path: str
     use: Use
     exclude: tuple[str, ...] = ()
+    """As the manifest has it."""
+    left_by_builds: tuple[str, ...] = ()
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return (*self.left_by_builds, *self.exclude)
 
     @property
     def prefix(self) -> str:
@@ -43,9 +51,7 @@ def named_paths(manifest: Manifest, root: Path) -> Iterator[NamedPath]:
             yield source_of(table, keys)
         for index, patch in enumerate(table.patches):
             yield NamedPath((*keys, "patches", index), patch, Use.COMPILED)
-    for place, file in manifest.image.files.items():
-        if file.path:
-            yield NamedPath(("image", "files", place), file.path, Use.COPIED, file.exclude)
+    yield from (copied_to(p, manifest) for p, file in manifest.image.files.items() if file.path)
     seen = set(manifest.nix.overlays)
     for index, overlay in enumerate(manifest.nix.overlays):
         keys = ("nix", "overlays", index)
@@ -54,8 +60,23 @@ def named_paths(manifest: Manifest, root: Path) -> Iterator[NamedPath]:
 
 
 def source_of(table: Built, keys: Keys) -> NamedPath:
-    use = Use.EDITABLE if isinstance(table, Extension) and table.editable else Use.COMPILED
-    return NamedPath(keys, table.path or ".", use, table.exclude)
+    if isinstance(table, Extension) and table.editable:
+        return NamedPath(keys, table.path or ".", Use.EDITABLE, table.exclude, _LEFT_BY_A_BUILD)
+    return NamedPath(keys, table.path or ".", Use.COMPILED, table.exclude)
+
+
+def copied_to(place: str, manifest: Manifest) -> NamedPath:
+    """Working on the host must not change the image, though it builds packages in their folders."""
+    file = manifest.image.files[place]
+    top = PurePosixPath(file.path or ".")
+    left: list[str] = []
+    for folder in (t.path for t in manifest.extensions.values() if t.editable and t.path):
+        if top.is_relative_to(folder):
+            left += _LEFT_BY_A_BUILD
+        elif PurePosixPath(folder).is_relative_to(top):
+            inner = re.sub(r"[][*?\\]", r"\\\g<0>", str(PurePosixPath(folder).relative_to(top)))
+            left += (f"/{inner}/**/{pattern}" for pattern in _LEFT_BY_A_BUILD)
+    return NamedPath(("image", "files", place), str(top), Use.COPIED, file.exclude, tuple(left))
 
 
 def _read_by(name: str, root: Path, seen: set[str]) -> Iterator[str]:

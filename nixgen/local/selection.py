@@ -104,7 +104,7 @@ class _Folder:
 
 
 def select(tree: Tree, named: NamedPath) -> Selection:
-    return _Walk(tree, Selection(tree.root, named), Patterns.of_exclude(named.exclude)).run()
+    return _Walk(tree, Selection(tree.root, named), Patterns.of_exclude(named.patterns)).run()
 
 
 def would_count(tree: Tree, named: NamedPath, name: str, *, is_folder: bool) -> bool:
@@ -114,7 +114,7 @@ def would_count(tree: Tree, named: NamedPath, name: str, *, is_folder: bool) -> 
         folder = evolve(folder, rules=(*_rules_in(place.parent), *folder.rules))
         if _is_ignored(str(place), is_folder or place != path, folder):
             return False
-    return _is_wanted(named, Patterns.of_exclude(named.exclude), name, is_folder)
+    return _is_wanted(named, Patterns.of_exclude(named.patterns), name, is_folder)
 
 
 @define

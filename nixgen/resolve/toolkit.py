@@ -113,16 +113,20 @@ def pin_toolkit(
     problems.raise_any()
     _refuse_half_a_compiler({place for archive in archives for place in archive.places}, release)
     if not archives:
-        _warn_of_absent_libraries(table.libraries, release)
+        _refuse_absent_libraries(table.libraries, release)
     return Toolkit(release, table, tuple(archives))
 
 
-def _warn_of_absent_libraries(asked: Collection[str], release: Release) -> None:
+def _refuse_absent_libraries(asked: Collection[str], release: Release) -> None:
     if release >= cuda.FIRST_ON_CONDA_FORGE or set(asked) == set(cuda.LIBRARIES):
         return
     for library in cuda.NOT_IN_ALL_LIBRARIES:
         if library in asked and not (release == cuda.ON_DEBIAN and library in pinned_debian_cuda()):
-            console.warn(f"the image will lack {library}: nixgen has none for CUDA {release}")
+            raise refusal(
+                ("cuda", "libraries"),
+                f"nixgen has no {library} for CUDA {release}",
+                "Remove it from the list, or supply it in cuda.archives.",
+            )
 
 
 def _refuse_half_a_compiler(places: set[str], release: Release) -> None:

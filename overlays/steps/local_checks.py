@@ -28,7 +28,7 @@ _PRIVATE_KEY = re.compile(
     rb"|PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*\n)+[A-Za-z0-9+/]{60}"
 )
 # These files mostly hold plain settings.
-_SETTINGS = (".env", ".envrc", ".npmrc", "pip.conf", ".condarc")
+_SETTINGS = (".env", ".envrc", ".npmrc", ".condarc", ".gitmodules", "pip.conf", "uv.toml")
 _SECRET_SETTING = re.compile(
     rb"(?i)(?:token|secret|password|_key|_auth)=[\"']?[\w/+-]{8}|://[^/\s:@$]+:[^/\s@$]+@"
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pyproject_hooks import BackendUnavailable, HookMissing
 
-from .backend import backend_of
+from .backend import backend_of, pretending
 from .compilation import Compilation
 from .step import BuildError
 from .workspace import expand
@@ -20,8 +20,7 @@ class PythonBuild(Compilation):
         return {
             "python": self.tools["python"],
             "PIP_NO_INDEX": "1",
-            # A git source comes without the history from which setuptools-scm takes its version.
-            "SETUPTOOLS_SCM_PRETEND_VERSION": self.version,
+            **pretending(self.version),
         }
 
     def build(self, work: Path, *, editable: bool = False) -> Path:
