@@ -25,6 +25,7 @@ _SECRET_PARAMETER = re.compile(
         [\w.-]*? (?: token | signature | secret | passw(?:or)?d | credentials? | hmac | jwt
                    | (?:api|access|auth|private|subscription|rl) [_-]? key (?:[_-]?id)? )
       | (?:[\w.-]*[_-])? (?: sig | auth | authorization | pass | pwd | sas )
+      | code (?= =[\w%+/=-]{30} )
       | key (?! =[^&\s]*(?:[./]|%2F) )  # With these it names a file.
     ) = ) ( [^&#\s`'"<>()]* [^&#\s`'"<>():] )"""
 )

@@ -3,6 +3,7 @@
 import re
 import sys
 import tempfile
+import threading
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from nixgen.errors import NixgenError
 
 # PyPI files a download under its BLAKE2 hash, and most of its mirrors keep that layout.
 FILE = re.compile(r"(?P<base>.*/)(?P<path>[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+)([?#].*)?")
+
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @cache
@@ -29,9 +32,15 @@ def public_files() -> str:
     return urljoin(public_index(), "/packages/")
 
 
-@cache
 def files_of(index: str) -> str | None:
     """The folder in which a mirror has pip, and so all else, if that has PyPI's layout."""
+    # Downloads ask from several threads at once.
+    with _ONE_AT_A_TIME:
+        return _files_of(index)
+
+
+@cache
+def _files_of(index: str) -> str | None:
     settings: dict[str, object] = {
         "index": [{"url": index, "default": True}],
         "dependency-metadata": [{"name": "pip"}],

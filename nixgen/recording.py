@@ -1,5 +1,6 @@
 """Draws up the record by which a plain `nix build` takes the same local files, or stops."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -9,7 +10,7 @@ from nixgen.emit import state
 from nixgen.local.files import LocalFiles
 from nixgen.local.named import Use
 from nixgen.local.patterns import as_line
-from nixgen.local.record import Declaration, Record, Source, WorkingCopy
+from nixgen.local.record import Declaration, Record, Source, WorkingCopy, read_record
 from nixgen.local.selection import Selection
 from nixgen.resolve.nar import nar_sha256
 
@@ -18,16 +19,40 @@ _MOST_SAMPLES = 10
 
 
 def record_of(files: LocalFiles, declarations: dict[str, Declaration]) -> Record:
-    record = _of_manifest(files, declarations)
-    if files.tree.repository is None:
-        return record | ({"kept": sorted(files.tree.kept)} if files.tree.kept else {})
-    selections = files.selections
+    tree, record = files.tree, _of_manifest(files, declarations)
+    record["outerIgnores"] = list(tree.outer_ignores)
+    declared = {folder for one in files.selections for folder in one.declared}
+    record["unusedSubmodules"] = _folders(declared - _holding_files(declared, files))
+    if tree.repository is None:
+        return record | ({"kept": sorted(tree.kept)} if tree.kept else {})
+    if _converts_line_ends(files):
+        record["withCrlf"] = files.with_crlf()
+    nested = {folder for one in files.selections for folder in one.nested}
     return record | {
-        "repositories": sorted({folder[:-1] for one in selections for folder in one.nested}),
+        "repositories": _folders(_holding_files(nested, files)),
         "converted": [*_working_copies(files)],
-        "exported": sorted({name for one in selections for name in _exported(one)}),
-        "attributeFiles": sorted({*_attribute_files(files)}),
+        "exported": sorted({name for one in files.selections for name in _exported(one)}),
+        "attributeFiles": sorted({state.sha256(t) for t in _attributes(files) if b"export-" in t}),
     }
+
+
+def _holding_files(folders: set[str], files: LocalFiles) -> set[str]:
+    return {folder for folder in folders if any(name.startswith(folder) for name in files.names)}
+
+
+def _folders(names: set[str]) -> list[str]:
+    return sorted(name.removesuffix("/") for name in names)
+
+
+def _converts_line_ends(files: LocalFiles) -> bool:
+    """Once true it stays so, or colleagues with other settings would undo each other's record."""
+    assert files.tree.repository is not None
+    settings = {*files.tree.repository.converting_settings()}
+    return bool(files.names) and (
+        "withCrlf" in read_record(files.tree.root)
+        or bool(settings & {"core.autocrlf\ntrue", "core.autocrlf\ninput"})
+        or any(re.search(rb"\s(text|eol)\b", text) for text in _attributes(files))
+    )
 
 
 def _of_manifest(files: LocalFiles, declarations: dict[str, Declaration]) -> Record:
@@ -38,20 +63,21 @@ def _of_manifest(files: LocalFiles, declarations: dict[str, Declaration]) -> Rec
             for one in named
             if one.use in (Use.COMPILED, Use.EDITABLE)
         ],
-        "readByOverlays": [one.path for one in named if one.keys[0] == "nix"],
+        "readByOverlays": [
+            one.path for one in named if one.use in (Use.OVERLAY, Use.READ_BY_OVERLAY)
+        ],
         "declarations": declarations,
         "executable": _executable_probe(),
     }
 
 
 def _working_copies(files: LocalFiles) -> Iterator[WorkingCopy]:
-    with files.converted() as converted:
-        for selection in files.selections:
-            prefix, path = selection.named.prefix, selection.named.path
-            own = [one for one in converted if one.name.startswith(prefix) or one.name == path]
-            for one in own[:_MOST_SAMPLES]:
-                sha256 = nar_sha256(files.tree.root / one.name)
-                yield WorkingCopy(name=one.name, setting=one.setting, sha256=sha256)
+    for selection in files.selections:
+        prefix, path = selection.named.prefix, selection.named.path
+        own = [one for one in files.converted if one.name.startswith(prefix) or one.name == path]
+        for one in own[:_MOST_SAMPLES]:
+            sha256 = nar_sha256(files.tree.root / one.name)
+            yield WorkingCopy(name=one.name, setting=one.setting, sha256=sha256)
 
 
 def _executable_probe() -> WorkingCopy:
@@ -76,7 +102,5 @@ def _exported(selection: Selection) -> list[str]:
     ][:_MOST_SAMPLES]
 
 
-def _attribute_files(files: LocalFiles) -> Iterator[str]:
-    for file in {file for one in files.selections for file in one.attribute_files()}:
-        if b"export-" in (content := file.read_bytes()):
-            yield state.sha256(content)
+def _attributes(files: LocalFiles) -> set[bytes]:
+    return {file.read_bytes() for one in files.selections for file in one.attribute_files()}

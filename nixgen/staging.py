@@ -15,7 +15,8 @@ from nixgen.emit import state
 from nixgen.local.files import LocalFiles
 from nixgen.local.record import Record, read_record
 from nixgen.local.rules import listing
-from nixgen.local.selection import Tree, select
+from nixgen.local.selection import select
+from nixgen.local.tree import Tree
 from nixgen.lock.model import Lock
 from nixgen.project import Project
 
@@ -26,6 +27,11 @@ def stage_newcomers(files: LocalFiles) -> None:
     if files.tree.repository and files.newcomers:
         files.tree.repository.stage(files.newcomers)
         console.say(f"Staged in git, so that Nix sees it: {listing(files.newcomers)}")
+        if hidden := files.tree.repository.personally_ignored(files.newcomers):
+            console.warn(
+                f"only your own git settings ignore {listing(hidden)}, so the image takes it. To"
+                " leave it out, list it in .gitignore and run `git rm --cached` on it."
+            )
 
 
 def stage_flake(files: LocalFiles) -> None:
@@ -94,11 +100,12 @@ class StagedFlake:
         if any(name.rpartition("/")[2] == ".gitignore" for name in self.files.names):
             for one in self.files.selections:
                 kept |= set(one.files).difference(select(Tree(folder, None), one.named).files)
-        return Record(
+        record = Record(
             compiled=original.get("compiled", []),
             declarations=original.get("declarations", {}),
             kept=sorted(kept),
         )
+        return record | ({"withCrlf": self.files.with_crlf()} if "withCrlf" in original else {})
 
     def _keep_emptied_folders(self, folder: Path) -> None:
         """A recorded digest from such builders has each folder whose files were all excluded."""

@@ -66,11 +66,9 @@ in
   inherit isFromGit;
 
   /** No files, for one that a .gitignore names; or an error, where git might track it anyway. */
-  leaveOut =
-    isRaw: name:
-    if isRaw then
-      stop "an overlay could read ${name}, which .gitignore names. ${instead}."
-    else if isCopy then
+  leaveOutIgnored =
+    name:
+    if isCopy then
       [ ]
     else if self == null then
       stop ".gitignore names ${name}, and whether it counts depends on how Nix got the flake. Pass that on in flake.nix: `import ./nix { inherit self; }`."
@@ -84,7 +82,11 @@ in
     _: "the files in nix/ are executable, as on a file system without modes (core.fileMode). ${instead}, or run `chmod -R a-x+X nix`."
   );
 
-  requireRepositories = names: requireRepositories names unseen;
+  requireRepositories =
+    names:
+    requireRepositories (builtins.filter (
+      name: !isCopy && !builtins.elem name (local.unusedSubmodules or [ ])
+    ) names) unseen;
 
   requireKnownAttributes =
     files:

@@ -34,6 +34,7 @@ let
             sources = { };
             entries = [ ];
             system = null;
+            withCrlf = final.filesWithCrlf;
           }
           // arguments
         );

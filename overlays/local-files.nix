@@ -32,14 +32,35 @@ let
   kept = asSet (concatMap withParents (local.kept or [ ]));
 
   submodulesIn =
-    prefix:
-    map (found: prefix + builtins.elemAt found 1) (
+    file:
+    map (found: builtins.elemAt found 1) (
       builtins.filter builtins.isList (
-        builtins.split "(^|\n)[ \t]*path[ \t]*=[ \t]*\"?([^\"\r\n]*[^\" \r\n])" (
-          builtins.readFile (at "${prefix}.gitmodules")
-        )
+        builtins.split "(^|\n)[ \t]*path[ \t]*=[ \t]*\"?([^\"\r\n]*[^\" \r\n])" (builtins.readFile file)
       )
     );
+
+  # For a project below the top of its repository.
+  outerSubmodules =
+    let
+      place = match ".*/nix/store/[^/]+/(.+)" (toString root);
+      prefix = "${builtins.head place}/";
+      file = builtins.foldl' (folder: _: dirOf folder) root (withParents (builtins.head place)) + "/.gitmodules";
+    in
+    if checkout.isFromGit && place != null && builtins.pathExists file then
+      map (after prefix) (builtins.filter (startsWith prefix) (submodulesIn file))
+    else
+      [ ];
+
+  outerRules = map (
+    { prefix, lines }:
+    let
+      verdict = gitignore.fromLines lines;
+    in
+    {
+      prefix = "";
+      verdict = name: verdict (prefix + name);
+    }
+  ) (local.outerIgnores or [ ]);
 
   # What holds inside the folder `name`, given what holds in its parent.
   enter =
@@ -49,7 +70,7 @@ let
       entries = builtins.readDir (at name);
       has = file: entries.${file} or null == "regular";
       # No .gitignore reaches into a nested repository.
-      isNested = entries ? ".git" || builtins.elem name parent.submodules;
+      isNested = name != "." && (entries ? ".git" || builtins.elem name parent.submodules);
       own = {
         inherit prefix;
         verdict = gitignore.fromFile (at "${prefix}.gitignore");
@@ -59,7 +80,9 @@ let
       inherit prefix entries;
       ignoresAll = isIgnored && !isNested;
       rules = (if isNested then [ ] else parent.rules) ++ lib.optional (has ".gitignore") own;
-      declared = if has ".gitmodules" then submodulesIn prefix else [ ];
+      declared =
+        (if name == "." then outerSubmodules else [ ])
+        ++ (if has ".gitmodules" then map (path: prefix + path) (submodulesIn (at "${prefix}.gitmodules")) else [ ]);
       submodules = parent.submodules ++ declared;
       attributes = lib.optional (has ".gitattributes") "${prefix}.gitattributes";
     };
@@ -97,6 +120,13 @@ let
           startsWith prefix name
           && !builtins.any (one: startsWith prefix one && isExcluded one true) (withParents name);
 
+      leaveOut =
+        name: nothing:
+        if isRaw && (startsWith prefix name || name == path) then
+          throw "nixgen: an overlay could read ${name}, which does not count as a local file. Build with `nixgen build`, or write `final.localSource \"${path}\"` in the overlay."
+        else
+          nothing;
+
       visit =
         folder: last:
         let
@@ -108,12 +138,12 @@ let
           below = walk (enter folder name isIgnored);
         in
         if isInside && (isNeverTaken name type || isExcluded name isFolder) then
-          [ ]
+          leaveOut name [ ]
         else if isIgnored && !kept ? ${name} then
-          checkout.leaveOut isRaw name
+          leaveOut name (checkout.leaveOutIgnored name)
         else if isFolder then
           # Git has no empty folders, so a tree outside it has none either.
-          if below == [ ] then [ ] else [ name ] ++ below
+          if below == [ ] then leaveOut name [ ] else [ name ] ++ below
         else
           lib.optional (keep (toString (at name))) name;
 
@@ -129,7 +159,7 @@ let
         );
 
       outside = {
-        rules = [ ];
+        rules = outerRules;
         submodules = [ ];
       };
     in
@@ -176,6 +206,9 @@ in
   compiledSources = builtins.mapAttrs (_: map final.localSource) (
     builtins.groupBy (what: what.path) (local.compiled or [ ])
   );
+
+  /** The only local files that may have Windows' line ends, or null if git converts none. */
+  filesWithCrlf = local.withCrlf or null;
 
   /** One for each extension whose setup.py or patches have been edited since they were locked. */
   requirementChecks = concatMap (

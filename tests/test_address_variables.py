@@ -12,7 +12,7 @@ from support.nixes import NIX_2_8
 from support.servers import FileServer
 
 BASE = 'name = "a"\nimage.builder = "direct"\nimage.devel = false\n'
-TOKEN = f"Tok{secrets.token_hex(8)}"
+TOKEN = "Tok5f0c9e7a41d3b268"
 PASSWORD = f"p@ss/{TOKEN}"
 
 
@@ -58,6 +58,7 @@ def problem_with(project, line):
         f"example.org/w.bin?X-Amz-Date=1&X-Amz-Signature={TOKEN}",
         f"example.org/w.bin?sv=2026&sig={TOKEN}",
         f"example.org/w.bin?private_token=${{A}}{TOKEN}",
+        f"example.org/w.bin?code={TOKEN}{TOKEN}",
         f"example.org/t/{TOKEN}/channel",
         f"example.org/glpat-{TOKEN}{TOKEN}/w.bin",
         f"${{USER}}:{TOKEN}@example.org/w.bin",

@@ -193,6 +193,7 @@ def test_nothing_is_run(project):
         "RUN echo 'export SECRET=hunter2' >> ~/.bashrc",
         "COPY <<EOF /etc/pip.conf\nindex-url = https://me:hunter2@example.org\nEOF",
         "LABEL password=hunter2",
+        "ENV SLACK_URL=https://hooks.example.org/services/T0/B0/hunter2",
         "ENV DATABASE_URL=postgres://me:hunter2@db/x",
         "ENV BROKER=redis://:hunter2@cache:6379 QUEUE=nats://hunter2@queue",
         "ENV A=HTTPS://me:hunter2@example.org B=https://me:hunter2/b@example.org",

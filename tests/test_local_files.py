@@ -134,6 +134,7 @@ def test_a_secret_goes_in_only_through_an_entry_of_its_own(project):
     harmless = {
         "src/.env.example": "TOKEN=",
         "src/ca.pem": "-----BEGIN CERTIFICATE-----\n",
+        "src/.azure/tests.yml": "",
         "src/nccl.env": "NCCL_DEBUG=INFO",
         "src/pem.py": "HEADER = '-----BEGIN RSA PRIVATE KEY-----'",
     }
@@ -142,6 +143,7 @@ def test_a_secret_goes_in_only_through_an_entry_of_its_own(project):
         "deploy.pem": KEY,
         ".env.production": "",
         ".netrc": "",
+        ".env.local.bak": "",
         ".aws/credentials": "",
         "account.json": '{"key": "-----BEGIN PRIVATE KEY-----\\n' + "A" * 64 + '"}',
         "prod.env": "HF_TOKEN=abcdefghij",
@@ -157,7 +159,7 @@ def test_a_secret_goes_in_only_through_an_entry_of_its_own(project):
     assert "src/deploy.pem looks like a secret" in project.nixgen("build", status=2).stderr
     assert "src/deploy.pem looks like a secret" in stops(project)
     project.write(MANIFEST + '"/src/deploy.pem" = { path = "src/deploy.pem", mode = "600" }')
-    assert len(copied(project.build_image())) == len(harmless) + 1
+    assert len(copied(project.build_image())) == len(harmless) + 2
 
 
 def test_exclude_has_the_syntax_of_gitignore_for_local_and_fetched_trees(project, server):
@@ -350,6 +352,54 @@ def test_what_an_editable_build_leaves_in_its_folder_is_not_copied(project):
     assert LocalFiles.for_image(load_project(project.root)).names == sorted(own)
 
 
+def test_a_project_in_a_folder_of_its_repository(project, tmp_path):
+    write_files(tmp_path, {".gitignore": "# Ours\n/project/*.yaml\nlibrary/", "library/lib.py": ""})
+    commit(tmp_path / "library")
+    git(tmp_path, "init")
+    plain = project.write(of('"."'), {"a.py": "", "secrets.yaml": ""}).build_image()
+    assert copied(plain) == ["a.py"]
+
+    download = project.copy_to(tmp_path.with_name(f"{tmp_path.name}-download"))
+    assert download.build_image().digest == plain.digest
+    assert download.nixgen("build").stdout == f"{plain.digest}\n"
+
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "library", "lib")
+    for nix in (NIX_2_8, NIX_2_26):
+        assert "lib is a git repository of its own" in stops(project, nix=nix)
+
+
+def test_a_submodule_of_which_nothing_counts_stops_no_build(project):
+    modules = '[submodule "gone"]\n\tpath = gone\n\turl = ../gone'
+    project.write(of('"."'), {".gitmodules": modules}).git("init")
+    digest = project.build_image().digest
+    assert project.nixgen("build").stdout == f"{digest}\n"
+
+
+def test_line_ends_that_git_converts_after_the_lock_stop_a_plain_build(project):
+    project.write(MANIFEST, {"src/a.py": "", ".gitattributes": "* text=auto"}).git("init")
+    project.nixgen("lock")
+    commit(project.write(files={"src/new.csv": b"a\r\n"}).root)
+    assert "src/new.csv has line ends that git may convert" in stops(project)
+    digest = project.nixgen("build").stdout.strip()
+    project.write(files={"src/new.csv": b"a\n"}).nix_build()
+    assert project.image.digest == digest
+
+
+def test_the_first_lock_stages_no_leftover_and_works_in_a_hook(project):
+    project.write(MANIFEST, {"src/a.py": "", "src/a.py~": "", "src/old.sif": ""}).git("init")
+    hook = project.root / ".git/hooks/pre-commit"
+    hook.write_text(f"#!/bin/sh\nexec {' '.join(project.command)} lock")
+    hook.chmod(0o755)
+    project.git("add", "nixgen.toml")
+    project.git("commit", "--all", "--message=all")
+    assert project.git("ls-tree", "-r", "--name-only", "HEAD", "src") == "src/a.py"
+
+
+def test_a_pattern_for_folders_is_not_meant_for_a_script_of_that_name(project):
+    project.write(of('{ path = "src", exclude = ["build/"] }'), {"src/build": ""})
+    assert copied(project.build_image()) == ["build"]
+
+
 def test_git_stash_works_after_the_first_lock(project):
     project.write(files={"README": ""}).git("init")
     project.git("add", "README")
@@ -450,6 +500,8 @@ def test_an_overlay_gets_the_files_that_it_names_and_no_others(project, tmp_path
     shutil.rmtree(project.root / ".git")
     project.write(files={".gitignore": "*.key", "parts/my.key": ""})
     assert "an overlay could read parts/my.key" in stops(project)
+    (project.root / "parts/my.key").rename(project.root / "parts/__pycache__")
+    assert "an overlay could read parts/__pycache__" in stops(project)
     assert project.nixgen("build").stdout == f"{image.digest}\n"
 
 

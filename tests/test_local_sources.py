@@ -34,6 +34,13 @@ def test_a_requirement_that_setup_py_gains_makes_the_lock_stale_on_any_machine(p
     assert "Added idna" in project.nixgen("lock").stdout
     project.nixgen("lock", "--check")
 
+    project.write(files={"mine/tools/deps.py": "MORE = []"})
+    project.edit("from setuptools", "from tools.deps import MORE\nfrom setuptools", "mine/setup.py")
+    project.edit("split()", "split() + MORE", "mine/setup.py").nixgen("lock")
+    project.write(files={"mine/tools/deps.py": "MORE = ['mdurl']"})
+    assert "mine/tools/deps.py changed" in project.nixgen("lock", "--check", status=1).stderr
+    assert "Added mdurl" in project.nixgen("lock").stdout
+
     (project.root / "mine/shared").symlink_to("../elsewhere")
     assert "mine/shared is a link to ../elsewhere" in project.nixgen("build", status=1).stderr
 
@@ -51,6 +58,12 @@ def test_a_version_from_gits_tags_is_locked_and_built(project):
         assert project.versions["mine"] == tag[1:]
     code = "import importlib.metadata as m; print(m.version('mine'))"
     assert project.run_in_env("python", "-c", code) == "1.5.0"
+
+    describe = '[tool.setuptools_scm]\ngit_describe_command = "git describe --match v[0-9]*"\n'
+    project.edit("[build-system]", f"{describe}[build-system]", "mine/pyproject.toml")
+    project.git("commit", "--all", "--message=another package")
+    project.git("tag", "server-v9.0.0")
+    assert project.nixgen("lock").stdout == "No pin changed\n"
 
     shutil.rmtree(project.root / ".git")
     project.nixgen("lock", "--check")

@@ -202,13 +202,14 @@ def test_a_page_is_not_pinned_for_a_file(locked, server):
     entries = {
         "/weights": server.add("weights.bin", page),
         "/model.pt": server.add("download", page),
+        "/model.safetensors": server.add("download.php", page),
         "/page": server.add("help.html", page),
         "/www/index.html": server.add("help.txt", page),
     }
     lines = "".join(f'image.files."{place}".url = "{url}"\n' for place, url in entries.items())
     errors = locked.edit("[python]", f"{lines}[python]").nixgen("lock", status=2).stderr
     refused = [line.split(":")[2] for line in errors.splitlines() if "a web page" in line]
-    assert refused == ["3", "4"]
+    assert refused == ["3", "4", "5"]
 
 
 def test_gits_settings_and_a_hooks_variables_change_no_tree(server, tmp_path, monkeypatch):

@@ -129,14 +129,15 @@ def test_a_lock_of_the_first_release_stays_current(project):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ('[dependency-groups]\ndev = ["pytest"]', "6: dependency-groups.dev"),
+        (
+            '[dependency-groups]\ndev = ["pytest"]\n[tool.uv]\ndefault-groups = "all"',
+            "6: dependency-groups.dev",
+        ),
         (
             '[dependency-groups]\nx = ["pytest"]\ny = [{ include-group = "x" }]\n'
             '[tool.uv]\ndefault-groups = ["y"]',
             "6: dependency-groups.x",
         ),
-        ('[tool.uv]\ndev-dependencies = ["pytest"]', "6: tool.uv.dev-dependencies"),
-        ('[tool.poetry.group.a.dependencies]\npytest = "*"', "5: tool.poetry.group.a"),
     ],
 )
 def test_a_default_group_is_refused_for_the_project_alone(project, settings, expected):
@@ -144,6 +145,32 @@ def test_a_default_group_is_refused_for_the_project_alone(project, settings, exp
     assert said.startswith(f"pyproject.toml:{expected}")
     assert "would lack pytest" in said
     loaded(project, AS_EXTENSION, settings)
+
+
+def test_a_group_for_development_is_no_part_of_a_project(project):
+    packages = loaded(
+        project, AS_PROJECT, '[dependency-groups]\ndev = ["pytest"]'
+    ).requirements.packages
+    assert [wanted.text for wanted in packages] == ["common"]
+
+
+def test_the_settings_beside_the_manifest_hold_for_its_requirements_files(project):
+    manifest, export = START + 'requirements = ["r.txt"]\n', {"r.txt": "common==1.2\nother"}
+    private = f'[tool.uv.sources]\ncommon.index = "own"\n{EXPLICIT}'
+    assert "tool.uv.sources.common" in refusal_of(project, manifest, private, export)
+    loaded(project, manifest + f'indexes = ["{INDEX}"]', private, export)
+
+    limits = (
+        '[tool.uv]\nconstraint-dependencies = ["other<2"]\noverride-dependencies = ["common>1"]'
+    )
+    asked = loaded(project, manifest, limits, export).requirements
+    assert [wanted.text for wanted in (*asked.constraints, *asked.overrides)] == [
+        "other<2",
+        "common==1.2",
+    ]
+
+    said = refusal_of(project, manifest, "", export | {"uv.toml": f'index-url = "{INDEX}"'})
+    assert said.startswith("uv.toml:1: index-url")
 
 
 def test_an_extensions_extras_and_build_requirements_have_sources_too(project):

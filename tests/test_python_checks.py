@@ -37,8 +37,11 @@ def clashing(server, tmp_path_factory):
     for name, files in wheels.items():
         server.add_wheel(name, "1.0", files=files)
     server.add_wheel("between", "1.0", requires=["core"])
-    server.add_wheel("core-turbo", "1.0", requires=["between"], files={"speed.py": "FAST = 1"})
-    return locked(Project(tmp_path_factory.mktemp("clashing")), server, [*wheels, "core-turbo"])
+    optional = ["between; extra == 'standard'"]
+    server.add_wheel("core-turbo", "1.0", requires=optional, files={"speed.py": "FAST = 1"})
+    return locked(
+        Project(tmp_path_factory.mktemp("clashing")), server, [*wheels, "core-turbo", "between"]
+    )
 
 
 @pytest.mark.parametrize("command", [["build"], ["run", "true"]])
@@ -121,7 +124,7 @@ def test_a_library_may_come_from_the_system_or_be_assumed(lacking, project):
 def test_a_python_library_from_conda_is_sent_where_python_finds_it(project):
     manifest = """
         name = "a"
-        system.packages = ["jq", "meson", "pyyaml", "six"]
+        system.packages = ["jq", "meson", "pyyaml", "six", "flask"]
         [python]
         packages = ["six"]
         [python.extensions.own]
@@ -133,9 +136,10 @@ def test_a_python_library_from_conda_is_sent_where_python_finds_it(project):
     report = project.nixgen("lock", status=2).stderr
     for place, name, home in [
         ("2: system.packages", "pyyaml", "python.packages"),
+        ("2: system.packages", "flask", "python.packages"),
         ("7: python.extensions.own.depends", "iniconfig", "python.packages"),
         ("8: python.extensions.own.build-packages", "mdurl", "`build-requires`"),
     ]:
         assert f"nixgen.toml:{place}: {name} is a Python library" in report
         assert f'Move it to {home}, as "{name}"' in report
-    assert report.count("is a Python library") == 3
+    assert report.count("is a Python library") == 4

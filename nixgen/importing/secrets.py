@@ -50,6 +50,7 @@ _IN_TEXT = re.compile(
     | \b(?:chpasswd|sshpass|htpasswd)\b | (?<![/\w])passwd\b | (?<![\w/=-])login\s+\S
     | \b(?:useradd|usermod)\b.*\s-p | \bcurl\b.*\s(?:-u|--user)\b | \bauthorization:
     | \b(?:configure|config)\s.*\b(?:{_NAME})\s | \bmachine\s.*\spassword\s
+    | /services/T\w+/B\w+/\w | /webhooks?b?\d*/[\w@-]+/[\w-]{{10}}
     | [?&](?:key|sig|signature|x-amz-\w+)= | PRIVATE\ KEY- | \bssh-(?:rsa|ed25519)\ AAAA
     | (?-i:\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-)[\w-]*[A-Z0-9][\w-]{{15}}|\bAKIA\w{{16}})
     """

@@ -50,7 +50,8 @@ def _other_readings(written: str, selection: Selection) -> list[str]:
     readings = [plain, *(f"/{plain.removeprefix(t)}" for t in tops if t and plain.startswith(t))]
     if braces := re.fullmatch(r"(.*)\{(.*,.*)\}(.*)", plain):
         readings += [braces[1] + choice + braces[3] for choice in braces[2].split(",")]
-    readings += [reading.rstrip("/") for reading in readings]
+    # A name with an ending is a file's. A script named build is not what `build/` is meant for.
+    readings += [reading[:-1] for reading in readings if re.fullmatch(r"[^*]*\w\.\w+/", reading)]
     return [reading for reading in dict.fromkeys(readings) if reading != as_line(written)]
 
 

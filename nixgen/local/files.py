@@ -6,8 +6,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,24 +18,16 @@ from nixgen.local import rules
 from nixgen.local.committed import Converted, converted_files
 from nixgen.local.excludes import missed_files
 from nixgen.local.named import NamedPath, Use, named_paths
-from nixgen.local.record import read_record
-from nixgen.local.selection import Selection, Tree, is_vendored, repository_of, select, would_count
+from nixgen.local.selection import Selection, select, would_count
+from nixgen.local.tree import Tree, tree_of
 from nixgen.overlays.steps.lfs import is_lfs_pointer
-from nixgen.overlays.steps.local_checks import head_of, is_secret
+from nixgen.overlays.steps.local_checks import has_crlf, head_of, is_secret
 from nixgen.project import Project
 from nixgen.project.rules import is_own_file
 
 # Some file systems keep whole seconds, so a file can change again and keep its time.
 _CLOCK_STEP_NS = 2 * 10**9
 _FINE_CLOCK_STEP_NS = 2 * 10**7
-
-
-def tree_of(root: Path) -> Tree:
-    repository, kept = repository_of(root), read_record(root).get("kept")
-    if kept is None and is_vendored(root):
-        # The first format of a vendor folder has no such list, and holds only what counts.
-        kept = [str(file.relative_to(root)) for file in root.rglob("*") if not file.is_dir()]
-    return Tree(root, repository, frozenset(() if repository else kept or ()))
 
 
 def source_files(root: Path, named: NamedPath) -> Selection:
@@ -86,7 +77,7 @@ class LocalFiles:
         new: set[str] = set()
         for one in self.selections:
             if not any(one.holder_of(name) == "" for name in one.files):
-                new |= {name for name in one.untracked if one.holder_of(name) == ""}
+                new |= {name for name in rules.worth_tracking(one) if one.holder_of(name) == ""}
         selections = [
             evolve(
                 one,
@@ -153,18 +144,22 @@ class LocalFiles:
             one.modes |= one.repositories[""].index([one.named.path]).modes
         return self
 
-    @contextmanager
-    def converted(self) -> Iterator[list[Converted]]:
-        with tempfile.TemporaryDirectory() as scratch:
-            yield [
-                file
-                for one, found in zip(self.selections, self._findings, strict=True)
-                for file in converted_files(one, found.with_crlf, Path(scratch))
-            ]
+    @cached_property
+    def converted(self) -> list[Converted]:
+        return [
+            file
+            for one, found in zip(self.selections, self._findings, strict=True)
+            for file in converted_files(one, found.with_crlf, Path(self._scratch.name))
+        ]
+
+    def with_crlf(self) -> list[str]:
+        """The files that have Windows' line ends in a clone too."""
+        here = {name for found in self._findings for name in found.with_crlf}
+        there = {one.name: one.file for one in self.converted if not one.file.is_symlink()}
+        return sorted({*(here - there.keys()), *(n for n in there if has_crlf(head_of(there[n])))})
 
     def copy_to(self, target: Path) -> None:
-        with self.converted() as converted:
-            copy_files(self.tree.root, self.names, target, converted)
+        copy_files(self.tree.root, self.names, target, self.converted)
 
     def stamp(self, others: Collection[str]) -> str | None:
         """Changes whenever these files or `others` do. None if one is too new to tell."""
@@ -185,6 +180,10 @@ class LocalFiles:
                 ascii([[*one.modes.values()], one.excluded, settings, attributes]).encode()
             )
         return digest.hexdigest()
+
+    @cached_property
+    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        return tempfile.TemporaryDirectory()
 
     @cached_property
     def _findings(self) -> list[_Findings]:
@@ -222,6 +221,6 @@ def _read_heads(selection: Selection) -> _Findings:
                 found.secrets.add(name)
             if is_lfs_pointer(head):
                 found.pointers.add(name)
-            if b"\r\n" in head and b"\0" not in head:
+            if has_crlf(head):
                 found.with_crlf.add(name)
     return found

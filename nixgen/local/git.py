@@ -12,7 +12,7 @@ from nixgen.errors import NixgenError
 from nixgen.overlays.steps.fetch_git import outside_any_repository
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
-NEAREST_TAG = ("describe", "--tags", "--abbrev=0", "--match=*[0-9]*")
+NEAREST_TAG = ("describe", "--tags", "--abbrev=0", "--match")
 
 _MANY_FILES = 1000
 # One pack for all: a file for each object takes ten times as long.
@@ -60,6 +60,11 @@ class Repository:
         options = ("--others", "--ignored", "--exclude-per-directory=.gitignore")
         return self.listed("ls-files", "-z", *options, "--", *paths)
 
+    def personally_ignored(self, paths: Sequence[str]) -> list[str]:
+        """Of `paths`, which are tracked and which no .gitignore names."""
+        ignored = self.listed("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        return sorted(set(ignored).intersection(paths))
+
     def intended(self) -> list[str]:
         """What was added with --intent-to-add."""
         return self.listed("diff-files", "-z", "--name-only", "--relative", "--diff-filter=A")
@@ -87,9 +92,9 @@ class Repository:
         """For a setting that is on by default."""
         return self.run("config", "--type=bool", "--default=true", setting).strip() == "true"
 
-    def nearest_tag(self) -> str | None:
+    def nearest_tag(self, glob: str) -> str | None:
         try:
-            return self.run(*NEAREST_TAG).strip()
+            return self.run(*NEAREST_TAG, glob).strip()
         except NixgenError:
             return None
 
@@ -108,6 +113,9 @@ class Repository:
         self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> str:
         inherited = outside_any_repository(os.environ)
+        # In a hook of `git commit -a`, this repository's own index is locked.
+        if Path(index := os.environ.get("GIT_INDEX_FILE", "")).parent == self.top / ".git":
+            inherited["GIT_INDEX_FILE"] = index
         result = subprocess.run(
             ["git", "--literal-pathspecs", "-c", "core.ignoreCase=false", *arguments],
             cwd=self.folder,
@@ -117,7 +125,11 @@ class Repository:
             capture_output=True,
         )
         if result.returncode:
-            raise NixgenError(f"git failed in {self.folder}:\n{os.fsdecode(result.stderr).strip()}")
+            report = os.fsdecode(result.stderr).strip()
+            way_out = f"If this is a copy of a work tree, remove {self.top / '.git'}."
+            raise NixgenError(
+                f"git failed in {self.folder}:\n{report}", way_out * ("not a git repo" in report)
+            )
         return os.fsdecode(result.stdout)
 
 

@@ -23,6 +23,7 @@ class Use(Enum):
     EDITABLE = auto()
     OVERLAY = auto()
     READ_BY_OVERLAY = auto()
+    """With no filter, as `./folder` is."""
 
 
 @frozen
@@ -52,11 +53,11 @@ def named_paths(manifest: Manifest, root: Path) -> Iterator[NamedPath]:
         for index, patch in enumerate(table.patches):
             yield NamedPath((*keys, "patches", index), patch, Use.COMPILED)
     yield from (copied_to(p, manifest) for p, file in manifest.image.files.items() if file.path)
-    seen = set(manifest.nix.overlays)
+    seen = {(overlay, Use.READ_BY_OVERLAY) for overlay in manifest.nix.overlays}
     for index, overlay in enumerate(manifest.nix.overlays):
         keys = ("nix", "overlays", index)
         yield NamedPath(keys, overlay, Use.OVERLAY)
-        yield from (NamedPath(keys, p, Use.READ_BY_OVERLAY) for p in _read_by(overlay, root, seen))
+        yield from (NamedPath(keys, *read) for read in _read_by(overlay, root, seen))
 
 
 def source_of(table: Built, keys: Keys) -> NamedPath:
@@ -79,25 +80,29 @@ def copied_to(place: str, manifest: Manifest) -> NamedPath:
     return NamedPath(("image", "files", place), str(top), Use.COPIED, file.exclude, tuple(left))
 
 
-def _read_by(name: str, root: Path, seen: set[str]) -> Iterator[str]:
+def _read_by(name: str, root: Path, seen: set[tuple[str, Use]]) -> Iterator[tuple[str, Use]]:
     """All that the Nix file or folder `name` leads to. Nix stops at what this misses."""
     is_folder = (root / name).is_dir()
     file = f"{name}/default.nix" if is_folder else name
     if not (file.endswith(".nix") and (root / file).is_file()):
         return
-    for written in _paths_in(read_text(root, file), posixpath.dirname(file)):
+    for written, use in _paths_in(read_text(root, file), posixpath.dirname(file)):
         # Nix follows a link, and needs its target too.
         for path in (
             posixpath.normpath(written),
             os.path.relpath((root / written).resolve(), root),
         ):
-            if path not in seen and path.split("/")[0] not in ("", "..") and (root / path).exists():
-                seen.add(path)
-                yield path
+            if (
+                (path, use) not in seen
+                and path.split("/")[0] not in ("", "..")
+                and (root / path).exists()
+            ):
+                seen.add((path, use))
+                yield path, use
                 yield from _read_by(path, root, seen)
 
 
-def _paths_in(source: str, folder: str) -> Iterator[str]:
+def _paths_in(source: str, folder: str) -> Iterator[tuple[str, Use]]:
     """Relative to the project. For one that is put together, the folder that it starts from."""
     from pygments.lexers.nix import NixLexer
     from pygments.token import Comment, String, is_token_subtype
@@ -126,4 +131,5 @@ def _paths_in(source: str, folder: str) -> Iterator[str]:
         rest = rest.strip('"') if is_whole else posixpath.dirname(rest.strip('"'))
         if found[1] and "+" not in found[0].removeprefix(found[1]):
             rest = ""
-        yield posixpath.join(folder, found[1]) + rest if found[1] else f"./{rest}"
+        path = posixpath.join(folder, found[1]) + rest if found[1] else f"./{rest}"
+        yield path, Use.COMPILED if found[0].startswith("localSource") else Use.READ_BY_OVERLAY

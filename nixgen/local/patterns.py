@@ -68,10 +68,6 @@ class Patterns:
         )
 
     @classmethod
-    def of_file(cls, file: Path) -> "Patterns":
-        return cls(re.split("\r?\n", file.read_bytes().decode("utf-8-sig", "surrogateescape")))
-
-    @classmethod
     def of_exclude(cls, exclude: Iterable[str]) -> "Patterns":
         return cls(map(as_line, exclude))
 
@@ -85,6 +81,14 @@ class Patterns:
                 if pattern.matches(path, is_folder):
                     return not pattern.is_negated
         return None
+
+
+def lines_of_gitignore(folder: Path) -> list[str]:
+    file = folder / ".gitignore"
+    # git follows no link to one.
+    if not file.is_file() or file.is_symlink():
+        return []
+    return re.split("\r?\n", file.read_bytes().decode("utf-8-sig", "surrogateescape"))
 
 
 def as_line(exclude: str) -> str:

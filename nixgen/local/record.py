@@ -20,6 +20,14 @@ class WorkingCopy(TypedDict):
     sha256: str
 
 
+class OuterIgnore(TypedDict):
+    """A .gitignore above the project. It also holds for a copy that has lost it, or .git."""
+
+    prefix: str
+    """The project's path from that file's folder."""
+    lines: list[str]
+
+
 class Declaration(TypedDict):
     """What an extension's build backend said it requires, and the files that it had then."""
 
@@ -34,9 +42,14 @@ class Record(TypedDict, total=False):
     readByOverlays: list[str]
     declarations: dict[str, Declaration]
     repositories: list[str]
+    unusedSubmodules: list[str]
+    """A .gitmodules names them, but nothing in them counts."""
+    outerIgnores: list[OuterIgnore]
     converted: list[WorkingCopy]
     executable: WorkingCopy
     """One of nixgen's own files, as it would be if it were executable."""
+    withCrlf: list[str]
+    """Where git converts line ends: the only files that a clone has with Windows'."""
     exported: list[str]
     """What `git archive` would drop or rewrite."""
     attributeFiles: list[str]

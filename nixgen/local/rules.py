@@ -10,7 +10,8 @@ from pathlib import Path
 from nixgen.errors import Problem
 from nixgen.local.git import SUBMODULE
 from nixgen.local.named import Use
-from nixgen.local.selection import Selection, is_vendor_folder
+from nixgen.local.selection import Selection
+from nixgen.local.tree import is_vendor_folder
 
 _SOURCE = re.compile(r".*\.(py|pyx|pxd|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|rs|sh|cmake)")
 # What editors, file systems and `nixgen export` leave beside a user's files.
@@ -50,7 +51,7 @@ def missing_files(selection: Selection) -> Iterator[Problem]:
             "Take it out of .gitignore and `exclude`, or write { directory = true } for an empty"
             " folder.",
         )
-    elif untracked := _worth_tracking(selection):
+    elif untracked := worth_tracking(selection):
         yield Problem(
             named.keys,
             f"git does not track {listing(untracked)}, so the image would lack it",
@@ -58,7 +59,7 @@ def missing_files(selection: Selection) -> Iterator[Problem]:
         )
 
 
-def _worth_tracking(selection: Selection) -> list[str]:
+def worth_tracking(selection: Selection) -> list[str]:
     names = [name for name in selection.untracked if not _LEFTOVER.fullmatch(name)]
     folders = (name.removesuffix("vendor.json") for name in names if name.endswith("/vendor.json"))
     vendored = tuple(folder for folder in folders if is_vendor_folder(selection.root / folder))

@@ -8,38 +8,11 @@ from attrs import Factory, define, evolve, frozen
 
 from nixgen.local.git import SUBMODULE, Repository
 from nixgen.local.named import NamedPath
-from nixgen.local.patterns import Patterns
-from nixgen.project import FILE_NAME as MANIFEST
+from nixgen.local.patterns import Patterns, lines_of_gitignore
+from nixgen.local.tree import Tree
 from nixgen.project.rules import is_own_file
 
 NEVER_TAKEN = (".git", "__pycache__")
-
-
-@frozen
-class Tree:
-    """A project's folder, and what decides which of its files count."""
-
-    root: Path
-    repository: Repository | None
-    kept: frozenset[str] = frozenset()
-    """For nixgen's copy of a project: what git tracked in the original, though it is ignored."""
-
-
-def repository_of(root: Path) -> Repository | None:
-    """None also where a repository only happens to be above, such as one of a home folder."""
-    repository = None if is_vendored(root) else Repository.around(root)
-    if repository and repository.top != root:
-        is_part = repository.index([MANIFEST]).modes or not repository.ignored([MANIFEST])
-        return repository if is_part else None
-    return repository
-
-
-def is_vendored(root: Path) -> bool:
-    return root.name == "project" and is_vendor_folder(root.parent)
-
-
-def is_vendor_folder(folder: Path) -> bool:
-    return (folder / "vendor.json").exists() and (folder / "store/nix-cache-info").exists()
 
 
 @define
@@ -95,10 +68,19 @@ class Selection:
 
 
 @frozen
+class _Rule:
+    """To its patterns, a name in the project is without `folder`, and has `prefix` before it."""
+
+    patterns: Patterns
+    folder: str = ""
+    prefix: str = ""
+
+
+@frozen
 class _Folder:
     name: str
-    rules: tuple[tuple[int, Patterns], ...] = ()
-    """The nearest .gitignore first, each with the length of its folder's absolute path."""
+    rules: tuple[_Rule, ...] = ()
+    """The nearest .gitignore first."""
     is_ignored: bool = False
     in_git: bool = False
 
@@ -109,11 +91,12 @@ def select(tree: Tree, named: NamedPath) -> Selection:
 
 def would_count(tree: Tree, named: NamedPath, name: str, *, is_folder: bool) -> bool:
     """For a file or folder that is yet to be written, outside git."""
-    folder, path = _Folder(""), tree.root / name
-    for place in reversed([path, *path.parents][: len(PurePosixPath(name).parts)]):
-        folder = evolve(folder, rules=(*_rules_in(place.parent), *folder.rules))
-        if _is_ignored(str(place), is_folder or place != path, folder):
+    folder, parts = _top(tree), name.split("/")
+    for depth, part in enumerate(parts, start=1):
+        folder = evolve(folder, rules=(*_rules_in(tree.root, folder.name), *folder.rules))
+        if _is_ignored(folder.name + part, is_folder or depth < len(parts), folder):
             return False
+        folder = evolve(folder, name=f"{folder.name}{part}/")
     return _is_wanted(named, Patterns.of_exclude(named.patterns), name, is_folder)
 
 
@@ -127,16 +110,14 @@ class _Walk:
     _submodules: set[str] = Factory(set)
 
     def run(self) -> Selection:
-        root, repository, top = self.tree.root, self.tree.repository, _Folder("")
+        root, repository = self.tree.root, self.tree.repository
         self._track(self.tree.kept)
         if repository:
             self._read_index("", repository, self.found.named.path.partition("/")[0])
-            above = [folder for folder in root.parents if folder.is_relative_to(repository.top)]
             if repository.top != root and (repository.top / ".gitmodules").exists():
                 paths = (repository.top / path for path in _submodules_in(repository.top))
                 self.found.declared |= {f"{os.path.relpath(path, root)}/" for path in paths}
-            top = _Folder("", tuple(r for folder in above for r in _rules_in(folder)), in_git=True)
-        self._enter(top)
+        self._enter(_top(self.tree))
         self.found.absent += [
             name
             for name in self.found.skipped
@@ -153,7 +134,7 @@ class _Walk:
         if folder.name:
             folder = self._past_any_boundary(folder, entries)
         if ".gitignore" in entries and not folder.is_ignored:
-            folder = evolve(folder, rules=(*_rules_in(place), *folder.rules))
+            folder = evolve(folder, rules=(*_rules_in(self.tree.root, folder.name), *folder.rules))
         if ".gitmodules" in entries:
             declared = {f"{folder.name}{path}/" for path in _submodules_in(place)}
             self.found.declared |= declared
@@ -174,7 +155,7 @@ class _Walk:
             return
         name = f"{path}/" if is_folder else path
         is_tracked = name in self._tracked
-        is_ignored = (is_folder or not is_tracked) and _is_ignored(entry.path, is_folder, folder)
+        is_ignored = (is_folder or not is_tracked) and _is_ignored(path, is_folder, folder)
         if is_inside and self.exclude.verdict(path.removeprefix(found.named.prefix), is_folder):
             found.excluded[name] = is_tracked or not (is_ignored or folder.in_git)
         elif is_ignored and not is_tracked:
@@ -224,20 +205,24 @@ def _is_wanted(named: NamedPath, exclude: Patterns, name: str, is_folder: bool) 
     )
 
 
-def _is_ignored(absolute: str, is_folder: bool, folder: _Folder) -> bool:
+def _top(tree: Tree) -> _Folder:
+    rules = (_Rule(Patterns(one["lines"]), prefix=one["prefix"]) for one in tree.outer_ignores)
+    return _Folder("", tuple(rules)[::-1], in_git=tree.repository is not None)
+
+
+def _is_ignored(path: str, is_folder: bool, folder: _Folder) -> bool:
     if folder.is_ignored:
         return True
-    for start, patterns in folder.rules:
-        if (verdict := patterns.verdict(absolute[start:], is_folder)) is not None:
+    for rule in folder.rules:
+        verdict = rule.patterns.verdict(rule.prefix + path.removeprefix(rule.folder), is_folder)
+        if verdict is not None:
             return verdict
     return False
 
 
-def _rules_in(folder: Path) -> list[tuple[int, Patterns]]:
-    file = folder / ".gitignore"
-    # git follows no link to one.
-    is_read = file.is_file() and not file.is_symlink()
-    return [(len(str(file)) - len(file.name), Patterns.of_file(file))] if is_read else []
+def _rules_in(root: Path, folder: str) -> list[_Rule]:
+    lines = lines_of_gitignore(root / folder)
+    return [_Rule(Patterns(lines), folder)] if lines else []
 
 
 def _submodules_in(folder: Path) -> list[str]:

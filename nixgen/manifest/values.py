@@ -246,6 +246,8 @@ def _named(text: str) -> str:
 def address(text: str, schemes: Iterable[str] = ("http", "https", "mirror")) -> str:
     try:
         parts = urlsplit(text)
+        if not secret_in(text) and variables.is_well_placed(text):
+            _ = parts.port
     except ValueError:
         parts = urlsplit("")
     if parts.scheme not in schemes or not parts.netloc or " " in text:

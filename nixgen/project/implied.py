@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Keys, Line, Problems
 from nixgen.manifest.local_requirements import LocalRequirement
 from nixgen.manifest.model import Manifest, Python
-from nixgen.manifest.requirements import Requirements, pyproject_of
+from nixgen.manifest.requirements import Requirements, Wanted, pyproject_of
 from nixgen.manifest.values import InvalidValueError
 from nixgen.project import interpreter
 from nixgen.project.inputs import Inputs, Selection
@@ -18,7 +18,7 @@ from nixgen.project.interpreter import DEFAULT_PYTHON
 from nixgen.project.local_packages import as_table, as_wheel, folder_of
 from nixgen.project.origins import Supply
 from nixgen.project.tool_settings import LocalProject, Role, SettingsReader
-from nixgen.project.workspace import Member, applying
+from nixgen.project.workspace import Member, applying, names_in
 
 _OF_A_PROJECT = tuple(
     Selection(("project", key)) for key in ("name", "dynamic", "dependencies", "requires-python")
@@ -55,7 +55,7 @@ class Implied:
         for line in local:
             if line.marker and interpreter.holds(line.marker, version):
                 self._add(line)
-        if projects := list(self._local_projects()):
+        if (projects := list(self._local_projects())) or self.python.requirements:
             self._read_settings(evolve(manifest, python=self.python), projects, version)
 
     def _add(self, local: LocalRequirement) -> None:
@@ -147,12 +147,29 @@ class Implied:
                 reader.read(project)
             if project.role is Role.PROJECT and project.member.name not in supply.for_image:
                 self._refuse_own_name(project.member, version)
+        if self.python.requirements and not any(project.is_top for project in projects):
+            with self.problems.gathering():
+                listed = (wanted for wanted in asked.packages if isinstance(wanted.place, Line))
+                reader.read_for_requirements_files(names_in((w.text for w in listed), version))
         # Several members of a workspace bring the same ones.
-        asked.overrides += dict.fromkeys(reader.overrides)
+        asked.overrides += dict.fromkeys(
+            kept for override in reader.overrides for kept in self._keeping_pins(override)
+        )
         asked.constraints += dict.fromkeys(reader.constraints)
         if reader.excludes:
             excluded = dict.fromkeys([*self.python.exclude, *reader.excludes])
             self.python = evolve(self.python, exclude=tuple(excluded))
+
+    def _keeping_pins(self, override: Wanted) -> list[Wanted]:
+        """An export has the version that an override led to. The override would undo that pin."""
+        files = self.requirements.files
+        pins = [
+            Wanted(wanted.text, wanted.place)
+            for wanted in self.requirements.packages
+            if isinstance(wanted.place, Line) and wanted.place.file in files
+            if wanted.name == override.name and "==" in wanted.text.partition(";")[0]
+        ]
+        return pins or [override]
 
     def _refuse_own_name(self, member: Member, version: str) -> None:
         keys = ("project", "dependencies")

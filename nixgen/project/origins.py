@@ -7,6 +7,7 @@ from attrs import frozen
 from packaging.markers import InvalidMarker, Marker
 from packaging.utils import canonicalize_name
 
+from nixgen import pypi
 from nixgen.errors import Keys, Problem
 from nixgen.manifest.model import Python
 from nixgen.manifest.pyproject import TomlFile, as_list
@@ -61,8 +62,11 @@ class Supply:
             indexes=indexes | ({_plain(asked.default_index): True} if asked.default_index else {}),
         )
 
+    def asks_for_all(self, url: object) -> bool:
+        return self.indexes.get(_plain(url)) or _is_pypi(url)
+
     def has_index(self, url: object) -> bool:
-        return _plain(url) in self.indexes
+        return _plain(url) in self.indexes or _is_pypi(url)
 
 
 def source_problems(
@@ -99,7 +103,7 @@ def source_problems(
                 way_out = f"Add [python.extensions.{name}] to nixgen.toml, with this source"
                 exported = ", or name what `uv export` writes in python.requirements"
                 way_out += "." if in_build else f"{exported}."
-            elif with_indexes and not supply.indexes.get(_plain(urls.get(str(source["index"])))):
+            elif with_indexes and not supply.asks_for_all(urls.get(str(source["index"]))):
                 way_out = f'Add that index to python.indexes, with packages = ["{name}"].'
             else:
                 continue
@@ -149,6 +153,10 @@ def _applies(source: dict[str, Any], version: str, extras: Sequence[str]) -> boo
 
 def _tables(value: object) -> list[dict[str, Any]]:
     return [item if isinstance(item, dict) else {} for item in as_list(value)]
+
+
+def _is_pypi(url: object) -> bool:
+    return _plain(url) == _plain(pypi.public_index())
 
 
 def _plain(url: object) -> str:

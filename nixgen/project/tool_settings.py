@@ -30,21 +30,18 @@ _SETTINGS = (
     Selection((*_POETRY, "dependencies")),
     Selection((*_PDM, "resolution")),
 )
-_GROUPS = (
-    ("dependency-groups",),
-    (*_POETRY, "group"),
-    (*_POETRY, "dev-dependencies"),
-    (*_PDM, "dev-dependencies"),
-)
+_GROUPS = Selection(("dependency-groups",))
 
 
 class Role(Enum):
     PROJECT = auto()
-    """`python.project`, which stands for all that `uv sync` would install."""
+    """`python.project`, which stands for what `uv sync` would install outside development."""
     EXTENSION = auto()
     """A table in the manifest. Its lock and settings count, but groups are no part of a package."""
     LINE = auto()
     """In a requirements file, and so as for a pip or `uv pip` in the manifest's folder."""
+    FOLDER = auto()
+    """The manifest's own, whose settings `uv pip` applies to requirements files."""
 
 
 @frozen
@@ -54,8 +51,15 @@ class LocalProject:
     name: str = ""
     table: Extension = Factory(Extension)
 
+    @property
+    def is_top(self) -> bool:
+        """uv takes its settings from the folder that it runs in, and none from a dependency."""
+        return self.role is Role.PROJECT or not posixpath.dirname(self.member.top.name).strip("./")
+
     def way_out(self, export: str = "uv export") -> str:
         """An export holds what a lock and the settings that choose versions have decided."""
+        if self.role is Role.FOLDER:
+            return "Remove it, or pin every package in the requirements files."
         if self.role is Role.PROJECT and export == "uv export":
             export += " --no-emit-project"
         exported = f"Name what `{export}` writes in python.requirements"
@@ -86,8 +90,7 @@ class SettingsReader:
         requires = set() if is_replaced else member.requires(table.extras, version)
         limited = names_in(as_list(member.top.at(*_UV, uv_keys.OVERRIDES)), version)
         limited |= names_in(as_list(member.top.at(*_UV, uv_keys.CONSTRAINTS)), version)
-        # uv takes its settings from the folder that it runs in, and none from a dependency.
-        is_top = project.role is Role.PROJECT or not posixpath.dirname(member.top.name).strip("./")
+        is_top = project.is_top
         self.problems.found += origins.source_problems(
             member,
             self.supply,
@@ -113,8 +116,26 @@ class SettingsReader:
             self.problems.found += self._lock_problems(project)
             self.problems.found += self._poetry_and_pdm_problems(project, requires)
         if project.role is Role.PROJECT:
-            self.inputs.need(member.own.name, *map(Selection, _GROUPS))
+            self.inputs.need(member.own.name, _GROUPS)
             self.problems.found += self._group_problems(project)
+
+    def read_for_requirements_files(self, names: set[str]) -> None:
+        """An export names no index, so only these settings show a private package in one."""
+        name = "pyproject.toml"
+        self.inputs.watch(name, _SETTINGS[0])
+        exists = (self.root / name).is_file()
+        file = TomlFile.read(self.root, name) if exists else TomlFile(name, "", {})
+        if file.table(*_UV).keys() - {*uv_keys.HARMLESS}:
+            self.inputs.need(name, _SETTINGS[0])
+        member = Member(file, file)
+        self.problems.found += origins.source_problems(
+            member, self.supply, requires=names, builds_with=set(), extras=()
+        )
+        self.problems.found += origins.other_index_problems(file, self.supply)
+        project, is_settled = LocalProject(member, Role.FOLDER), names <= self.supply.pinned
+        self._read_uv_table(project, file, _UV, is_top=True, is_settled=is_settled)
+        for settings in self._uv_tomls(member):
+            self._read_uv_table(project, settings, (), is_top=False, is_settled=is_settled)
 
     def _note(self, member: Member) -> None:
         for file in member.files:
@@ -161,7 +182,7 @@ class SettingsReader:
                 way_out = project.way_out()
                 if key == "exclude-newer":
                     way_out = "Set exclude-newer in nixgen.toml."
-                elif key not in uv_keys.CHOOSING_VERSIONS and project.role is not Role.PROJECT:
+                elif key not in uv_keys.CHOOSING_VERSIONS and project.name:
                     way_out = f"Remove it, or {project.other_way_out}"
                 self.problems.found.append(file.problem(keys, cause, way_out))
 
@@ -251,9 +272,7 @@ class SettingsReader:
         settled |= project.member.requires((), version) or set()
         for keys, names in _default_groups(file, version):
             if missing := sorted(names - settled - {project.member.name}):
-                way_out = "List them in python.packages, or in python.exclude"
-                is_uvs = keys[:2] not in (_POETRY, _PDM)
-                way_out += ", or write default-groups = [] under [tool.uv]." if is_uvs else "."
+                way_out = "List them in python.packages, or in python.exclude."
                 cause = (
                     f"this is installed by default, but the image would lack {', '.join(missing)}"
                 )
@@ -261,25 +280,12 @@ class SettingsReader:
 
 
 def _default_groups(file: TomlFile, version: str) -> Iterator[tuple[tuple[str, ...], set[str]]]:
+    """Those that the project asks for by name. As for pip, `dev` is otherwise no part of it."""
     groups = {canonicalize_name(key): key for key in file.table("dependency-groups")}
-    chosen = file.at(*_UV, "default-groups")
-    waiting = ["dev"] if chosen is None else [*groups] if chosen == "all" else [*as_list(chosen)]
-    if "dev" in waiting or chosen == "all":
-        keys: tuple[str, ...] = (*_UV, "dev-dependencies")
-        yield keys, names_in(as_list(file.at(*keys)), version)
+    chosen = file.at(*_UV, "default-groups") or []
+    waiting = [*groups] if chosen == "all" else [*as_list(chosen)]
     while waiting:
         if key := groups.pop(canonicalize_name(str(waiting.pop())), None):
             items = as_list(file.at("dependency-groups", key))
             waiting += [item.get("include-group") for item in items if isinstance(item, dict)]
             yield ("dependency-groups", key), names_in(items, version)
-
-    for key in file.table(*_PDM, "dev-dependencies"):
-        keys = (*_PDM, "dev-dependencies", key)
-        yield keys, names_in(as_list(file.at(*keys)), version)
-    of_poetry = [
-        (*_POETRY, "group", key, "dependencies")
-        for key in file.table(*_POETRY, "group")
-        if not file.at(*_POETRY, "group", key, "optional")
-    ]
-    for keys in [(*_POETRY, "dev-dependencies"), *of_poetry]:
-        yield keys, names_in(file.table(*keys), version)

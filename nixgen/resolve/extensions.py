@@ -24,7 +24,7 @@ from nixgen.resolve.metadata import Metadata, checked_metadata, published_requir
 from nixgen.resolve.pins import Pinner
 from nixgen.resolve.probe import UNVERSIONED, ProbeError, probe
 from nixgen.resolve.tables import Tables, inside
-from nixgen.resolve.tags import version_of_tag
+from nixgen.resolve.tags import tag_glob, version_of_tag
 from nixgen.resolve.uv import Request, UnresolvableError, Uv
 
 
@@ -84,7 +84,7 @@ class ExtensionReader:
             metadata = self._completed(tree, wanted, name, table, place, tagged)
             # Only now, as this takes the repository's history.
             if source and source.commit and not tagged and _version(metadata, table) == UNVERSIONED:
-                tagged = version_of_tag(self.tables.sources.nearest_tag(source))
+                tagged = version_of_tag(self.tables.sources.nearest_tag(source, tag_glob(folder)))
                 metadata = evolve(metadata, version=tagged or metadata.version)
         if metadata.name and canonicalize_name(metadata.name) != name:
             cause = f"this source is the package {metadata.name}"

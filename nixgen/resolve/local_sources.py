@@ -12,17 +12,19 @@ from nixgen.local.files import source_files
 from nixgen.local.git import Repository
 from nixgen.local.named import source_of
 from nixgen.local.record import Declaration, read_record
-from nixgen.local.selection import repository_of
+from nixgen.local.tree import repository_of
 from nixgen.lock.model import Declared, PythonPackage
 from nixgen.manifest.built import Extension
 from nixgen.project import Project
 from nixgen.resolve.metadata import checked_metadata
+from nixgen.resolve.tags import tag_glob
 
 Packages = dict[str, PythonPackage]
 
 _BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _USUAL_LISTS = ("requirements*.txt", "requirements/*")
-_LIST_OR_VERSION = re.compile(r"(?i)[\w./-]*(?:\.txt|\.in\b|version[\w.]*)")
+_NAMED_FILE = re.compile(r"(?i)[\w./-]*(?:\.(?:txt|in|py|cfg|toml|json|ya?ml)\b|version[\w.]*)")
+_NAMED_MODULE = re.compile(r"(?:\bfrom|\bimport|\battr\s*[=:])\s*[\"']?([\w.]+(?:[ ,]+[\w.]+)*)")
 
 
 def static_declarations_hold(project: Project, packages: Packages) -> bool:
@@ -88,10 +90,10 @@ def declarations(project: Project, packages: Packages) -> dict[str, Declaration]
 
 
 def nearest_tag(project: Project, table: Extension) -> str | None:
-    """The newest one with a number in it, in the history of a local source."""
+    """The newest one that may name a release, in the history of a local source."""
     repository = Repository.around(project.root / table.path) if table.path else None
     if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
-        return repository.nearest_tag()
+        return repository.nearest_tag(tag_glob(project.root / _folder_of(table)))
     return None
 
 
@@ -115,24 +117,33 @@ def _folder_of(table: Extension) -> str:
     return posixpath.normpath(f"{table.path}/{table.subdirectory}")
 
 
-def _declaring_files(root: Path, name: str, table: Extension) -> Iterator[str]:
-    """The build's own files, and the lists of requirements and version files that those name."""
+def _declaring_files(root: Path, name: str, table: Extension) -> set[str]:
+    """The build's own files, and those that they import or name, directly or not."""
     if not table.path:
-        return
-    folder = _folder_of(table)
+        return set()
+    top = _folder_of(table)
     files = set(source_files(root, source_of(table, ("python", "extensions", name))).files)
+    lists = (file.relative_to(root) for glob in _USUAL_LISTS for file in (root / top).glob(glob))
+    waiting = [*(f"{top}/{file}" for file in _BUILD_FILES), *map(str, lists)]
+    found: set[str] = set()
+    for file in map(posixpath.normpath, waiting):
+        if file in files and file not in found and (root / file).is_file():
+            found.add(file)
+            if file.endswith((".py", *_BUILD_FILES)):
+                named = [*_named_in((root / file).read_text("utf-8", "replace"))]
+                folders = {top, f"{top}/src", posixpath.dirname(file) or "."}
+                waiting += (f"{folder}/{inner}" for folder in folders for inner in named)
+    return found
 
-    def counted(inner: str) -> list[str]:
-        path = posixpath.normpath(f"{folder}/{inner}")
-        return [path] if path in files and (root / path).is_file() else []
 
-    own = [path for inner in _BUILD_FILES for path in counted(inner)]
-    texts = ((root / path).read_text("utf-8", "replace") for path in own)
-    named = {word for text in texts for word in _LIST_OR_VERSION.findall(text)}
-    named |= {
-        str(f.relative_to(root / folder)) for g in _USUAL_LISTS for f in (root / folder).glob(g)
-    }
-    yield from {*own, *(path for inner in named - {"CMakeLists.txt"} for path in counted(inner))}
+def _named_in(text: str) -> Iterator[str]:
+    """Every path that the text may mean. Few of them exist."""
+    yield from (word for word in _NAMED_FILE.findall(text) if word != "CMakeLists.txt")
+    for found in _NAMED_MODULE.findall(text):
+        first, *others = (word.strip(".").replace(".", "/") for word in re.split("[ ,]+", found))
+        inside = (f"{first}/{other}" for other in others)
+        for module in {first, posixpath.dirname(first), *others, *inside}:
+            yield from (f"./{module}.py", f"./{module}/__init__.py")
 
 
 def _sha256(file: Path) -> str:

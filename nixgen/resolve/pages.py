@@ -11,12 +11,16 @@ _PAGE = re.compile(
 _NAME_OF_A_PAGE = re.compile(
     r"(?i)\.([sx]?html?|php|aspx?|jsp|cgi|j2|jinja2?|te?mpl|tpl|template|ejs|erb|hbs|mustache)\b"
 )
+_SCRIPT = re.compile(r"(?i)\.(php|aspx?|jsp|cgi)$")
 _HAS_AN_ENDING = re.compile(r"\.\d?[A-Za-z]\w*$")
 
 
 def is_stray_page(file: Path, url: str, saved_as: str = "") -> bool:
     """Whether `file` is a web page, though the names that it goes by say otherwise."""
     names = [posixpath.basename(path) for path in (urlsplit(url).path, saved_as)]
+    # A script such as download.php may serve any file.
+    if _SCRIPT.search(names[0]) and _HAS_AN_ENDING.search(names[1]):
+        del names[0]
     if any(map(_NAME_OF_A_PAGE.search, names)) or not any(map(_HAS_AN_ENDING.search, names)):
         return False
     with file.open("rb") as stream:

@@ -19,13 +19,12 @@ from nixgen.lock.model import CondaPackage
 from nixgen.manifest.model import Manifest
 from nixgen.resolve.conda import name_of
 
-# Their files look like a tool's, but they are imported, or run the user's code.
-_LIBRARIES = """
-    accelerate chardet dask datasets gdal httpx huggingface_hub idna ipykernel ipython jsonschema
-    markdown nltk plotly pygments pytest pytorch-lightning ray spacy sympy tabulate tqdm
-    transformers wandb
+# A library often comes with a command, so its files cannot tell a tool from one.
+_TOOLS = """
+    ansible ansible-core awscli azure-cli conan conda dvc git-filter-repo glances google-cloud-sdk
+    gpustat gsutil httpie lldb magic-wormhole mamba mercurial meson nvitop pre-commit pre_commit
+    ranger-fm s3cmd scons snakemake subversion supervisor yq
 """
-_TOOLS = ("mercurial",)
 
 
 @frozen
@@ -41,7 +40,6 @@ class _Listed:
 
 @frozen
 class _Contents:
-    programs: list[str]
     modules: list[str]
     is_empty: bool
 
@@ -63,7 +61,7 @@ def misplaced_libraries(
         name = _library_in(package, members, offline)
         if name and name not in listed.importable:
             way_out = f'Move it to {listed.belongs_in}, as "{name}" or whatever PyPI calls it.'
-            way_out += " If a tool here needs it, list it in both."
+            way_out += " Its commands come with it. If a tool here needs it, list it in both."
             if (native := f"lib{package.name}") in members:
                 way_out += f" For its C library alone, write {native}."
             cause = f"{package.name} is a Python library, and Python cannot import it from here"
@@ -99,6 +97,8 @@ def _library_in(
     package: CondaPackage, members: Mapping[str, CondaPackage], offline: bool
 ) -> str | None:
     """The name on Python indexes of the library that `package` is, or stands for."""
+    if package.name in _TOOLS.split():
+        return None
     stem = package.name.partition("-")[0]
     # As py-opencv is to opencv, and matplotlib-base to matplotlib.
     parts = [members[n] for n in package.depends if stem in n.split("-") and n in members]
@@ -108,19 +108,10 @@ def _library_in(
     contents = _read_contents(download(package.url, package.sha256, offline=offline))
     if contents.is_empty:
         return next(filter(None, (_library_in(part, members, offline) for part in parts)), None)
-    if not contents.modules or _is_tool(package.name, contents):
+    if not contents.modules:
         return None
     described = (re.match(r"([^/-]+)-[^/]*\.(dist|egg)-info", path) for path in contents.modules)
     return canonicalize_name(next((found[1] for found in described if found), package.name))
-
-
-def _is_tool(name: str, contents: _Contents) -> bool:
-    if name in _LIBRARIES.split() or not contents.programs:
-        return False
-    # Compiled libraries often have a helper beside them, as NumPy has f2py.
-    is_compiled = any(path.endswith(".so") for path in contents.modules)
-    is_namesake = any(name.startswith(program) for program in contents.programs)
-    return is_namesake or not is_compiled or name in _TOOLS
 
 
 def _read_contents(archive: Path) -> _Contents:
@@ -129,15 +120,12 @@ def _read_contents(archive: Path) -> _Contents:
     paths += [
         entry["_path"] for entry in json.loads(info.get("info/paths.json", "{}")).get("paths", ())
     ]
-    noarch = json.loads(info.get("info/link.json", "{}")).get("noarch", {})
-    programs = [found[2] for p in paths if (found := re.match(r"(s?bin|python-scripts)/(.*)", p))]
-    programs += [entry.partition("=")[0].strip() for entry in noarch.get("entry_points", ())]
     modules = (re.match(r"(?:lib/python[^/]*/)?site-packages/(.*)", path) for path in paths)
-    return _Contents(programs, [found[1] for found in modules if found], is_empty=not paths)
+    return _Contents([found[1] for found in modules if found], is_empty=not paths)
 
 
 def _info_files(archive: Path) -> dict[str, bytes]:
-    wanted = ("info/files", "info/link.json", "info/paths.json")
+    wanted = ("info/files", "info/paths.json")
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as parts:
             packed = parts.read(next(name for name in parts.namelist() if name.startswith("info-")))

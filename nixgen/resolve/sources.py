@@ -120,8 +120,8 @@ class Sources:
             raise BuildError("it has no commit before the day in exclude-newer")
         return commit
 
-    def nearest_tag(self, source: Source) -> str | None:
-        """The newest one with a number in it, in the history of a commit."""
+    def nearest_tag(self, source: Source, glob: str) -> str | None:
+        """The newest one that matches `glob`, in the history of a commit."""
         assert source.commit is not None
         address, env = self._for_git(source.url), os.environ | patience.for_git_and_uv()
         with (
@@ -135,7 +135,7 @@ class Sources:
                 cause = f"cannot read the tags of {source.url}: {error}"
                 raise NixgenError(cause, patience.WAY_OUT) from None
             try:
-                return git(folder, *NEAREST_TAG, source.commit, env=env)
+                return git(folder, *NEAREST_TAG, glob, source.commit, env=env)
             except BuildError:
                 return None
 

@@ -1,8 +1,17 @@
 """The version of a source that takes it from git's tags, which a build's copy does not have."""
 
 import re
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
+
+
+def tag_glob(source: Path) -> str:
+    """Where several packages share a repository, each gives `git describe` a --match of its own."""
+    files = [source / name for name in ("pyproject.toml", "setup.py") if (source / name).is_file()]
+    text = "".join(file.read_text("utf-8", "replace") for file in files)
+    found = re.search(r"""--match[\s"',=\\]+([^\s"',\\]+)""", text)
+    return found[1] if found else "*[0-9]*"
 
 
 def version_of_tag(tag: str | None) -> str | None:

@@ -25,12 +25,17 @@ class Package:
 
     @cached_property
     def requires(self) -> list[str]:
+        return self._names_in("Requires-Dist", r"(?!.*\bextra\b)")
+
+    @cached_property
+    def may_require(self) -> list[str]:
+        """With what its extras do."""
         return self._names_in("Requires-Dist")
 
-    def _names_in(self, field: str) -> list[str]:
+    def _names_in(self, field: str, condition: str = "") -> list[str]:
         files = sorted(self.prefix.glob("lib/python*/site-packages/*.dist-info/METADATA"))
         headers = files[0].read_text(errors="replace").partition("\n\n")[0] if files else ""
-        names = re.findall(rf"^{field}: *([\w.-]++)(?!.*\bextra\b)", headers, re.MULTILINE)
+        names = re.findall(rf"^{field}: *([\w.-]++){condition}", headers, re.MULTILINE)
         return [re.sub(r"[-_.]+", "-", name).lower() for name in names]
 
 
@@ -89,7 +94,7 @@ def _required_by(package: Package, packages: list[Package]) -> set[str]:
     """Directly or not."""
     by_name = {one.name: one for one in packages}
     found: set[str] = set()
-    pending = list(package.requires)
+    pending = list(package.may_require)
     while pending:
         if (name := pending.pop()) in by_name and name not in found:
             found.add(name)

@@ -19,7 +19,8 @@ _SECRET_NAME = re.compile(
     )"""
 )
 _SECRET_PLACE = re.compile(
-    r"/(?:\.(?:aws|azure|gnupg|config/gcloud)/|\.kube/config$|\.docker/config\.json$"
+    r"/(?:\.(?:aws|gnupg|config/gcloud)/|\.kube/config$|\.docker/config\.json$"
+    r"|\.azure/(?:msal_token_cache|accessTokens|service_principal_entries)\."
     r"|\.?huggingface/(?:token|stored_tokens)$)"
 )
 # Code that only knows such a header is no key.
@@ -43,12 +44,19 @@ def head_of(file: str | Path) -> bytes:
 
 
 def is_secret(name: str, head: bytes) -> bool:
+    if name.endswith(("~", ".swp", ".swo", ".bak")):
+        # An editor's copy of the file.
+        name = re.sub(r"\.(\.[^/]*)\.sw.$|\.sw.$|~$|\.bak$", r"\1", name)
     return bool(
         _SECRET_NAME.fullmatch(name.rpartition("/")[2])
         or _SECRET_PLACE.search(f"/{name}")
         or ((b"PRIVATE KEY" in head or head.startswith(b"PuTTY")) and _PRIVATE_KEY.search(head))
         or (name.endswith(_SETTINGS) and _SECRET_SETTING.search(head))
     )
+
+
+def has_crlf(head: bytes) -> bool:
+    return b"\r\n" in head and b"\0" not in head
 
 
 def leads_somewhere(path: str, entry_at: Callable[[str], str | bool]) -> bool:
