@@ -46,11 +46,9 @@ def clear_abandoned(parent: Path) -> None:
             try:
                 status = os.fstat(descriptor)
                 is_old = time.time() - status.st_mtime > _SECONDS_FOR_OTHER_HOSTS
-                is_free = folder.name.startswith(_own_prefix()) and _lock(
-                    descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB
-                )
-                is_foreign = not folder.name.startswith(_own_prefix())
-                if status.st_uid == os.geteuid() and (is_free or (is_foreign and is_old)):
+                has_lock = _lock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_known_free = has_lock and folder.name.startswith(_own_prefix())
+                if status.st_uid == os.geteuid() and (is_known_free or is_old):
                     _remove(folder)
             finally:
                 os.close(descriptor)
@@ -67,9 +65,11 @@ def _own_prefix() -> str:
 
 
 def _lock(descriptor: int, operation: int) -> bool:
-    """False also on a file system without locks, as Lustre may be."""
+    """False on a file system without locks, as Lustre may be. Raises if another process has it."""
     try:
         fcntl.flock(descriptor, operation)
+    except BlockingIOError:
+        raise
     except OSError:
         return False
     return True

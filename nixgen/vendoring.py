@@ -33,7 +33,6 @@ and no network, run this here. The image appears as result/, an OCI layout.
 def write_vendor(flake: Flake, folder: Path) -> int:
     """Returns the number of inputs. An earlier vendor folder is replaced once all is ready."""
     _refuse_unfit_place(flake, folder)
-    replaceable(folder)
     nix, logins = flake.nix, flake.project.logins
     needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
@@ -123,4 +122,5 @@ def _refuse_unfit_place(flake: Flake, folder: Path) -> None:
     if any(flake.project.root.is_relative_to(folder.resolve() / part) for part in PARTS):
         cause = "the project itself lies where nixgen would write its copy"
         raise refusal(Line(str(folder)), cause, "Name a new or empty folder.")
+    replaceable(folder)
     flake.staged.files.refuse_as_output(folder, is_folder=True)

@@ -99,7 +99,7 @@ def test_another_11_without_archives_refuses_to_compile(project):
 )
 def test_unfit_archives_are_refused(project, server, tmp_path, version, files, cause):
     write_files(tmp_path / "tree", files or {})
-    url = server.add("part.deb", as_deb(tmp_path / "tree") if files else b"<html>")
+    url = server.add("part.deb", as_deb(tmp_path / "tree") if files else b"no archive")
     project.write(f'name = "a"\n[cuda]\nversion = "{version}"\narchives = ["{url}"]')
     report = project.nixgen("lock", status=2).stderr
     assert "nixgen.toml:4" in report

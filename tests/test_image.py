@@ -128,7 +128,6 @@ def test_files_have_their_owners_modes_and_contents(image, podman):
         "./llm d 755 trainer",
         "./llm/deep d 755 trainer",
         "./llm/deep/kept.py f 644 trainer",
-        "./llm/docs d 755 trainer",
         "./llm/link l 777 trainer",
         "./llm/run.sh f 755 trainer",
         "./part f 644 root",

@@ -17,6 +17,8 @@ NEAREST_TAG = ("describe", "--tags", "--abbrev=0", "--match")
 _MANY_FILES = 1000
 # One pack for all: a file for each object takes ten times as long.
 _INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
+# Else glibc gives back zlib's buffers after each file, which doubles the time.
+_KEEP_HEAP = {"MALLOC_TOP_PAD_": str(2**24)}
 
 
 @frozen
@@ -102,7 +104,9 @@ class Repository:
         """With their contents, since `git stash` fails on an intent to add."""
         if paths:
             settings = _INTO_ONE_PACK if len(paths) > _MANY_FILES else ()
-            self.run(*settings, "update-index", "--add", "-z", "--stdin", names=paths)
+            self.run(
+                *settings, "update-index", "--add", "-z", "--stdin", names=paths, env=_KEEP_HEAP
+            )
 
     def listed(
         self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
