@@ -18,7 +18,10 @@ def pytest_xdist_auto_num_workers(config):
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that neither worker is left alone with one at the end."""
-    longest = ("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py")
+    longest = (
+        *("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py"),
+        *("test_local_files.py", "test_resolving.py", "test_secrets.py"),
+    )
     items.sort(key=lambda item: item.path.name not in longest)
 
 

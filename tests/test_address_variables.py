@@ -121,6 +121,7 @@ def test_a_binding_is_for_one_host_and_port(monkeypatch, bound, start, is_sent):
             variables.expanded(f"{start}/${{KEY}}")
 
 
+@pytest.mark.heavy
 def test_each_kind_of_source_takes_variables_and_no_value_is_kept(locked, tmp_path):
     with FileServer(tmp_path / "served", f"reader:{PASSWORD}") as private:
         mark = secrets.token_hex(8)

@@ -110,7 +110,7 @@ def test_what_is_excluded_reaches_neither_git_nor_the_store_nor_a_vendor_folder(
     manifest = of('{ path = ".", exclude = [".env", "*.bin"] }').replace(
         "[image", 'nix.overlays = ["mine.nix"]\n[image'
     )
-    files = {"a.py": "", ".env": mark, f"{mark}.bin": "", "mine.nix": "_: _: { } # not ./."}
+    files = {"a.py": mark[:8], ".env": mark, f"{mark}.bin": "", "mine.nix": "_: _: { } # not ./."}
     project.write(manifest, files).git("init")
     project.nixgen("lock")
     project.git("commit", "--all", "--message=all")

@@ -48,6 +48,7 @@ def test_a_requirement_that_setup_py_gains_makes_the_lock_stale_on_any_machine(p
 SCM = {"mine/pyproject.toml": '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n'}
 
 
+@pytest.mark.heavy
 def test_a_version_from_gits_tags_is_locked_and_built(project):
     with_setup(project, "use_scm_version=True", SCM).git("init")
     project.git("add", "--all")

@@ -35,6 +35,7 @@ def assert_nowhere(*places, texts):
     assert not [text for text in texts for spelling in SPELLINGS if spelling in text]
 
 
+@pytest.mark.heavy
 def test_an_index_and_a_repository_with_a_password(project, private, server, tmp_path):
     mark = secrets.token_hex(8)
     index = private.add_wheel("secret", "1.0", files={"secret.py": f"print('{mark}')"})

@@ -95,6 +95,7 @@ def test_an_sdist_builds_with_its_own_locked_requirements(packages, image, podma
     assert "No module named 'setuptools'" in python(podman, image, "import setuptools", status=1)
 
 
+@pytest.mark.heavy
 def test_a_git_requirement_has_its_submodules_and_stays_put_until_updated(
     packages, image, podman, server, tmp_path
 ):

@@ -197,6 +197,7 @@ def test_what_does_not_fit_torch_is_refused(project, cuda, messages):
     assert [path.name for path in project.root.iterdir()] == ["nixgen.toml"]
 
 
+@pytest.mark.heavy
 def test_removing_an_extensions_table_brings_the_wheel_back(project, server):
     setup = "from setuptools import setup; setup(name='both', version='1.0')"
     server.add_sdist("both", "1.0", {"setup.py": setup})
@@ -208,6 +209,7 @@ def test_removing_an_extensions_table_brings_the_wheel_back(project, server):
     assert "wheel" in project.lock["python"]["packages"]["both"]
 
 
+@pytest.mark.heavy
 def test_a_setup_py_is_asked_again_when_a_file_above_its_folder_changes(project):
     setup = "import setuptools; setuptools.setup(name='inner', version=open('../VERSION').read())"
     table = '[python.extensions.inner]\npath = "mono"\nsubdirectory = "inner"'
