@@ -9,9 +9,9 @@ import rattler
 from uv import find_uv_bin
 
 from benchmarks.measuring import run, scratch_folder
-from nixgen import mirrors
 from nixgen.lock.model import Lock
-from nixgen.resolve.conda import Conda
+from nixgen.net import mirrors
+from nixgen.resolve.conda.solver import Conda
 from support.containers import LIMITS, Podman
 
 _PREFIX = Path("/opt/conda")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from uv import find_uv_bin
 
 from benchmarks.measuring import NIXGEN, Row, own_places, run, scratch_folder
-from nixgen.lock import read_lock
+from nixgen.lock.file import read_lock
 from support.projects import Project
 
 _DAY = "2026-12-01"

@@ -9,10 +9,10 @@ from attrs import frozen
 
 from benchmarks.bases import push_bases
 from benchmarks.measuring import EXAMPLE, NIXGEN, Command, Row, own_places, run, scratch_folder
-from nixgen.image.places import Registry
-from nixgen.lock import read_lock
+from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
+from nixgen.oci.places import Registry
 from support.containers import LIMITS, Podman
 from support.projects import Project
 from support.registries import registry

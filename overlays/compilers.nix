@@ -5,7 +5,7 @@ let
 
   wrap =
     name: cuda:
-    final.runStep "wrap_compilers" { inherit name; } {
+    final.runStep "compile/wrap_compilers" { inherit name; } {
       inherit (final) base toolchain;
       inherit cuda;
     };
@@ -99,6 +99,6 @@ in
     // {
       inherit version build;
       runtimeInputs = needed;
-      shell = final.runStep "build_shell" { name = "${name}-shell"; } { inherit build; };
+      shell = final.runStep "compile/build_shell" { name = "${name}-shell"; } { inherit build; };
     };
 }

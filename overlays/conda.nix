@@ -32,19 +32,19 @@ in
     dependencies, linked in. `shell`: the bash for their scripts; null for the prefix's own.
     `omit`: globs of files to leave out.
   */
-  condaPrefix = lib.overridable (install "conda_prefix" { });
+  condaPrefix = lib.overridable (install "prefix/conda_prefix" { });
 
   /** A `condaPrefix` with GCC, set to link against the store's glibc and `runtime`. */
-  gccPrefix = lib.overridable (install "gcc_prefix" { inherit (final) runtime; });
+  gccPrefix = lib.overridable (install "prefix/gcc_prefix" { inherit (final) runtime; });
 
   /** A `condaPrefix` with CUDA packages, laid out as NVIDIA's installer would. */
-  cudaPrefix = lib.overridable (install "cuda_prefix" { });
+  cudaPrefix = lib.overridable (install "prefix/cuda_prefix" { });
 
   /** A `condaPrefix` with OpenSSH, which reads /etc/ssh. */
-  sshPrefix = lib.overridable (install "ssh_prefix" { });
+  sshPrefix = lib.overridable (install "prefix/ssh_prefix" { });
 
   /** A `condaPrefix` with CPython, which loads the store's C and C++ libraries before any wheel. */
   pythonPrefix = lib.overridable (
-    install (if isOldPython then "old_python_prefix" else "python_prefix") { }
+    install (if isOldPython then "prefix/old_python_prefix" else "prefix/python_prefix") { }
   );
 }

@@ -9,7 +9,7 @@ let
     let
       archive = final.fetchFile source;
     in
-    final.runStep "cuda_archive" { name = "${prefix}-from-${archive.name}"; } {
+    final.runStep "prefix/cuda_archive" { name = "${prefix}-from-${archive.name}"; } {
       inherit archive prefix;
     };
 in
@@ -33,7 +33,7 @@ in
         inherit packages bases;
       };
     in
-    final.runStep "cuda_from_archives" { inherit name; } {
+    final.runStep "prefix/cuda_from_archives" { inherit name; } {
       prefix = {
         inherit (final) glibc;
         archives = map (unpack prefix) archives;

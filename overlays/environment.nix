@@ -14,7 +14,7 @@ in
       prefixes,
       checks ? [ ],
     }:
-    final.runStep "join_programs" { inherit name checks; } {
+    final.runStep "prefix/join_programs" { inherit name checks; } {
       inherit prefixes;
       shell = "${final.base}/bin/bash";
     }
@@ -28,7 +28,7 @@ in
       providers ? [ ],
       hasTorch ? false,
     }:
-    final.runStep "selftest" { name = "nixgen-selftest"; } {
+    final.runStep "image/selftest" { name = "nixgen-selftest"; } {
       source = builtins.path {
         name = "nixgen-selftest-source";
         path = ./selftest;

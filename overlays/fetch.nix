@@ -45,7 +45,7 @@ in
       sha256,
       ...
     }:
-    final.runStep "fetch_git"
+    final.runStep "lib/fetch_git"
       {
         name = "git-${builtins.substring 0 12 commit}";
         outputHashMode = "recursive";

@@ -1,7 +1,7 @@
 { nixpkgs, state, ... }@args:
 let
   lib = import ./lib.nix;
-  inherit (lib) system;
+  inherit (args.platform) system;
 
   changed = import ./stale.nix {
     inherit (args) root;

@@ -1,4 +1,4 @@
-# The syntax of .gitignore. nixgen/local/patterns.py reads it too, and a test holds both to git.
+# The syntax of .gitignore. nixgen/manifest/local/patterns.py reads it too, and a test holds both to git.
 let
   inherit (builtins) concatStringsSep head match;
 

@@ -32,7 +32,7 @@ in
   */
   makeActivation =
     { variables, settings }:
-    final.runStep "activation" { name = "nixgen-activation"; } {
+    final.runStep "prefix/activation" { name = "nixgen-activation"; } {
       inherit variables settings;
       inherit (final) base env python;
       editables = builtins.mapAttrs editableBuild final.editables;

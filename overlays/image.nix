@@ -13,13 +13,13 @@ let
       ...
     }:
     {
-      system = final.runStep "system_root" { name = "${name}-root.tar"; } {
+      system = final.runStep "image/system_root" { name = "${name}-root.tar"; } {
         inherit (final) env glibc;
         inherit libraries;
         entries = root;
       };
       user = lib.optional (files != [ ]) (
-        final.runStep "root_archive" { name = "${name}-files.tar"; } { entries = files; }
+        final.runStep "image/root_archive" { name = "${name}-files.tar"; } { entries = files; }
       );
     };
 
@@ -29,7 +29,7 @@ let
     let
       check =
         name: arguments:
-        final.runStep "check_local_files" { name = "${image.name}-${name}-check"; } (
+        final.runStep "check/local_files" { name = "${image.name}-${name}-check"; } (
           {
             sources = { };
             entries = [ ];
@@ -49,7 +49,7 @@ let
 
   pack =
     image: label: attrs: contents:
-    final.runStep "pack_layer" (attrs // { name = "layer-${label}"; }) (
+    final.runStep "image/pack_layer" (attrs // { name = "layer-${label}"; }) (
       contents
       // {
         inherit label;
@@ -59,7 +59,7 @@ let
 
   writeLayout =
     image: layers:
-    final.runStep "oci_layout"
+    final.runStep "image/oci_layout"
       {
         name = "${image.name}-image";
         checks = builtins.attrValues final.checks ++ checkLocalFiles image ++ final.requirementChecks;
@@ -68,7 +68,7 @@ let
         inherit (image) tag config annotations;
         layers = layers ++ [
           (pack image "record" { } {
-            archive = final.runStep "root_archive" { name = "${image.name}-record.tar"; } {
+            archive = final.runStep "image/root_archive" { name = "${image.name}-record.tar"; } {
               entries = image.record;
             };
           })
@@ -90,7 +90,7 @@ in
       pathsOf = layer: layer.paths ++ builtins.concatMap (path: path.parts or [ ]) layer.paths;
 
       # Only to collect the store paths that the configuration names.
-      config = final.runStep "write_json" { name = "${image.name}-config.json"; } {
+      config = final.runStep "image/write_json" { name = "${image.name}-config.json"; } {
         value = image.config;
       };
       roots = [
@@ -123,7 +123,7 @@ in
           map (archive: "tar --numeric-owner -xpf ${archive}") ([ archives.system ] ++ archives.user)
         );
       };
-      layers = final.runStep "split_stream" { name = "${image.name}-layers"; } {
+      layers = final.runStep "image/split_stream" { name = "${image.name}-layers"; } {
         inherit stream;
         inherit (image) compression;
       };

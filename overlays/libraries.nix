@@ -18,7 +18,7 @@ let
     package
     // {
       inherit version;
-      check = final.runStep "check_library" { name = "${name}-${version}-check"; } {
+      check = final.runStep "check/library" { name = "${name}-${version}-check"; } {
         inherit
           name
           package
@@ -45,7 +45,7 @@ in
     { script, ... }@arguments:
     withCheck true (final.compile
       {
-        step = "build_library";
+        step = "compile/build_library";
         ownFields = needs: { inherit script needs; };
       }
       (
@@ -90,7 +90,7 @@ in
     let
       inherit (final.lock.python.packages.${name}) version;
     in
-    final.runStep "nccl_wheel" { name = "${name}-${version}-pinned"; } {
+    final.runStep "python/nccl_wheel" { name = "${name}-${version}-pinned"; } {
       inherit name version;
       inherit (final) nccl interpreter;
     }
@@ -101,7 +101,7 @@ in
   /** Fails if one of the Python packages `names` needs a symbol that the pinned NCCL lacks. */
   checkNcclUsers =
     names:
-    final.runStep "check_nccl_users" { name = "nccl-users-check"; } {
+    final.runStep "check/nccl_users" { name = "nccl-users-check"; } {
       inherit (final) nccl toolchain;
       users = builtins.listToAttrs (
         map (name: {

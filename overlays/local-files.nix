@@ -1,4 +1,4 @@
-# The project's files that count, by the rule in nixgen/local. Nix has its own copy of the project,
+# The project's files that count, by the rule in nixgen/manifest/local. Nix has its own copy of the project,
 # and where that cannot give what nixgen would take, this stops.
 { local, self }:
 final: _prev:
@@ -219,7 +219,7 @@ in
       isEdited = file: !builtins.pathExists (at file) || builtins.hashString "sha256" (textOf file) != files.${file};
     in
     lib.optional (requires != null && builtins.any isEdited (builtins.attrNames files)) (
-      final.runStep "check_requirements" { name = "${name}-requirements-check"; } {
+      final.runStep "check/requirements" { name = "${name}-requirements-check"; } {
         inherit name;
         package = final.extensions.${name};
         locked = requires;

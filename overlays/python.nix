@@ -74,7 +74,7 @@ in
       version,
       src,
     }:
-    final.runStep "install_wheel" { name = "${name}-${version}"; } {
+    final.runStep "python/install_wheel" { name = "${name}-${version}"; } {
       wheel = src;
       inherit (final) interpreter;
     }
@@ -103,14 +103,14 @@ in
         inherit preferred;
       };
     in
-    final.runStep "python_env" { inherit name; } {
+    final.runStep "python/python_env" { inherit name; } {
       inherit (final) interpreter glibc runtime;
       inherit (members) packages preferred;
       inherit forBuilds;
       libraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
     }
     // {
-      check = final.runStep "check_clashes" { name = "${name}-check"; } members;
+      check = final.runStep "check/python_clashes" { name = "${name}-check"; } members;
     }
   );
 
@@ -121,12 +121,12 @@ in
   */
   checkPythonLibraries = lib.overridable (
     { libraries, assumed }:
-    final.runStep "check_python_libraries" { name = "python-libraries-check"; } {
+    final.runStep "check/python_libraries" { name = "python-libraries-check"; } {
       inherit libraries assumed;
       compiled = builtins.attrNames final.compiledPackages;
       # One for each package, so that a new package has no other's files read again.
       indexes = builtins.mapAttrs (
-        name: package: final.runStep "index_binaries" { name = "binaries-of-${name}"; } { inherit package; }
+        name: package: final.runStep "check/index_binaries" { name = "binaries-of-${name}"; } { inherit package; }
       ) final.pythonPackages;
     }
   );
@@ -158,7 +158,7 @@ in
       package =
         final.compile
           {
-            step = "build_wheel";
+            step = "compile/build_wheel";
             python =
               libraries:
               final.pythonEnv {
@@ -184,7 +184,7 @@ in
     package
     // {
       # A derivation of its own, so that a changed check discards no compile.
-      check = final.runStep "check_extension" { name = "${name}-${version}-check"; } {
+      check = final.runStep "check/extension" { name = "${name}-${version}-check"; } {
         inherit
           name
           package

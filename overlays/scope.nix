@@ -1,5 +1,6 @@
 {
   root,
+  platform,
   lock,
   mirrors,
   seed,
@@ -15,6 +16,7 @@ let
     inherit
       lib
       root
+      platform
       lock
       mirrors
       pkgs

@@ -2,11 +2,12 @@ final: _prev:
 let
   inherit (final) lib;
 
+  # A step imports `from .module` in its own folder, and `from ..folder.module` in another.
   importsOf =
-    module:
-    map builtins.head (
+    step:
+    map (found: "${if builtins.elemAt found 1 == null then dirOf step else builtins.elemAt found 1}/${builtins.elemAt found 2}") (
       builtins.filter builtins.isList (
-        builtins.split "\nfrom \\.([a-z_]+) import" (builtins.readFile (./steps + "/${module}.py"))
+        builtins.split "\nfrom \\.(\\.([a-z_]+)\\.)?([a-z_]+) import" (builtins.readFile (./steps + "/${step}.py"))
       )
     );
 
@@ -15,33 +16,29 @@ let
     step:
     let
       node = module: { key = module; };
-      files = map (module: "${module.key}.py") (
-        builtins.genericClosure {
-          startSet = [ (node step) ];
-          operator = module: map node (importsOf module.key);
-        }
-      );
+      modules = builtins.genericClosure {
+        startSet = [ (node step) ];
+        operator = module: map node (importsOf module.key);
+      };
+      wanted = builtins.concatMap (module: [ "steps/${dirOf module.key}" "steps/${module.key}.py" ]) modules;
     in
     builtins.path {
-      name = "nixgen-step-${step}";
+      name = "nixgen-step-${baseNameOf step}";
       path = ./.;
-      filter =
-        path: _type:
-        path == toString ./steps
-        || toString (dirOf path) == toString ./steps && builtins.elem (baseNameOf path) files;
+      filter = path: _type: builtins.any (name: path == "${toString ./.}/${name}") ([ "steps" ] ++ wanted);
     };
 
+  namesIn = folder: builtins.attrNames (builtins.readDir (./steps + "/${folder}"));
+
+  # A set, so that each step's source is worked out once.
   sources = builtins.listToAttrs (
-    map (
-      file:
-      let
-        step = builtins.replaceStrings [ ".py" ] [ "" ] file;
-      in
-      {
-        name = step;
-        value = sourceOf step;
-      }
-    ) (builtins.attrNames (builtins.readDir ./steps))
+    builtins.concatMap (
+      folder:
+      map (file: rec {
+        name = "${folder}/${builtins.replaceStrings [ ".py" ] [ "" ] file}";
+        value = sourceOf name;
+      }) (namesIn folder)
+    ) (namesIn ".")
   );
 in
 {
@@ -64,7 +61,7 @@ in
           "-BPsu"
           "-Xutf8"
           "-m"
-          "steps.${step}"
+          "steps.${builtins.replaceStrings [ "/" ] [ "." ] step}"
         ];
         arguments = lib.toJSON arguments;
         passAsFile = [ "arguments" ];

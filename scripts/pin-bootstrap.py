@@ -1,12 +1,14 @@
-"""Writes nixgen/lock/bootstrap.toml anew. Doing so changes the digest of every image."""
+"""Writes bootstrap.toml in nixgen/pins anew. Doing so changes the digest of every image."""
 
 import asyncio
 from pathlib import Path
 
 import rattler
 
-from nixgen.lock import pinned_bootstrap, to_toml
-from nixgen.resolve.conda import PLATFORMS, Conda, locked
+from nixgen.lock.file import to_toml
+from nixgen.pins import pinned_bootstrap
+from nixgen.resolve.conda.solver import PLATFORMS, Conda, locked
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 # As .tar.bz2, which busybox can read.
 UNPACKER = [
@@ -33,7 +35,7 @@ def pin(record: rattler.RepoDataRecord) -> dict[str, str]:
 
 
 def main() -> None:
-    seed = pinned_bootstrap().seed
+    seed = pinned_bootstrap(DEFAULT_PLATFORM).seed
     python = Conda(exclude_newer=None, offline=False).solve(dict.fromkeys(STEP_PYTHON.split(), ()))
     document = {
         "seed": {"url": seed.url, "sha256": seed.sha256},
@@ -41,7 +43,7 @@ def main() -> None:
         "python": [pin(record) for _, record in sorted(python.items())],
         "glibc": {"name": GLIBC[0], "version": GLIBC[1], **pin(exactly(*GLIBC))},
     }
-    target = Path(__file__).parent.parent / "nixgen/lock/bootstrap.toml"
+    target = Path(__file__).parent.parent / "nixgen/pins/x86_64-linux/bootstrap.toml"
     target.write_text(f"# Written by scripts/pin-bootstrap.py.\n{to_toml(document)}")
 
 

@@ -4,8 +4,8 @@ import email
 import lzma
 from pathlib import Path
 
-from nixgen.download import download
-from nixgen.lock import to_toml
+from nixgen.lock.file import to_toml
+from nixgen.net.download import download
 
 NPP = ("c", "ial", "icc", "idei", "if", "ig", "im", "ist", "isu", "itc", "s")
 # The compiler with all headers, the runtime, and each of `cuda.libraries`.

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nixgen.lock import to_toml
-from nixgen.resolve.conda import Conda, locked
+from nixgen.lock.file import to_toml
+from nixgen.resolve.conda.solver import Conda, locked
 
 SPECS = {
     "apptainer": "apptainer",

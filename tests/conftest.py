@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from nixgen import mirrors
+from nixgen.net import mirrors
 from support.containers import Podman
 from support.nixes import NIX_2_8
 from support.projects import Project

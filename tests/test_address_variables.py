@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from nixgen import variables
 from nixgen.errors import InputError
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
+from nixgen.values import variables
 from support.nixes import NIX_2_8
 from support.servers import FileServer
 

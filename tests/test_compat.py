@@ -1,8 +1,8 @@
 import pytest
 
-from nixgen.compat import archs, cuda, torch
-from nixgen.compat.cuda import Release
-from nixgen.overlays.steps.device_code import serves
+from nixgen.overlays.steps.check.device_code import serves
+from nixgen.stack import archs, cuda, torch
+from nixgen.stack.cuda import Release
 
 
 @pytest.mark.parametrize(

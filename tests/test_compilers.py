@@ -3,7 +3,7 @@
 import pytest
 
 from nixgen.nix.jobs import parallelism
-from nixgen.overlays.steps.nvcc import rewritten
+from nixgen.overlays.steps.compile.nvcc import rewritten
 
 # With no ordinary external symbol, nvcc names things after the process and the file's time.
 COMPILE_TWICE = r"""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from nixgen.overlays.steps import cuda_archive
-from nixgen.overlays.steps.step import BuildError
+from nixgen.overlays.steps.lib.step import BuildError
+from nixgen.overlays.steps.prefix import cuda_archive
 from support.nixes import NIX_2_8, rebuild_sandboxed
 from support.projects import write_files
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.projects import REPOSITORY
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from nixgen import transfer
-from nixgen.download import DownloadError, download
+from nixgen.net import transfer
+from nixgen.net.download import DownloadError, download
 
 
 class _Scripted(http.server.BaseHTTPRequestHandler):

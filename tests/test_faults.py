@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nixgen.download import DownloadError, download
-from nixgen.overlays.steps.archives import unpack
-from nixgen.overlays.steps.step import BuildError
+from nixgen.net.download import DownloadError, download
+from nixgen.overlays.steps.lib.archives import unpack
+from nixgen.overlays.steps.lib.step import BuildError
 from support.faults import FAULTS, faulty_server
 from support.projects import REPOSITORY, Project
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from nixgen.local.files import copy_files
+from nixgen.manifest.local.files import copy_files
 from support.nixes import NIX_2_26
 from support.projects import REPOSITORY, Project, git
 

@@ -7,11 +7,11 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 # So that no fork has to import them.
 import nixgen.emit.overlays
 import nixgen.emit.seed
+import pytest
+
 import nixgen.resolve.project  # noqa: F401
 from support.faults import lock_in_a_fork
 from support.projects import Project

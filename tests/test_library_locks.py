@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nixgen.errors import InputError
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.nixes import NIX_2_8
 from support.projects import git
 

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from nixgen.emit.image_config import image_variables
 from nixgen.errors import InputError
-from nixgen.image.summary import read_summary
-from nixgen.lock import parse_lock, read_lock
-from nixgen.project import load_project
+from nixgen.flake.render.image_config import image_variables
+from nixgen.lock.file import parse_lock, read_lock
+from nixgen.manifest.project import load_project
+from nixgen.oci.summary import read_summary
 from support.projects import REPOSITORY
 
 EXAMPLE = REPOSITORY / "examples/quickstart"

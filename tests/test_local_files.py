@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nixgen.local.files import LocalFiles
-from nixgen.project import load_project
+from nixgen.manifest.local.files import LocalFiles
+from nixgen.manifest.project import load_project
 from support.nixes import NIX_2_8, NIX_2_26
 from support.projects import Project, git, write_files
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from nixgen.local.files import copy_files
-from nixgen.local.named import NamedPath, Use
-from nixgen.local.patterns import as_line
-from nixgen.local.selection import select
-from nixgen.local.tree import tree_of
+from nixgen.manifest.local.files import copy_files
+from nixgen.manifest.local.named import NamedPath, Use
+from nixgen.manifest.local.patterns import as_line
+from nixgen.manifest.local.selection import select
+from nixgen.manifest.local.tree import tree_of
 from support.nixes import NIX_2_8, NIX_2_26
 from support.projects import REPOSITORY, git
 

@@ -161,10 +161,15 @@ def test_a_mirror_changes_no_store_path(original, locked):
 
 
 def test_builders_from_another_release_stay_until_the_manifest_changes(locked):
-    step, state_file = locked.root / "nix/builders/steps/tar.py", locked.root / "nix/state.json"
+    step, state_file = (
+        locked.root / "nix/builders/steps/image/tar.py",
+        locked.root / "nix/state.json",
+    )
     step.write_text(step.read_text() + "# as another release had it\n")
     state = json.loads(state_file.read_text())
-    state["generated"]["nix/builders/steps/tar.py"] = hashlib.sha256(step.read_bytes()).hexdigest()
+    state["generated"]["nix/builders/steps/image/tar.py"] = hashlib.sha256(
+        step.read_bytes()
+    ).hexdigest()
     state_file.write_text(json.dumps(state))
 
     locked.nixgen("lock")

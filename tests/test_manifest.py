@@ -7,7 +7,7 @@ import pytest
 
 from nixgen.errors import InputError
 from nixgen.lock.fingerprints import fingerprints
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 
 WRONG = """\
 name = "My Trainer"

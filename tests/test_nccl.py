@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from nixgen.download import download
+from nixgen.net.download import download
 from support.nixes import rebuild_sandboxed
 
 pytestmark = pytest.mark.heavy

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from nixgen.project import load_project
-from nixgen.resolve.sources import Sources
+from nixgen.manifest.project import load_project
+from nixgen.resolve.sources.remote import Sources
 from support.projects import Project, git, write_files
 from support.servers import FileServer
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import pytest
 
-from nixgen.credentials import Logins, without_credentials
-from nixgen.download import DownloadError, download
+from nixgen.net.credentials import Logins, without_credentials
+from nixgen.net.download import DownloadError, download
 from support.nixes import NIX_2_8, NIX_2_26
 from support.servers import FileServer
 

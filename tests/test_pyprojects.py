@@ -6,7 +6,7 @@ import pytest
 
 from nixgen.errors import InputError
 from nixgen.lock.fingerprints import fingerprints
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.nixes import NIX_2_8, NIX_2_26
 
 START = 'name = "a"\nimage.builder = "direct"\n[python]\n'

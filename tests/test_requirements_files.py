@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from nixgen.errors import InputError
 from nixgen.lock.fingerprints import fingerprints
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.nixes import NIX_2_8, NIX_2_26
 from support.projects import Project
 

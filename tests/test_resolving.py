@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nixgen.resolve.metadata import published_requirements
+from nixgen.manifest.python.metadata import published_requirements
 from support.projects import write_files
 
 

@@ -10,7 +10,7 @@ from jsonschema import Draft7Validator
 from nixgen import __version__
 from nixgen.cli import main
 from nixgen.errors import InputError
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.projects import REPOSITORY
 
 MANIFESTS = sorted(

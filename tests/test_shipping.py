@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from nixgen.tools import host_tool
+from nixgen.oci.tools import host_tool
 from support.containers import LIMITS, Podman
 from support.projects import Project, write_files
 from support.registries import LOGIN, registry

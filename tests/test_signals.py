@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from nixgen.scratch import clear_abandoned, scratch_folder
+from nixgen.host.scratch import clear_abandoned, scratch_folder
 from support.faults import faulty_server
 from support.nixes import NIX_2_8
 
@@ -143,7 +143,7 @@ def test_drafts_go_on_sigterm_and_after_sigkill_with_the_next_run(
 def test_a_draft_in_use_stays_whatever_its_host_and_age(tmp_path, monkeypatch):
     with scratch_folder(tmp_path) as folder:
         os.utime(folder, (0, 0))
-        monkeypatch.setattr("nixgen.scratch._own_prefix", lambda: "another host")
+        monkeypatch.setattr("nixgen.host.scratch._own_prefix", lambda: "another host")
         clear_abandoned(tmp_path)
         assert folder.exists()
 

@@ -5,8 +5,8 @@ from functools import cache
 
 import pytest
 
-from nixgen.locking import current_lock
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
+from nixgen.workflows.lock import current_lock
 from support.bare_roots import BareRoot
 from support.projects import REPOSITORY, Project
 

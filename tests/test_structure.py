@@ -7,23 +7,18 @@ from support.projects import REPOSITORY
 
 # A part imports only those on earlier lines.
 LAYERS = """
-    __version__ compat errors files overlays scratch
-    addresses stopping vendor_folder
-    patience uv_settings variables
-    credentials manifest
-    console recipes transfer uv_process
-    pypi
-    mirrors
-    download project
-    local lock nix
-    overview resolve tools
-    emit image
-    fetching host importing recording staging
-    locking
-    building
-    vendoring
-    verifying
-    comparing
+    __version__ errors overlays stack
+    values
+    host
+    net recipes
+    manifest
+    lock
+    pins
+    nix oci
+    resolve
+    flake
+    importers
+    workflows
     cli
     __main__
 """
@@ -49,7 +44,7 @@ def test_imports_run_one_way():
         for name, file in modules().items()
         for imported in imported_by(ast.walk(ast.parse(file.read_bytes())))
     }
-    assert ("cli", "building") in pairs
+    assert ("cli", "workflows") in pairs
     assert [(a, b) for a, b in pairs if a != b and height[a] <= height[b]] == []
 
 
@@ -63,4 +58,4 @@ def test_no_modules_import_each_other_as_they_load():
         for name, file in known.items()
     }
     order = list(TopologicalSorter(graph).static_order())
-    assert order.index("nixgen.lock.model") < order.index("nixgen.locking")
+    assert order.index("nixgen.lock.model") < order.index("nixgen.workflows.lock")

@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 from support.images import Image
 from support.projects import REPOSITORY, Project
 from support.registries import registry
@@ -237,7 +237,7 @@ def test_a_vendor_folder_is_refused_where_it_would_do_harm_or_lacks_an_input(var
 
 def test_a_newer_nixgen_leaves_the_digest_alone_until_asked(recorded, variant, tmp_path):
     source = shutil.copytree(REPOSITORY / "nixgen", tmp_path / "newer/nixgen")
-    Project(source).edit('"nixgen: {', '"nixgen 2: {', "overlays/steps/oci_layout.py")
+    Project(source).edit('"nixgen: {', '"nixgen 2: {', "overlays/steps/image/oci_layout.py")
     Project(source).edit("C.UTF-8", "C.utf8", "emit/image_config.py")
     newer = {"PYTHONPATH": source.parent}
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from nixgen.cli import main
-from nixgen.resolve.conda import Conda
+from nixgen.resolve.conda.solver import Conda
 from support.projects import REPOSITORY
 
 USERS = REPOSITORY / "examples/github-workflow.yml"

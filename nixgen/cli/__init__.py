@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from nixgen import __version__, console
+from nixgen import __version__
 from nixgen.cli.build import build
 from nixgen.cli.completion import completion
 from nixgen.cli.diff import diff
@@ -33,8 +33,9 @@ from nixgen.cli.show import show
 from nixgen.cli.vendor import vendor
 from nixgen.cli.verify import verify
 from nixgen.errors import InputError, NixgenError
-from nixgen.scratch import remove_all_open, scratch_folder
-from nixgen.stopping import Stopped, stop_on_signals
+from nixgen.host import console
+from nixgen.host.scratch import remove_all_open, scratch_folder
+from nixgen.host.signals import Stopped, stop_on_signals
 
 _INTERRUPTED = 130
 

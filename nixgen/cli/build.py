@@ -23,14 +23,14 @@ def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
 
     TARGET is a flake output: env, cuda, python, stream, a library, or a compiled package.
     """
-    from nixgen.building import IMAGE_TARGETS, locked_flake
+    from nixgen.workflows.build import IMAGE_TARGETS, locked_flake
 
     named, arguments = split_words(words)
     with_image = (named or _IMAGE).removeprefix(".#").lower() in IMAGE_TARGETS
     with locked_flake(project_folder(), arguments, with_image=with_image) as flake:
         target = flake.target(named) if named else _IMAGE
         if vendor:
-            from nixgen.vendoring import vendored
+            from nixgen.workflows.vendor import vendored
 
             flake = vendored(flake, project_folder() / vendor, target)
         if dry_run:

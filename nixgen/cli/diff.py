@@ -12,7 +12,7 @@ from nixgen.cli.options import directory_option, echo_json, json_option, project
 @click.argument("new", metavar="B")
 def diff(as_json: bool, old: str, new: str) -> None:
     """Say which packages, then which files, differ between two images or two locks."""
-    from nixgen.comparing import compare
+    from nixgen.workflows.diff import compare
 
     findings = compare(old, new, project_folder())
     if as_json:

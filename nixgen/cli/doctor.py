@@ -11,7 +11,7 @@ from nixgen.cli.options import directory_option, echo_json, json_option, project
 @json_option
 def doctor(as_json: bool) -> None:
     """Say what this host has and lacks. Exit 1 if it cannot build."""
-    from nixgen.host.findings import examine
+    from nixgen.workflows.doctor import examine
 
     findings = list(examine(project_folder()))
     if as_json:

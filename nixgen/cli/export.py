@@ -25,8 +25,8 @@ def export(kind: str | None, output: Path, arguments: tuple[str, ...]) -> None:
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise click.UsageError(f"{file} must be a regular file, in a folder that exists")
 
-    from nixgen.building import locked_flake
-    from nixgen.image.exports import export_image, is_an_export
+    from nixgen.oci.exports import export_image, is_an_export
+    from nixgen.workflows.build import locked_flake
 
     if file.exists() and not is_an_export(file):
         raise refusal(

@@ -1,17 +1,17 @@
 import click
 
-from nixgen import console
 from nixgen.cli.init import name_for, new_manifest
 from nixgen.cli.options import directory_option, project_folder
-from nixgen.files import replace_files
+from nixgen.host import console
+from nixgen.host.files import replace_files
 
 
 def _day(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
-    from nixgen.manifest import values
+    from nixgen.values import checks
 
     try:
-        return text and values.moment(text) and text
-    except values.InvalidValueError as error:
+        return text and checks.moment(text) and text
+    except checks.InvalidValueError as error:
         raise click.BadParameter(f"{error.cause}. {error.way_out}") from None
 
 
@@ -36,7 +36,7 @@ def _pairs(
 )
 def import_(dockerfile: str, as_of: str | None, arguments: dict[str, str]) -> None:
     """Draft a nixgen.toml from DOCKERFILE, with a comment for each line that it lacks."""
-    from nixgen.importing import import_dockerfile
+    from nixgen.importers.dockerfile import import_dockerfile
 
     folder = project_folder()
     manifest = new_manifest(folder)

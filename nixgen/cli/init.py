@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from nixgen import console
 from nixgen.cli.options import directory_option, project_folder
 from nixgen.errors import Line, refusal
-from nixgen.files import replace_files
+from nixgen.host import console
+from nixgen.host.files import replace_files
 
 _STARTERS = resources.files("nixgen") / "starters"
 _NAMES = sorted(folder.name for folder in _STARTERS.iterdir())

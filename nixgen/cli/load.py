@@ -13,8 +13,8 @@ from nixgen.cli.options import directory_option, nix_arguments, project_folder
 @nix_arguments
 def load(engine: str | None, arguments: tuple[str, ...]) -> None:
     """Build the image, give it to Podman or Docker, and print its name there."""
-    from nixgen.building import locked_flake
-    from nixgen.image.engines import find_engine, load_image
+    from nixgen.oci.engines import find_engine, load_image
+    from nixgen.workflows.build import locked_flake
 
     engine = find_engine(engine)
     with locked_flake(project_folder(), arguments) as flake:

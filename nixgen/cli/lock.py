@@ -16,8 +16,8 @@ def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> No
     if check and update:
         raise click.UsageError("--check and --update exclude each other")
 
-    from nixgen import locking
-    from nixgen.project import load_project
+    from nixgen.manifest.project import load_project
+    from nixgen.workflows import lock as locking
 
     project = load_project(project_folder())
     if check:

@@ -8,7 +8,7 @@ from nixgen.cli.options import directory_option, project_folder, target_names
 @click.argument("name", shell_complete=target_names)
 def log(name: str) -> None:
     """Print the log of NAME's last build, whether it failed or not."""
-    from nixgen.building import IMAGE_TARGETS, locked_flake
+    from nixgen.workflows.build import IMAGE_TARGETS, locked_flake
 
     with locked_flake(project_folder(), with_image=name in IMAGE_TARGETS) as flake:
         click.echo(flake.log(flake.target(name)), nl=False)

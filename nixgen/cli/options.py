@@ -64,7 +64,7 @@ def package_names(context: click.Context, _parameter: click.Parameter, start: st
 
 
 def _lock_for_completion(context: click.Context) -> "Lock | None":
-    from nixgen.lock import read_lock
+    from nixgen.lock.file import read_lock
 
     try:
         return read_lock(Path(context.meta.get("folder", ".")))

@@ -1,7 +1,7 @@
 import click
 
-from nixgen import console
 from nixgen.cli.options import directory_option, nix_arguments, project_folder
+from nixgen.host import console
 
 
 @click.command()
@@ -10,8 +10,8 @@ from nixgen.cli.options import directory_option, nix_arguments, project_folder
 @nix_arguments
 def push(reference: str, arguments: tuple[str, ...]) -> None:
     """Build the image, send the layers that the registry lacks, and print NAME@DIGEST."""
-    from nixgen.building import locked_flake
-    from nixgen.image.places import Registry
+    from nixgen.oci.places import Registry
+    from nixgen.workflows.build import locked_flake
 
     with locked_flake(project_folder(), arguments) as flake:
         image = flake.image()

@@ -14,7 +14,7 @@ def run_command(command: tuple[str, ...]) -> None:
 
 
 def enter_environment(command: Sequence[str]) -> None:
-    from nixgen.building import locked_flake
+    from nixgen.workflows.build import locked_flake
 
     with locked_flake(project_folder(), with_image=False) as flake:
         program = f"{flake.activation()}/bin/nixgen-run"

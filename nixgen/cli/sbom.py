@@ -7,9 +7,9 @@ from nixgen.cli.options import directory_option, project_folder
 @directory_option
 def sbom() -> None:
     """Print a CycloneDX bill of materials for the locked image."""
-    from nixgen.image.sbom import sbom_text
-    from nixgen.locking import current_lock
-    from nixgen.project import load_project
+    from nixgen.manifest.project import load_project
+    from nixgen.oci.sbom import sbom_text
+    from nixgen.workflows.lock import current_lock
 
     project = load_project(project_folder())
     click.echo(sbom_text(project.manifest, current_lock(project, require_flake=False)), nl=False)

@@ -22,7 +22,7 @@ def shell(name: str | None, command: tuple[str, ...]) -> None:
         enter_environment(command)
         return
 
-    from nixgen.building import locked_flake
+    from nixgen.workflows.build import locked_flake
 
     with locked_flake(project_folder(), with_image=False) as flake:
         sys.exit(flake.enter_build(name, command))

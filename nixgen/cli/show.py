@@ -15,9 +15,9 @@ from nixgen.cli.options import (
 @click.argument("name", required=False, shell_complete=package_names)
 def show(as_json: bool, name: str | None) -> None:
     """Describe the locked stack, or the package NAME and why it is there."""
-    from nixgen import overview
-    from nixgen.locking import current_lock
-    from nixgen.project import load_project
+    from nixgen.manifest.project import load_project
+    from nixgen.workflows import show as overview
+    from nixgen.workflows.lock import current_lock
 
     project = load_project(project_folder())
     lock = current_lock(project, require_flake=False)

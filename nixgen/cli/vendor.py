@@ -11,8 +11,8 @@ from nixgen.cli.options import directory_option, nix_arguments, project_folder
 @nix_arguments
 def vendor(folder: Path, arguments: tuple[str, ...]) -> None:
     """Copy every input to DIR, from which nixgen or Nix alone builds with no network."""
-    from nixgen.building import locked_flake
-    from nixgen.vendoring import write_vendor
+    from nixgen.workflows.build import locked_flake
+    from nixgen.workflows.vendor import write_vendor
 
     with locked_flake(project_folder(), arguments) as flake:
         count = write_vendor(flake, project_folder() / folder)

@@ -16,7 +16,7 @@ from nixgen.cli.options import (
 from nixgen.errors import NixgenError
 
 if TYPE_CHECKING:
-    from nixgen.verifying import Verdict
+    from nixgen.workflows.verify import Verdict
 
 
 @click.command(options_metavar="[OPTIONS] [IMAGE] [-- NIX ARGS]")
@@ -43,10 +43,10 @@ def verify(
     if written and (rebuild or vendor or arguments):
         raise click.UsageError("with IMAGE, nothing is built")
 
-    from nixgen import verifying
-    from nixgen.building import locked_flake
-    from nixgen.image.places import Image, image_at
-    from nixgen.image.summary import read_summary, write_summary
+    from nixgen.oci.places import Image, image_at
+    from nixgen.oci.summary import read_summary, write_summary
+    from nixgen.workflows import verify as verifying
+    from nixgen.workflows.build import locked_flake
 
     root = project_folder()
     expected = None if record else read_summary(root)

@@ -1,1 +1,1 @@
-"""What this host has and lacks."""
+"""The machine that nixgen runs on: its terminal, files, signals and GPU driver."""

@@ -4,8 +4,8 @@ import ctypes
 
 from attrs import frozen
 
-from nixgen.compat.archs import Arch
-from nixgen.compat.cuda import Release
+from nixgen.stack.archs import Arch
+from nixgen.stack.cuda import Release
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 

@@ -8,9 +8,9 @@ import attrs
 
 from nixgen.lock.model import Fingerprints
 from nixgen.manifest.canonical import given_fields
-from nixgen.manifest.requirements import Wanted
-from nixgen.manifest.values import Lowered
-from nixgen.project import Project
+from nixgen.manifest.project import Project
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.values.checks import Lowered
 
 
 def fingerprints(project: Project, *, as_written: bool = False) -> Fingerprints:

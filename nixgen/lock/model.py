@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import Factory, frozen
 
-from nixgen.compat import cuda
 from nixgen.manifest.model import Manifest
 from nixgen.recipes.base import Build
 from nixgen.recipes.libraries.base import LibraryPlan
+from nixgen.stack import cuda
 
 FORMAT_VERSION = 1
 

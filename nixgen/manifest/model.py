@@ -7,10 +7,8 @@ from typing import Annotated
 
 from attrs import Factory, evolve, frozen
 
-from nixgen.compat import cuda, efa
 from nixgen.errors import Keys
-from nixgen.manifest import values
-from nixgen.manifest.built import (
+from nixgen.recipes.tables import (
     Built,
     Configured,
     Efa,
@@ -22,7 +20,10 @@ from nixgen.manifest.built import (
     NcclTests,
     OpenMpi,
 )
-from nixgen.manifest.kinds import (
+from nixgen.stack import cuda, efa
+from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
+from nixgen.values import checks
+from nixgen.values.kinds import (
     Address,
     Also,
     CondaSpec,
@@ -57,12 +58,12 @@ def _all_libraries(text: str) -> list[str]:
 
 @frozen
 class Cuda:
-    version: Annotated[str, values.cuda_version] | None = None
-    archs: Annotated[tuple[Annotated[str, values.arch], ...], Also(str, _split_archs)] = ()
-    cudnn: Annotated[str, Also(int, str), values.dotted_version] | None = None
-    gcc: Annotated[str, Also(int, str), values.gcc_version] | None = None
+    version: Annotated[str, checks.cuda_version] | None = None
+    archs: Annotated[tuple[Annotated[str, checks.arch], ...], Also(str, _split_archs)] = ()
+    cudnn: Annotated[str, Also(int, str), checks.dotted_version] | None = None
+    gcc: Annotated[str, Also(int, str), checks.gcc_version] | None = None
     libraries: Annotated[
-        tuple[Annotated[str, values.one_of("a CUDA library", *cuda.LIBRARIES)], ...],
+        tuple[Annotated[str, checks.one_of("a CUDA library", *cuda.LIBRARIES)], ...],
         Also(str, _all_libraries),
     ] = ()
     archives: tuple[Address, ...] = ()
@@ -71,7 +72,7 @@ class Cuda:
 @frozen
 class System:
     packages: tuple[CondaSpec, ...] = ()
-    nixpkgs: tuple[Annotated[str, values.attribute_path], ...] = ()
+    nixpkgs: tuple[Annotated[str, checks.attribute_path], ...] = ()
 
 
 @frozen
@@ -84,7 +85,7 @@ class Index:
 
 @frozen
 class Python:
-    version: Annotated[str, values.python_version] | None = None
+    version: Annotated[str, checks.python_version] | None = None
     packages: tuple[Requirement, ...] = ()
     requirements: tuple[LocalPath, ...] = ()
     project: LocalPath | None = None
@@ -99,8 +100,8 @@ class Python:
 
 @frozen
 class User:
-    name: Annotated[str, values.user_name]
-    uid: Annotated[int, values.between(1, 60000)] = 1000
+    name: Annotated[str, checks.user_name]
+    uid: Annotated[int, checks.between(1, 60000)] = 1000
 
 
 @frozen
@@ -113,7 +114,7 @@ class ImageFile:
     rev: Revision | None = None
     subdirectory: LocalPath | None = None
     directory: bool = False
-    mode: Annotated[str, values.file_mode] | None = None
+    mode: Annotated[str, checks.file_mode] | None = None
     owner: str = "root"
     exclude: tuple[str, ...] = ()
 
@@ -121,7 +122,7 @@ class ImageFile:
 @frozen
 class Ssh:
     enable: bool = True
-    port: Annotated[int, values.between(1, 65535)] | None = None
+    port: Annotated[int, checks.between(1, 65535)] | None = None
     server_config: SshConfig = ""
     client_config: SshConfig = ""
     pdsh: bool = True
@@ -129,20 +130,20 @@ class Ssh:
 
 @frozen
 class Image:
-    tag: Annotated[str, values.image_tag] = "latest"
-    builder: Annotated[str, values.one_of("a builder", "auto", "dockerTools", "direct")] = "auto"
-    compression: Annotated[str, values.one_of("a compression", "zstd", "gzip")] = "zstd"
+    tag: Annotated[str, checks.image_tag] = "latest"
+    builder: Annotated[str, checks.one_of("a builder", "auto", "dockerTools", "direct")] = "auto"
+    compression: Annotated[str, checks.one_of("a compression", "zstd", "gzip")] = "zstd"
     devel: bool = True
     ssh: Annotated[Ssh, Also(bool, lambda enable: {"enable": enable})] = Ssh(enable=False)
     user: Annotated[User, Also(str, lambda name: {"name": name})] | None = None
-    workdir: Annotated[str, values.absolute_path] | None = None
+    workdir: Annotated[str, checks.absolute_path] | None = None
     env: Variables = Factory(dict)
     labels: dict[str, str] = Factory(dict)
-    expose: tuple[Annotated[int, values.between(1, 65535)], ...] = ()
+    expose: tuple[Annotated[int, checks.between(1, 65535)], ...] = ()
     entrypoint: tuple[str, ...] = ()
     cmd: tuple[str, ...] | None = None
     files: dict[
-        Annotated[str, values.absolute_path],
+        Annotated[str, checks.absolute_path],
         Annotated[ImageFile, Also(str, lambda path: {"path": path})],
     ] = Factory(dict)
 
@@ -154,14 +155,14 @@ class Image:
 
 @frozen
 class Nix:
-    nixpkgs: Annotated[str, values.flake_reference] | None = None
+    nixpkgs: Annotated[str, checks.flake_reference] | None = None
     overlays: tuple[LocalPath, ...] = ()
 
 
 @frozen
 class Manifest:
-    name: Annotated[str, values.image_name]
-    exclude_newer: Annotated[str, Also(date, lambda day: day.isoformat()), values.moment] | None = (
+    name: Annotated[str, checks.image_name]
+    exclude_newer: Annotated[str, Also(date, lambda day: day.isoformat()), checks.moment] | None = (
         None
     )
     mirrors: Mirrors = Factory(dict)
@@ -172,11 +173,15 @@ class Manifest:
     aws_ofi_nccl: Configured | None = None
     efa: Efa | None = None
     nccl_tests: NcclTests | None = None
-    native: dict[Annotated[str, values.component_name], Native] = Factory(dict)
+    native: dict[Annotated[str, checks.component_name], Native] = Factory(dict)
     system: System = System()
     python: Python | None = None
     image: Image = Image()
     nix: Nix = Nix()
+
+    @property
+    def platform(self) -> Platform:
+        return DEFAULT_PLATFORM
 
     @property
     def reference(self) -> str:

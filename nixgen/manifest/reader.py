@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 import attrs
 
 from nixgen.errors import Keys, Problems
-from nixgen.manifest.kinds import Also
-from nixgen.manifest.values import InvalidValueError, suggestion
+from nixgen.values.checks import InvalidValueError, suggestion
+from nixgen.values.kinds import Also
 
 T = TypeVar("T")
 

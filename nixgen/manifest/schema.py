@@ -6,9 +6,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import attrs
 
-from nixgen.manifest.kinds import Also
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.values import Between, Matching, OneOf
+from nixgen.values.checks import Between, Matching, OneOf
+from nixgen.values.kinds import Also
 
 Schema = dict[str, Any]
 

@@ -15,8 +15,8 @@ from urllib.parse import unquote
 from attrs import evolve, frozen
 
 from nixgen.errors import NixgenError
+from nixgen.host.scratch import remove_all_open
 from nixgen.nix.portable import downloaded_nix_portable
-from nixgen.scratch import remove_all_open
 
 _OLDEST = (2, 8)
 

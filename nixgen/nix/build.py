@@ -9,9 +9,9 @@ from pathlib import Path
 from attrs import frozen
 
 from nixgen.errors import NixgenError
-from nixgen.files import cache_folder
+from nixgen.host.files import cache_folder
 from nixgen.nix import Nix, find_nix, last_json
-from nixgen.overlays.steps.trees import link_text
+from nixgen.overlays.steps.lib.trees import link_text
 
 NIXOS_CACHE = "https://cache.nixos.org/"
 _IN_A_STORE = re.compile(r"/nix/store/[^/]+$")

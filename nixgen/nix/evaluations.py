@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from nixgen.files import cache_folder, replace_files
+from nixgen.host.files import cache_folder, replace_files
 from nixgen.nix import Nix
 
 

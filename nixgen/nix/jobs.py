@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from nixgen.nix import Nix
-from nixgen.overlays.steps.workspace import usable_gib
+from nixgen.overlays.steps.compile.workspace import usable_gib
 
 
 def within_memory(nix: Nix, gib_per_job: Sequence[int]) -> Nix:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from nixgen import mirrors
-from nixgen.download import DownloadError, download
 from nixgen.errors import NixgenError
-from nixgen.files import cache_folder
+from nixgen.host.files import cache_folder
+from nixgen.net import mirrors
+from nixgen.net.download import DownloadError, download
 
 RELEASE = "v012"
 SHA256 = "b409c55904c909ac3aeda3fb1253319f86a89ddd1ba31a5dec33d4a06414c72a"

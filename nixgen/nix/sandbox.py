@@ -7,9 +7,9 @@ from importlib import resources
 from itertools import pairwise
 from pathlib import Path
 
-from nixgen import console
 from nixgen.errors import NixgenError
-from nixgen.files import cache_folder, replace_files
+from nixgen.host import console
+from nixgen.host.files import cache_folder, replace_files
 from nixgen.nix import Nix
 
 _SANDBOX_OFF = ("--option", "sandbox", "false")

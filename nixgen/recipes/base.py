@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from attrs import Factory, evolve, frozen
 
-from nixgen.compat import Conflict
-from nixgen.compat.archs import Arch
-from nixgen.compat.cuda import FIRST_ON_CONDA_FORGE, Release
-from nixgen.compat.torch import Torch, minor_conflict
+from nixgen.stack import Conflict
+from nixgen.stack.archs import Arch
+from nixgen.stack.cuda import FIRST_ON_CONDA_FORGE, Release
+from nixgen.stack.torch import Torch, minor_conflict
 
 # A file that includes torch's headers takes up to this much to compile.
 _GIB_PER_TORCH_JOB = 4

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nixgen.lock.model import Lock
-from nixgen.project import Project
+from nixgen.manifest.project import Project
 
 
 def resolve(

@@ -6,23 +6,23 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve
 
-from nixgen import console
-from nixgen.compat import archs
-from nixgen.compat.cuda import Release
 from nixgen.errors import InputError, Keys, Problems, refusal
+from nixgen.host import console
 from nixgen.lock.fingerprints import digest
 from nixgen.lock.model import Library, Packages, Source, closure
-from nixgen.manifest.built import Built, LibraryTable
+from nixgen.manifest.library_rules import links_by_library
 from nixgen.manifest.model import Manifest
-from nixgen.project import Project
-from nixgen.project.libraries import links_by_library
+from nixgen.manifest.project import Project
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.libraries.base import numbers
-from nixgen.resolve.conda import Conda, locked
-from nixgen.resolve.sources import Sources
-from nixgen.resolve.tables import Tables, blaming, inside, with_table
+from nixgen.recipes.tables import Built, LibraryTable
+from nixgen.resolve.conda.solver import Conda, locked
+from nixgen.resolve.sources.remote import Sources
+from nixgen.resolve.sources.tables import Tables, blaming, inside, with_table
 from nixgen.resolve.toolkit import Toolkit
+from nixgen.stack import archs
+from nixgen.stack.cuda import Release
 
 _NO_TREE = Path("/nonexistent")
 _VERSION_IN_A_NAME = re.compile(r"(?:^v?|[-_/]v?)(\d+(?:\.\d+)+)")

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 
-from nixgen import console
-from nixgen.compat import nccl as nccl_rules
-from nixgen.compat import torch as torch_rules
-from nixgen.compat.cuda import ALL_LIBRARIES, OLDEST, Release, has_compiler
-from nixgen.compat.torch import Torch
 from nixgen.errors import InputError, Problem, Problems
+from nixgen.host import console
 from nixgen.lock.model import Library, Packages, PythonPackage, closure
 from nixgen.manifest.model import Manifest
-from nixgen.project import Project
-from nixgen.project.rules import no_toolkit_version, toolkit_problems
-from nixgen.resolve.conda import Conda, Records
-from nixgen.resolve.indexes import Indexes
+from nixgen.manifest.project import Project
+from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
+from nixgen.resolve.conda.prefixes import Planner
+from nixgen.resolve.conda.python_libraries import misplaced_libraries
+from nixgen.resolve.conda.solver import Conda, Records
 from nixgen.resolve.libraries import LibraryResolver, without_compiler
-from nixgen.resolve.prefixes import Planner
-from nixgen.resolve.python import PythonResolver, torch_in
-from nixgen.resolve.python_libraries import misplaced_libraries
-from nixgen.resolve.sources import Sources
-from nixgen.resolve.tables import Tables
+from nixgen.resolve.python.indexes import Indexes
+from nixgen.resolve.python.resolver import PythonResolver, torch_in
+from nixgen.resolve.python.uv import Uv
+from nixgen.resolve.sources.remote import Sources
+from nixgen.resolve.sources.tables import Tables
 from nixgen.resolve.toolkit import pin_toolkit
-from nixgen.resolve.uv import Uv
+from nixgen.stack import nccl as nccl_rules
+from nixgen.stack import torch as torch_rules
+from nixgen.stack.cuda import ALL_LIBRARIES, OLDEST, Release, has_compiler
+from nixgen.stack.torch import Torch
 
 
 def resolve_packages(

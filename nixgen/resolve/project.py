@@ -6,17 +6,18 @@ import attrs
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, Problems, refusal
-from nixgen.lock import pinned_bootstrap
 from nixgen.lock.fingerprints import fingerprints
+from nixgen.lock.local_sources import declarations_hold
 from nixgen.lock.model import FORMAT_VERSION, ImageLock, Lock, Packages, Source
-from nixgen.manifest.values import suggestion
-from nixgen.project import Project
-from nixgen.resolve.builder import choose_builder
+from nixgen.manifest.project import Project
+from nixgen.pins import pinned_bootstrap
 from nixgen.resolve.layers import plan_layers
 from nixgen.resolve.libraries import local_libraries_hold
-from nixgen.resolve.local_sources import declarations_hold
 from nixgen.resolve.packages import resolve_packages
-from nixgen.resolve.sources import Sources
+from nixgen.resolve.packer import choose_builder
+from nixgen.resolve.sources.remote import Sources
+from nixgen.stack.platforms import DEFAULT_PLATFORM
+from nixgen.values.checks import suggestion
 
 
 def resolve_project(
@@ -46,7 +47,7 @@ def resolve_project(
         fingerprints=fingerprints(project),
         nixpkgs=nixpkgs,
         image=ImageLock(builder=builder, layers=layers, files=files),
-        bootstrap=pinned_bootstrap(),
+        bootstrap=pinned_bootstrap(DEFAULT_PLATFORM),
     )
 
 

@@ -7,18 +7,20 @@ from pathlib import Path
 
 from attrs import frozen
 
-from nixgen import __version__, console
-from nixgen.compat import Conflict, cuda
-from nixgen.compat.cuda import Release
-from nixgen.download import download
+from nixgen import __version__
 from nixgen.errors import Keys, Problems, refusal
-from nixgen.files import cache_folder, replace_files
-from nixgen.lock import pinned_debian_cuda
+from nixgen.host import console
+from nixgen.host.files import cache_folder, replace_files
 from nixgen.lock.model import Packages, Source
 from nixgen.manifest.model import Cuda
-from nixgen.overlays.steps.cuda_archive import members, prefix_of
-from nixgen.overlays.steps.step import BuildError
-from nixgen.resolve.sources import Sources
+from nixgen.net.download import download
+from nixgen.overlays.steps.lib.step import BuildError
+from nixgen.overlays.steps.prefix.cuda_archive import members, prefix_of
+from nixgen.pins import pinned_debian_cuda
+from nixgen.resolve.sources.remote import Sources
+from nixgen.stack import Conflict, cuda
+from nixgen.stack.cuda import Release
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 _COMPILER = "cuda-cudart-dev cuda-cuobjdump cuda-driver-dev cuda-nvcc-impl cuda-profiler-api"
 _NVCC = "bin/nvcc"
@@ -77,7 +79,7 @@ class Toolkit:
         """For each prefix that takes files from some, in the order in which they are unpacked."""
         found: dict[str, list[Source]] = {"cuda": [], "cuda-runtime": []}
         if self.release == cuda.ON_DEBIAN:
-            debian = pinned_debian_cuda()
+            debian = pinned_debian_cuda(DEFAULT_PLATFORM)
             found["cuda"] += () if self._has_own_compiler else debian["compiler"]
             for part in ("cudart", *self.table.libraries):
                 if not with_all_libraries or part in cuda.NOT_IN_ALL_LIBRARIES:
@@ -121,7 +123,9 @@ def _refuse_absent_libraries(asked: Collection[str], release: Release) -> None:
     if release >= cuda.FIRST_ON_CONDA_FORGE or set(asked) == set(cuda.LIBRARIES):
         return
     for library in cuda.NOT_IN_ALL_LIBRARIES:
-        if library in asked and not (release == cuda.ON_DEBIAN and library in pinned_debian_cuda()):
+        if library in asked and not (
+            release == cuda.ON_DEBIAN and library in pinned_debian_cuda(DEFAULT_PLATFORM)
+        ):
             raise refusal(
                 ("cuda", "libraries"),
                 f"nixgen has no {library} for CUDA {release}",

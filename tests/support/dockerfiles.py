@@ -6,7 +6,7 @@ import tomllib
 from click.testing import CliRunner
 
 from nixgen.cli import main
-from nixgen.project import load_project
+from nixgen.manifest.project import load_project
 
 CUDA = "FROM nvidia/cuda:12.4.1-devel-ubuntu22.04\n"
 

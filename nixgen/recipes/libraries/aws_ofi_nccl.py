@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping
 
-from nixgen.compat import Conflict
-from nixgen.manifest.built import Built, Configured
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
@@ -18,6 +16,8 @@ from nixgen.recipes.libraries.base import (
     command,
     numbers,
 )
+from nixgen.recipes.tables import Built, Configured
+from nixgen.stack import Conflict
 
 # From each of these releases on, the least libfabric on AWS.
 _LEAST_LIBFABRIC = {(0,): (1, 11), (1, 7): (1, 18), (1, 15): (1, 22)}

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from nixgen.compat import Conflict
-from nixgen.compat.archs import Arch
-from nixgen.manifest.built import Built
 from nixgen.recipes.base import Plan, Tree, UnfitError
+from nixgen.recipes.tables import Built
+from nixgen.stack import Conflict
+from nixgen.stack.archs import Arch
 
 # GCC 14 made errors of these, and 15 moved on to C23. Releases from before then fail by both.
 OLDER_C = "-std=gnu17 " + " ".join(

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from nixgen.compat import Conflict
-from nixgen.manifest.built import Built, Libfabric
-from nixgen.manifest.values import suggestion
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
@@ -19,6 +16,9 @@ from nixgen.recipes.libraries.base import (
     joined_version,
     numbers,
 )
+from nixgen.recipes.tables import Built, Libfabric
+from nixgen.stack import Conflict
+from nixgen.values.checks import suggestion
 
 _IN_CONDAS_BUILD = {"efa", "rxd", "rxm", "shm", "sockets", "tcp", "udp", "verbs"}
 # What makes these providers' endpoints the reliable ones that MPI and NCCL ask for.

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from nixgen.compat import Conflict
-from nixgen.manifest.built import Native
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
@@ -14,6 +12,8 @@ from nixgen.recipes.libraries.base import (
     command,
     make,
 )
+from nixgen.recipes.tables import Native
+from nixgen.stack import Conflict
 
 _MARKS = {
     "autotools": ("configure", "configure.ac", "configure.in"),

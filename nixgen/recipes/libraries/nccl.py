@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
-from nixgen.compat import archs
-from nixgen.manifest.built import Built, Nccl
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries.base import (
     LibraryPlan,
@@ -15,6 +13,8 @@ from nixgen.recipes.libraries.base import (
     make,
     required_archs,
 )
+from nixgen.recipes.tables import Built, Nccl
+from nixgen.stack import archs
 
 # No static library: whatever linked it in would hold a second NCCL.
 _INSTALL = """\

@@ -1,9 +1,9 @@
 """NVIDIA's nccl-tests, for several nodes where the manifest has MPI."""
 
-from nixgen.compat import archs
-from nixgen.manifest.built import NcclTests
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries.base import LibraryPlan, LibraryRecipe, make, required_archs
+from nixgen.recipes.tables import NcclTests
+from nixgen.stack import archs
 
 # Its Makefile has no install target.
 _INSTALL = """\

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
-from nixgen.compat import Conflict
-from nixgen.manifest.built import Built, OpenMpi
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
@@ -19,6 +17,8 @@ from nixgen.recipes.libraries.base import (
     joined_version,
     numbers,
 )
+from nixgen.recipes.tables import Built, OpenMpi
+from nixgen.stack import Conflict
 
 _INFO = "ompi_info --parsable --all"
 _DEPENDS = "${depends}"

@@ -1,0 +1,54 @@
+"""What of the image's environment also holds on the bare host."""
+
+import re
+
+from packaging.utils import canonicalize_name
+
+from nixgen.flake.render.image_config import Parts, image_variables, with_prefixes
+from nixgen.flake.render.references import library, prefix
+from nixgen.lock.model import Lock
+from nixgen.manifest.model import Manifest
+from nixgen.nix.expression import Code, Text
+
+_ONLY_IN_A_CONTAINER = re.compile(
+    r"PATH|LD_LIBRARY_PATH|LANG|SSL_CERT_FILE|GIT_SSL_CAINFO|NVIDIA_\w+|HOME"
+)
+# A cluster's modules set these for its own toolchain.
+_TOOLCHAIN = ("CC", "CXX", "CUDA_VERSION", "TORCH_CUDA_ARCH_LIST")
+_SHELL_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def host_variables(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Text]]:
+    """`variables` name the locked tools. `settings` are those that a caller may set otherwise."""
+    places = {"/usr/local/mpi": library("openmpi")} if "openmpi" in lock.libraries else {}
+    if lock.cuda:
+        places["/usr/local/cuda"] = prefix("cuda" if manifest.image.devel else "cuda-runtime")
+    # NCCL takes the same names from the environment as from /etc/nccl.conf.
+    config = manifest.nccl.config if manifest.nccl else {}
+    wanted = {name: with_prefixes(value, lock) for name, value in sorted(config.items())}
+
+    found: dict[str, dict[str, Text]] = {"variables": {}, "settings": {}}
+    for name, in_image in (wanted | image_variables(manifest, lock)).items():
+        if _SHELL_NAME.fullmatch(name) and not _ONLY_IN_A_CONTAINER.fullmatch(name):
+            parts = _in_the_store(in_image, places)
+            is_fixed = name in _TOOLCHAIN or any(isinstance(part, Code) for part in parts)
+            found["variables" if is_fixed else "settings"][name] = Text(parts)
+    return found
+
+
+def editable_paths(manifest: Manifest) -> dict[str, str]:
+    tables = sorted(manifest.extensions.items())
+    return {
+        canonicalize_name(n): table.path for n, table in tables if table.editable and table.path
+    }
+
+
+def _in_the_store(parts: Parts, places: dict[str, Code]) -> Parts:
+    found: list[str | Code] = []
+    for part in parts:
+        if isinstance(part, Code):
+            found.append(part)
+        else:
+            pieces = re.split(r"(/usr/local/(?:cuda|mpi))(?![^/:\s])", part)
+            found += [places.get(piece, piece) for piece in pieces]
+    return tuple(found)

@@ -1,0 +1,148 @@
+"""The image's OCI configuration."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from nixgen.errors import refusal
+from nixgen.flake.render.references import library, prefix
+from nixgen.lock.model import Lock, image_prefixes
+from nixgen.manifest.model import Manifest
+from nixgen.nix.expression import Code, Text
+from nixgen.recipes.libraries import library_recipe
+from nixgen.recipes.libraries.base import Setting
+from nixgen.stack import archs
+from nixgen.stack.cuda import Release
+
+Parts = tuple[str | Code, ...]
+
+_OCI = "org.opencontainers.image."
+_MOST_REFERENCES = 200
+
+CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+# Where runtimes put the driver. Some of them do not update the loader's cache.
+DRIVER_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64")
+
+
+def _components(lock: Lock) -> dict[str, Parts]:
+    components: dict[str, Parts] = {name: (library(name),) for name in lock.libraries}
+    components |= {"python": (Code("final.python"),)} if lock.python else {}
+    return components | ({"cuda": ("/usr/local/cuda",)} if lock.cuda else {})
+
+
+def with_prefixes(text: str, lock: Lock) -> Parts:
+    return _expanded("", {"": text}, _components(lock))
+
+
+def image_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
+    env = _default_variables(manifest, lock)
+    for variables in (_library_variables(manifest, lock), manifest.image.env):
+        own = _components(lock) | env
+        env |= {name: _expanded(name, variables, own) for name in variables}
+    return dict(sorted(env.items()))
+
+
+def image_config(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    image, env = manifest.image, image_variables(manifest, lock)
+    ports = {*image.expose, *([image.ssh_port] if image.ssh.enable else [])}
+    command = ("bash",) if image.cmd is None and not image.entrypoint else image.cmd
+    config: dict[str, object] = {
+        "Env": [Text((f"{name}=", *parts)) for name, parts in env.items()],
+        "Entrypoint": image.entrypoint,
+        "Cmd": command,
+        "User": f"{image.user.uid}:{image.user.uid}" if image.user else None,
+        "WorkingDir": image.workdir,
+        "ExposedPorts": {f"{port}/tcp": {} for port in sorted(ports)},
+        "Labels": dict(sorted(image.labels.items())),
+    }
+    return {key: value for key, value in config.items() if value}
+
+
+def image_annotations(manifest: Manifest) -> dict[str, str]:
+    """Registries show these, not the labels of the same names."""
+    labels = sorted(manifest.image.labels.items())
+    return {
+        f"{_OCI}title": manifest.name,
+        f"{_OCI}version": manifest.image.tag,
+        **{name: value for name, value in labels if name.startswith(_OCI)},
+    }
+
+
+def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
+    present = image_prefixes(manifest, lock)
+    # pip puts the scripts of what it installs later in the Python prefix.
+    python: Parts = (Code("final.python"), "/bin:") if lock.python else ()
+    env: dict[str, Parts] = {
+        "PATH": (
+            "/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:",
+            *python,
+            "/usr/sbin:/usr/bin",
+        ),
+        "LD_LIBRARY_PATH": (":".join(DRIVER_FOLDERS),),
+        "LANG": ("C.UTF-8",),
+        "SSL_CERT_FILE": (CA_BUNDLE,),
+        "GIT_SSL_CAINFO": (CA_BUNDLE,),
+        "NVIDIA_VISIBLE_DEVICES": ("all",),
+        "NVIDIA_DRIVER_CAPABILITIES": ("compute,utility",),
+    }
+    if release := lock.cuda or lock.torch_cuda:
+        # Within a major version, newer CUDA runs on older drivers.
+        env["NVIDIA_REQUIRE_CUDA"] = (f"cuda>={Release.parse(release).major}.0",)
+    if manifest.cuda and lock.cuda:
+        env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
+        if manifest.cuda.archs:
+            env["TORCH_CUDA_ARCH_LIST"] = (archs.torch_list(archs.merged(manifest.cuda.archs)),)
+    if "c-compiler" in present or "toolchain" in present:
+        env["CC"] = ("gcc",)
+    if "toolchain" in present:
+        env |= {"CXX": ("g++",), **_compiler_search_paths(lock)}
+    return env
+
+
+def _library_variables(manifest: Manifest, lock: Lock) -> dict[str, str]:
+    chosen = archs.merged(manifest.cuda.archs) if manifest.cuda else None
+    variables = {"PDSH_RCMD_TYPE": "ssh"} if "pdsh" in lock.libraries else {}
+    for name, locked in lock.libraries.items():
+        setting = Setting(version=locked.version, from_conda=bool(locked.conda), archs=chosen)
+        variables |= library_recipe(name).variables(manifest.libraries[name], setting)
+    return variables
+
+
+def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
+    """Lets code that is compiled in the image use the libraries that it holds."""
+    roots: list[Parts] = [(library(name),) for name in lock.libraries]
+    roots += [
+        (prefix(name),) for name in lock.prefixes if name == "tools" or name.startswith("depends-")
+    ]
+    roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
+    folders = {
+        "C_INCLUDE_PATH": "/include",
+        "CPLUS_INCLUDE_PATH": "/include",
+        "LIBRARY_PATH": "/lib",
+    }
+    return {
+        name: tuple(part for root in roots for part in (":", *root, folder))[1:]
+        for name, folder in folders.items()
+        if roots
+    }
+
+
+def _expanded(name: str, users: dict[str, str], own: dict[str, Parts]) -> Parts:
+    """The user's variable `name`, with each `${other}` that is known replaced and all else kept."""
+    references = itertools.count()
+
+    def expand(current: str, outer: frozenset[str]) -> Iterator[str | Code]:
+        if next(references) > _MOST_REFERENCES:
+            cause = f"this takes in other variables more than {_MOST_REFERENCES} times"
+            raise refusal(("image", "env", name), cause, "Write its value out.")
+        for piece in re.split(r"(\$\{[\w-]+\})", users[current]):
+            named = piece[2:-1] if re.fullmatch(r"\$\{[\w-]+\}", piece) else None
+            if named in users and named != current and named not in outer:
+                yield from expand(named, outer | {current})
+            elif named:
+                yield from own.get(named, () if named == current else (piece,))
+            else:
+                yield piece
+
+    return tuple(expand(name, frozenset()))

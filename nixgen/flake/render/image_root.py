@@ -1,0 +1,163 @@
+"""The entries of the image's root file system: the system's, and the user's."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from nixgen.flake.render import references
+from nixgen.flake.render.image_config import CA_BUNDLE, DRIVER_FOLDERS, with_prefixes
+from nixgen.lock.model import Lock
+from nixgen.manifest import skeleton
+from nixgen.manifest.canonical import canonical_text
+from nixgen.manifest.local.named import copied_to
+from nixgen.manifest.local.patterns import Patterns
+from nixgen.manifest.model import Image, Manifest
+from nixgen.nix.expression import Code, Text
+
+Entry = dict[str, object]
+
+_PROTOCOLS = "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\n"
+_NAME_SERVICES = "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\nprotocols: files\n"
+
+
+def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
+    def inside(name: str, path: str) -> Text:
+        return Text((references.prefix(name), path))
+
+    image = manifest.image
+    links: dict[str, object] = {
+        **{
+            link: target.lstrip("/") if link.count("/") == 1 else target
+            for link, target in skeleton.LINKS.items()
+        },
+        "/usr/bin/sh": "bash",
+        "/usr/sbin/ldconfig": inside("glibc", "/bin/ldconfig"),
+        "/usr/lib/locale": inside("glibc", "/lib/locale"),
+        "/usr/lib64/gconv": inside("glibc", "/lib/gconv"),
+        "/usr/share/zoneinfo": inside("base", "/share/zoneinfo"),
+        CA_BUNDLE: inside("base", "/ssl/cacert.pem"),
+    }
+    if lock.cuda:
+        links["/usr/local/cuda"] = references.prefix("cuda" if image.devel else "cuda-runtime")
+    if "openmpi" in lock.libraries:
+        links["/usr/local/mpi"] = references.library("openmpi")
+    # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
+    texts: dict[str, object] = {
+        **_accounts(image),
+        "/etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n",
+        "/etc/ld.so.conf.d/nvidia-driver.conf": "".join(f"{f}\n" for f in DRIVER_FOLDERS),
+        "/etc/nsswitch.conf": _NAME_SERVICES,
+        "/etc/os-release": 'NAME="nixgen"\nID=nixgen\nPRETTY_NAME="nixgen"\n',
+        "/etc/protocols": _PROTOCOLS,
+    }
+    if manifest.nccl and manifest.nccl.config:
+        lines = (f"{name}={value}\n" for name, value in sorted(manifest.nccl.config.items()))
+        texts["/etc/nccl.conf"] = Text(with_prefixes("".join(lines), lock))
+    return [
+        *(_folder(place, image) for place in skeleton.FOLDERS | _own_folders(image)),
+        *({"at": place, "link": target} for place, target in links.items()),
+        *({"at": place, "text": text} for place, text in texts.items()),
+    ]
+
+
+def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
+    image = manifest.image
+    entries = {
+        skeleton.real_place(place): _user_entry(place, manifest, lock)
+        for place in sorted(image.files)
+    }
+    wanted = [*entries, *([f"{skeleton.real_place(image.workdir)}/-"] if image.workdir else [])]
+    # A layer must name each parent, or the runtime makes it anew, with the wrong owner and mode.
+    parents = {str(parent) for place in wanted for parent in PurePosixPath(place).parents[:-1]}
+    closed = {
+        p for p in parents if any(PurePosixPath(p).is_relative_to(c) for c in skeleton.CLOSED)
+    }
+    implied = [_folder(place, image) | {"implied": True} for place in sorted(parents - closed)]
+    # A tree that is copied onto one of the image's own folders does not take it over.
+    own = {*skeleton.FOLDERS, *_own_folders(image), image.workdir}
+    kept = [
+        _folder(place, image)
+        for place, entry in entries.items()
+        if place in own and "source" in entry and not {"mode", "uid"} & entry.keys()
+    ]
+    return [*implied, *entries.values(), *kept]
+
+
+def _user_entry(place: str, manifest: Manifest, lock: Lock) -> Entry:
+    image, file = manifest.image, manifest.image.files[place]
+    source: Code | Text | None = None
+    if file.path:
+        source = references.local(copied_to(place, manifest))
+    elif place in lock.image.files:
+        source = references.fetched(lock.image.files[place], depth=4)
+        source = Text((source, f"/{file.subdirectory}")) if file.subdirectory else source
+    entry = {
+        "at": skeleton.real_place(place),
+        "source": source,
+        "text": file.text,
+        "link": file.link,
+        "mode": file.mode,
+        "local": file.path,
+        "exclude": _as_regexes(file.exclude) if file.exclude and not file.path else None,
+    }
+    owner = _owner(image) if file.owner != "root" else {}
+    return {key: value for key, value in entry.items() if value is not None} | owner
+
+
+def _as_regexes(exclude: Sequence[str]) -> list[Entry]:
+    """For a fetched tree, which only a build step sees. Those have no library for the syntax."""
+    return [
+        {
+            "regex": pattern.regex.pattern,
+            "isAnchored": pattern.is_anchored,
+            "isForFolders": pattern.is_for_folders,
+            "isNegated": pattern.is_negated,
+        }
+        for pattern in Patterns.of_exclude(exclude).listed
+    ]
+
+
+def _own_folders(image: Image) -> dict[str, str]:
+    """The folders that belong to the image's user."""
+    if image.user is None:
+        return {}
+    return {f"/home/{image.user.name}": "755"}
+
+
+def _folder(place: str, image: Image) -> Entry:
+    mode = skeleton.FOLDERS.get(place, "755")
+    is_workdir = place == image.workdir and place not in skeleton.FOLDERS
+    in_home = any(PurePosixPath(place).is_relative_to(home) for home in _own_folders(image))
+    return {
+        "at": place,
+        **({} if mode == "755" else {"mode": mode}),
+        **(_owner(image) if is_workdir or in_home else {}),
+    }
+
+
+def _owner(image: Image) -> Entry:
+    return {"uid": image.user.uid, "gid": image.user.uid} if image.user else {}
+
+
+def _accounts(image: Image) -> dict[str, str]:
+    users = [("root", 0, "/root", "/bin/bash"), ("nobody", 65534, "/nonexistent", "/bin/false")]
+    if image.user:
+        users.append((image.user.name, image.user.uid, f"/home/{image.user.name}", "/bin/bash"))
+    if image.ssh.enable:
+        users.append(("sshd", 65533, "/var/empty", "/bin/false"))
+    # `*` is no password. With `x`, sshd would look for one in /etc/shadow.
+    return {
+        "/etc/passwd": "".join(f"{n}:*:{i}:{i}:{n}:{home}:{sh}\n" for n, i, home, sh in users),
+        "/etc/group": "".join(f"{name}:x:{uid}:\n" for name, uid, _, _ in users),
+    }
+
+
+def record_entries(manifest: Manifest) -> list[Entry]:
+    """What the image was built from, for `nixgen diff` and for whoever finds it years later."""
+    folders: list[Entry] = [
+        {"at": str(f)} for f in PurePosixPath(skeleton.RECORD, "-").parents[:-1]
+    ]
+    return [
+        *folders,
+        {"at": f"{skeleton.RECORD}/nixgen.lock", "text": Code("final.lockText")},
+        {"at": f"{skeleton.RECORD}/nixgen.toml", "text": canonical_text(manifest)},
+    ]

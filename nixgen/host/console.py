@@ -1,0 +1,39 @@
+"""Progress and messages, all on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from nixgen.values.addresses import without_secrets
+from nixgen.values.variables import without_values
+
+
+def say(message: str) -> None:
+    click.echo(_shown(message), err=True)
+
+
+def _shown(message: str) -> str:
+    return without_secrets(without_values(message))
+
+
+def warn(message: str) -> None:
+    say(f"{click.style('warning:', fg='yellow', bold=True)} {message}")
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Shows a spinner on a terminal, and one line in a log."""
+    if not sys.stderr.isatty():
+        say(f"{activity}...")
+        yield
+        return
+
+    from rich import get_console, reconfigure
+    from rich.text import Text
+
+    if not get_console().stderr:
+        reconfigure(stderr=True)
+    with get_console().status(Text(_shown(activity))):
+        yield

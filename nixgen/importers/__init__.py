@@ -1,0 +1,1 @@
+"""Drafting a manifest from another tool's files."""

@@ -1,0 +1,151 @@
+"""Whether extensions with local sources or patches still declare what the lock says of them."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from nixgen.lock.model import Declared, PythonPackage
+from nixgen.manifest.local.files import source_files
+from nixgen.manifest.local.git import Repository
+from nixgen.manifest.local.named import source_of
+from nixgen.manifest.local.record import Declaration, read_record
+from nixgen.manifest.local.tree import repository_of
+from nixgen.manifest.project import Project
+from nixgen.manifest.python.metadata import checked_metadata
+from nixgen.manifest.python.tags import tag_glob
+from nixgen.recipes.tables import Extension
+
+Packages = dict[str, PythonPackage]
+
+_BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+_USUAL_LISTS = ("requirements*.txt", "requirements/*")
+_NAMED_FILE = re.compile(r"(?i)[\w./-]*(?:\.(?:txt|in|py|cfg|toml|json|ya?ml)\b|version[\w.]*)")
+_NAMED_MODULE = re.compile(r"(?:\bfrom|\bimport|\battr\s*[=:])\s*[\"']?([\w.]+(?:[ ,]+[\w.]+)*)")
+
+
+def static_declarations_hold(project: Project, packages: Packages) -> bool:
+    """What can be told without running a build backend. The build checks the rest."""
+    for name, table in project.manifest.extensions.items():
+        package = packages.get(canonicalize_name(name))
+        if package is None or (declared := package.declared) is None:
+            return False
+        if table.path and not table.patches:
+            keys, folder = ("python", "extensions", name), _folder_of(table)
+            static = checked_metadata(project.root / folder, keys)
+            files = source_files(project.root, source_of(table, keys)).files
+            kernels = any(f.endswith(".cu") and Path(f).is_relative_to(folder) for f in files)
+            requires = declared.requires if static.requires is None else static.requires
+            if declared != Declared(
+                requires=requires, build_system=static.build_system, kernels=kernels
+            ):
+                return False
+    return True
+
+
+def declarations_hold(project: Project, packages: Packages, *, probing: bool) -> bool:
+    """Without `probing`, an extension of which nothing was recorded is taken on trust."""
+    recorded = read_record(project.root).get("declarations", {})
+    if not static_declarations_hold(project, packages):
+        return False
+    for name, now in declarations(project, packages).items():
+        then = recorded.get(name)
+        if (then is None and probing) or (then and now != then):
+            return False
+    return all(_version_holds(project, n, t, packages) for n, t in _local_tables(project))
+
+
+def changed_since_lock(project: Project, packages: Packages) -> list[str]:
+    """The files that may now require something else. Only running them would tell."""
+    recorded, changed = read_record(project.root).get("declarations", {}), set()
+    for name, now in declarations(project, packages).items():
+        if name in recorded and now["requires"] is not None:
+            changed |= {file for file, _ in now["files"].items() ^ recorded[name]["files"].items()}
+    return sorted(changed)
+
+
+def declarations(project: Project, packages: Packages) -> dict[str, Declaration]:
+    """For each extension whose requirements or version only its code or its patches state."""
+    recorded, found = read_record(project.root).get("declarations", {}), {}
+    for written, table in _local_tables(project):
+        name, folder = canonicalize_name(written), project.root / _folder_of(table)
+        declared, requires = packages[name].declared, None
+        assert declared is not None
+        static = None if table.patches else checked_metadata(folder, ("python",))
+        if static is None or static.requires is None:
+            requires = list(declared.requires)
+        elif static.version:
+            continue
+        names = [*table.patches, *(_declaring_files(project.root, written, table))]
+        found[str(name)] = Declaration(
+            requires=requires,
+            files={file: _sha256(project.root / file) for file in sorted(names)},
+            tag=nearest_tag(project, table)
+            or (recorded[name]["tag"] if name in recorded else None),
+        )
+    return found
+
+
+def nearest_tag(project: Project, table: Extension) -> str | None:
+    """The newest one that may name a release, in the history of a local source."""
+    repository = Repository.around(project.root / table.path) if table.path else None
+    if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
+        return repository.nearest_tag(tag_glob(project.root / _folder_of(table)))
+    return None
+
+
+def _version_holds(project: Project, name: str, table: Extension, packages: Packages) -> bool:
+    if table.patches:
+        return True
+    stated = checked_metadata(project.root / _folder_of(table), ("python",)).version
+    locked = packages[canonicalize_name(name)].version
+    return not stated or canonicalize_version(stated) == canonicalize_version(locked)
+
+
+def _local_tables(project: Project) -> list[tuple[str, Extension]]:
+    return [
+        (n, table)
+        for n, table in project.manifest.extensions.items()
+        if table.path or table.patches
+    ]
+
+
+def _folder_of(table: Extension) -> str:
+    return posixpath.normpath(f"{table.path}/{table.subdirectory}")
+
+
+def _declaring_files(root: Path, name: str, table: Extension) -> set[str]:
+    """The build's own files, and those that they import or name, directly or not."""
+    if not table.path:
+        return set()
+    top = _folder_of(table)
+    files = set(source_files(root, source_of(table, ("python", "extensions", name))).files)
+    lists = (file.relative_to(root) for glob in _USUAL_LISTS for file in (root / top).glob(glob))
+    waiting = [*(f"{top}/{file}" for file in _BUILD_FILES), *map(str, lists)]
+    found: set[str] = set()
+    for file in map(posixpath.normpath, waiting):
+        if file in files and file not in found and (root / file).is_file():
+            found.add(file)
+            if file.endswith((".py", *_BUILD_FILES)):
+                named = [*_named_in((root / file).read_text("utf-8", "replace"))]
+                folders = {top, f"{top}/src", posixpath.dirname(file) or "."}
+                waiting += (f"{folder}/{inner}" for folder in folders for inner in named)
+    return found
+
+
+def _named_in(text: str) -> Iterator[str]:
+    """Every path that the text may mean. Few of them exist."""
+    yield from (word for word in _NAMED_FILE.findall(text) if word != "CMakeLists.txt")
+    for found in _NAMED_MODULE.findall(text):
+        first, *others = (word.strip(".").replace(".", "/") for word in re.split("[ ,]+", found))
+        inside = (f"{first}/{other}" for other in others)
+        for module in {first, posixpath.dirname(first), *others, *inside}:
+            yield from (f"./{module}.py", f"./{module}/__init__.py")
+
+
+def _sha256(file: Path) -> str:
+    """Without carriage returns, which git may add or remove."""
+    return hashlib.sha256(file.read_bytes().replace(b"\r", b"")).hexdigest()

@@ -1,0 +1,1 @@
+"""What a project requires of Python: its requirements files, pyproject.toml and local packages."""

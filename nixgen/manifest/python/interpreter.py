@@ -1,0 +1,102 @@
+"""The image's Python version, by the manifest, `.python-version` and `requires-python`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from nixgen.errors import InputError, Line, Problem, refusal
+from nixgen.manifest.python.pyproject import TomlFile
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.text import read_text
+from nixgen.values import checks
+
+DEFAULT_PYTHON = "3.12"
+
+_NEWEST_PATCH = 99
+_REQUIRES_PYTHON = ("project", "requires-python")
+
+
+def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
+    """What a `.python-version` says. Its first entry counts."""
+    for number, line in enumerate(read_text(root, name).splitlines(), start=1):
+        if entry := line.partition("#")[0].strip():
+            place = Line(name, number)
+            try:
+                return checks.python_version(re.sub(r"^c?python[@-]?", "", entry)), place
+            except checks.InvalidValueError as error:
+                way_out = "Set python.version in nixgen.toml, which wins over this file."
+                raise refusal(place, error.cause, way_out) from None
+    return None
+
+
+def allowed_by(file: TomlFile) -> SpecifierSet:
+    text = file.at(*_REQUIRES_PYTHON)
+    try:
+        return SpecifierSet("" if text is None else str(text))
+    except InvalidSpecifier:
+        cause, way_out = f"{text!r} is not a range of versions", 'Write one such as ">=3.10".'
+        raise InputError(file.problem(_REQUIRES_PYTHON, cause, way_out)) from None
+
+
+def fitting_version(allowed: SpecifierSet) -> str:
+    """The default, or else the nearest to it that is allowed."""
+    default = int(DEFAULT_PYTHON.partition(".")[2])
+    minors = range(checks.OLDEST_PYTHON[1], 2 * default)
+    for minor in sorted(minors, key=lambda minor: (abs(minor - default), -minor)):
+        if releases := list(allowed.filter(_releases(f"3.{minor}"))):
+            return releases[-1].removesuffix(f".{_NEWEST_PATCH}")
+    return DEFAULT_PYTHON
+
+
+def open_limits(file: TomlFile, version: str) -> Iterator[Wanted]:
+    """Refuses a `version` that the file rules out, and yields what only the patch can decide."""
+    allowed = allowed_by(file)
+    fits = [release in allowed for release in _releases(version)]
+    if not all(fits):
+        limit = Wanted(f"python{allowed}", file.line(_REQUIRES_PYTHON))
+        if not any(fits):
+            raise InputError(unmet(limit, version))
+        yield limit
+
+
+def unmet(limit: Wanted, version: str) -> Problem:
+    allowed = Requirement(limit.text).specifier
+    return Problem(
+        limit.place,
+        f"project.requires-python: this asks for Python {allowed}, but the image has {version}",
+        "Set python.version in nixgen.toml to one that fits.",
+    )
+
+
+def holds(marker: Marker | None, version: str, extras: Sequence[str] = ()) -> bool:
+    """Whether `marker` is true in the image. Nothing of this host takes part."""
+    release = _releases(version)[-1]
+    environment = {
+        "implementation_name": "cpython",
+        "implementation_version": release,
+        "os_name": "posix",
+        "platform_machine": "x86_64",
+        "platform_python_implementation": "CPython",
+        "platform_release": "0",
+        "platform_system": "Linux",
+        "platform_version": "",
+        "python_full_version": release,
+        "python_version": release.rpartition(".")[0],
+        "sys_platform": "linux",
+    }
+    try:
+        return marker is None or any(
+            marker.evaluate(environment | {"extra": extra}) for extra in ("", *extras)
+        )
+    except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
+        # uv, too, passes over a comparison that means nothing.
+        return True
+
+
+def _releases(version: str) -> list[str]:
+    has_patch = version.count(".") == 2
+    return [version] if has_patch else [f"{version}.{n}" for n in range(_NEWEST_PATCH + 1)]

@@ -1,0 +1,110 @@
+"""What the local paths in requirements files stand for: extensions' tables, and pinned wheels."""
+
+import ast
+import configparser
+import contextlib
+import hashlib
+import posixpath
+import zipfile
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from attrs import evolve
+from packaging.requirements import Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion
+
+from nixgen.manifest.python.local_requirements import IN_PROJECT, LocalRequirement
+from nixgen.manifest.python.pyproject import TomlFile
+from nixgen.manifest.python.requirements import Wanted, pyproject_of
+from nixgen.recipes.tables import Extension
+from nixgen.values import checks
+from nixgen.values.checks import InvalidValueError
+
+
+def folder_of(table: Extension) -> str | None:
+    return table.path and posixpath.normpath(f"{table.path}/{table.subdirectory}")
+
+
+def as_table(
+    root: Path, local: LocalRequirement, tables: dict[str, Extension]
+) -> tuple[str, Extension]:
+    """A table that is there already wins, and gains only the line's extras."""
+    key = next((key for key, table in tables.items() if folder_of(table) == local.path), None)
+    if key is None:
+        name = canonicalize_name(local.name or _declared_name(root, local.path))
+        key = next((key for key in tables if canonicalize_name(key) == name), name)
+    table = tables.get(key, Extension(path=local.path, editable=local.editable))
+    return key, evolve(table, extras=tuple(dict.fromkeys([*table.extras, *local.extras])))
+
+
+def as_wheel(root: Path, local: LocalRequirement) -> Wanted:
+    """With the file's hash, by which the lock goes stale when the file changes."""
+    try:
+        name = parse_wheel_filename(posixpath.basename(local.path))[0]
+    except (InvalidWheelFilename, InvalidVersion):
+        cause = f"{local.path} is not named as a wheel is"
+        raise InvalidValueError(cause, "Give it the name that it was built with.") from None
+    if local.editable:
+        raise InvalidValueError("a wheel cannot be editable", "Remove -e.")
+    if local.name not in (None, name):
+        raise InvalidValueError(f"{local.path} is the package {name}", "Correct the name.")
+    if not zipfile.is_zipfile(root / local.path):
+        raise InvalidValueError(
+            f"{local.path} cannot be read as a wheel",
+            "Copy or build it again. If Git LFS keeps it, run `git lfs pull`.",
+        )
+    with (root / local.path).open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    if local.hashes and sha256 not in local.hashes:
+        cause = f"{local.path} has none of these hashes"
+        raise InvalidValueError(cause, "Check the file, and generate the hashes again.")
+    extras = f"[{','.join(sorted(local.extras))}]" if local.extras else ""
+    return Wanted(f"{name}{extras} @ {IN_PROJECT}{quote(local.path)}", local.place, (sha256,))
+
+
+def wheel_path(wanted: Wanted) -> str | None:
+    """The file of a requirement that `as_wheel` made."""
+    url = Requirement(wanted.text).url if IN_PROJECT in wanted.text else None
+    return unquote(url.removeprefix(IN_PROJECT)) if url and url.startswith(IN_PROJECT) else None
+
+
+def _declared_name(root: Path, folder: str) -> str:
+    """Loading a project runs none of its code, so the name must stand in a file."""
+    name = None
+    if (root / pyproject_of(folder)).is_file():
+        file = TomlFile.read(root, pyproject_of(folder))
+        name = file.at("project", "name") or file.at("tool", "poetry", "name")
+    name = name or _in_setup_py(root / folder / "setup.py") or _in_setup_cfg(root / folder)
+    if not isinstance(name, str):
+        raise InvalidValueError(
+            f"only running its build would tell which package {folder} is",
+            f'Name it in nixgen.toml: [python.extensions.NAME] with path = "{folder}".',
+        )
+    return checks.package_name(name)
+
+
+def _in_setup_cfg(folder: Path) -> str | None:
+    parser = configparser.ConfigParser(interpolation=None)
+    with contextlib.suppress(configparser.Error, UnicodeDecodeError):
+        parser.read(folder / "setup.cfg", "utf-8-sig")
+    return parser.get("metadata", "name", fallback=None)
+
+
+def _in_setup_py(file: Path) -> object:
+    """The `name` in the call of `setup`, if that is text or a variable that is set once to text."""
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except (OSError, SyntaxError, ValueError):
+        return None
+    given = [
+        keyword.value
+        for node in nodes
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
+        for keyword in node.keywords
+        if keyword.arg == "name"
+    ]
+    if len(given) == 1 and isinstance(variable := given[0], ast.Name):
+        assignments = (node for node in nodes if isinstance(node, ast.Assign))
+        given = [one.value for one in assignments if variable.id in map(ast.unparse, one.targets)]
+    return given[0].value if len(given) == 1 and isinstance(given[0], ast.Constant) else None

@@ -1,0 +1,163 @@
+"""Where a pyproject.toml says that packages come from. An index's namesake must not stand in."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from attrs import frozen
+from packaging.markers import InvalidMarker, Marker
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Keys, Problem
+from nixgen.manifest.model import Python
+from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.pyproject import TomlFile, as_list
+from nixgen.manifest.python.requirements import Requirements
+from nixgen.manifest.python.workspace import Member, applying
+from nixgen.net import pypi
+
+SOURCES = ("tool", "uv", "sources")
+OTHER_TOOLS_INDEXES = (
+    ("tool", "poetry", "source"),
+    ("tool", "pdm", "source"),
+    ("tool", "rye", "sources"),
+)
+_PLAIN_INDEX_KEYS = {
+    *("name", "url", "explicit", "default", "format", "publish-url"),
+    *("authenticate", "cache-control", "ignore-error-codes"),
+}
+
+
+@frozen(kw_only=True)
+class Supply:
+    """What the manifest and its requirements files settle by themselves."""
+
+    version: str
+    tables: set[str]
+    for_builds: set[str]
+    """The packages whose origin is given, also where they only build another."""
+    for_image: set[str]
+    pinned: set[str]
+    indexes: dict[str, bool]
+    """By address: whether it is asked for every package."""
+
+    @classmethod
+    def of(cls, python: Python, asked: Requirements, version: str) -> Self:
+        tables: set[str] = set(map(canonicalize_name, python.extensions))
+        bound = {canonicalize_name(name) for index in asked.indexes for name in index.packages}
+        texts = (wanted.text for wanted in (*asked.packages, *asked.constraints, *asked.overrides))
+        listed = [(canonicalize_name(one.name), one) for one in applying(texts, version)]
+        given = {*map(canonicalize_name, python.exclude), *(n for n, one in listed if one.url)}
+        exact = {
+            name
+            for name, one in listed
+            if any(c.operator in ("==", "===") and "*" not in c.version for c in one.specifier)
+        }
+        indexes = {_plain(index.url): not index.packages for index in asked.indexes}
+        return cls(
+            version=version,
+            tables=tables,
+            for_builds=tables | bound,
+            for_image=tables | bound | given,
+            pinned=tables | given | exact,
+            indexes=indexes | ({_plain(asked.default_index): True} if asked.default_index else {}),
+        )
+
+    def asks_for_all(self, url: object) -> bool:
+        return self.indexes.get(_plain(url)) or _is_pypi(url)
+
+    def has_index(self, url: object) -> bool:
+        return _plain(url) in self.indexes or _is_pypi(url)
+
+
+def source_problems(
+    member: Member,
+    supply: Supply,
+    *,
+    requires: set[str] | None,
+    builds_with: set[str],
+    extras: Sequence[str],
+    with_indexes: bool = True,
+) -> Iterator[Problem]:
+    """`requires` is None where any name may be required."""
+    if member.top.at("tool", "uv", "no-sources") is True:
+        return
+    entries = {
+        canonicalize_name(key): (file, key)
+        for file in reversed(member.files)
+        for key in file.table(*SOURCES)
+    }
+    urls = {
+        str(index.get("name")): index.get("url")
+        for file in reversed(member.files)
+        for index in _tables(file.at("tool", "uv", "index"))
+    }
+    for name, (file, key) in entries.items():
+        in_image = (requires is None or name in requires) and name not in supply.for_image
+        in_build = name in builds_with and name not in supply.for_builds
+        if name == member.name or not (in_image or in_build):
+            continue
+        for source in _tables(file.at(*SOURCES, key)):
+            if not _applies(source, supply.version, extras):
+                continue
+            if "index" not in source:
+                way_out = f"Add [python.extensions.{name}] to nixgen.toml, with this source"
+                exported = ", or name what `uv export` writes in python.requirements"
+                way_out += "." if in_build else f"{exported}."
+            elif with_indexes and not supply.asks_for_all(urls.get(str(source["index"]))):
+                way_out = f'Add that index to python.indexes, with packages = ["{name}"].'
+            else:
+                continue
+            cause = f"nixgen does not follow this, and would take {name} from another place"
+            yield file.problem((*SOURCES, key), cause, way_out)
+            break
+
+
+def uv_index_problems(file: TomlFile, keys: tuple[str, ...], supply: Supply) -> Iterator[Problem]:
+    """For `index`, `index-url`, `extra-index-url` and `find-links`."""
+    for number, index in enumerate(as_list(file.at(*keys))):
+        table = index if isinstance(index, dict) else {"url": index}
+        # An explicit one serves only the sources that name it.
+        is_unasked = table.get("explicit") and not table.get("default")
+        if not supply.has_index(table.get("url")):
+            yield from [] if is_unasked else [_unknown_index(file, (*keys, number))]
+        else:
+            for key in sorted(table.keys() - _PLAIN_INDEX_KEYS):
+                cause = "nixgen does not follow this setting of an index"
+                yield file.problem((*keys, number, key), cause, "Remove it, and pin the versions.")
+
+
+def other_index_problems(file: TomlFile, supply: Supply) -> Iterator[Problem]:
+    for keys in OTHER_TOOLS_INDEXES:
+        for number, index in enumerate(_tables(file.at(*keys))):
+            # Poetry's entry for PyPI has no address.
+            if "url" in index and not supply.has_index(index["url"]):
+                yield _unknown_index(file, (*keys, number))
+
+
+def _unknown_index(file: TomlFile, keys: Keys) -> Problem:
+    cause = "nixgen does not ask this index, and would take its packages from another"
+    return file.problem(keys, cause, "Add its address to python.indexes.")
+
+
+def _applies(source: dict[str, Any], version: str, extras: Sequence[str]) -> bool:
+    chosen = set(map(canonicalize_name, extras))
+    if "group" in source or (
+        "extra" in source and canonicalize_name(str(source["extra"])) not in chosen
+    ):
+        return False
+    try:
+        return "marker" not in source or holds(Marker(str(source["marker"])), version, extras)
+    except InvalidMarker:
+        return True
+
+
+def _tables(value: object) -> list[dict[str, Any]]:
+    return [item if isinstance(item, dict) else {} for item in as_list(value)]
+
+
+def _is_pypi(url: object) -> bool:
+    return _plain(url) == _plain(pypi.public_index())
+
+
+def _plain(url: object) -> str:
+    return str(url).rstrip("/")

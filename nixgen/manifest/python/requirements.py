@@ -1,0 +1,86 @@
+"""All that a manifest requires of Python, its requirements files and pyproject.toml included."""
+
+import posixpath
+from pathlib import Path
+
+from attrs import Factory, define, frozen
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Place, Problems
+from nixgen.manifest.model import Index, Python
+from nixgen.manifest.python.local_requirements import LocalRequirement
+from nixgen.manifest.python.pyproject import TomlFile
+from nixgen.values import checks
+
+
+@frozen
+class Wanted:
+    text: str
+    place: Place
+    hashes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return canonicalize_name(Requirement(self.text).name)
+
+
+@define
+class Requirements:
+    packages: list[Wanted] = Factory(list)
+    constraints: list[Wanted] = Factory(list)
+    overrides: list[Wanted] = Factory(list)
+    indexes: list[Index] = Factory(list)
+    default_index: str | None = None
+    prereleases: bool = False
+    only_binary: list[str] = Factory(list)
+    no_binary: list[str] = Factory(list)
+    python_limits: list[Wanted] = Factory(list)
+    """Each `requires-python` that only some releases of the image's minor version meet."""
+    local: list[LocalRequirement] = Factory(list)
+    """Loading a project turns these into extensions and `packages`."""
+    files: list[str] = Factory(list)
+    """The requirements files that were read."""
+
+
+def gather_requirements(root: Path, python: Python, problems: Problems) -> Requirements:
+    def listed(key: str) -> list[Wanted]:
+        return [Wanted(text, ("python", key, n)) for n, text in enumerate(getattr(python, key))]
+
+    found = Requirements(
+        listed("packages"), listed("constraints"), listed("overrides"), list(python.indexes)
+    )
+    if python.requirements:
+        # Its parser is slow to import.
+        from nixgen.manifest.python.requirements_file import read_files
+
+        read_files(root, python.requirements, found, problems)
+    if python.project:
+        with problems.gathering():
+            _read_project(root, pyproject_of(python.project), found, problems)
+    return found
+
+
+def pyproject_of(folder: str) -> str:
+    is_file = folder.endswith("pyproject.toml")
+    return folder if is_file else posixpath.normpath(f"{folder}/pyproject.toml")
+
+
+def _read_project(root: Path, name: str, found: Requirements, problems: Problems) -> None:
+    if not (root / name).is_file():
+        problems.add(("python", "project"), f"there is no file {name}", "Correct the path.")
+        return
+    file = TomlFile.read(root, name)
+    project = file.as_pyproject().project
+    if project.name is None or "dependencies" in project.dynamic:
+        problems.add(
+            ("python", "project"),
+            f"{name} does not list its dependencies under [project]",
+            "List them there, or use python.packages or python.requirements.",
+        )
+        return
+    for item, place in file.items("project", "dependencies"):
+        try:
+            found.packages.append(Wanted(checks.requirement(item), place))
+        except checks.InvalidValueError as error:
+            problems.add(place, error.cause, error.way_out)

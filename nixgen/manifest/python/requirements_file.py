@@ -1,0 +1,218 @@
+"""Requirements files. pip's grammar splits each line, and each part is honoured or refused."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pip_requirements_parser as pip
+from attrs import Factory, define
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Line, Place, Problems, refusal
+from nixgen.manifest.model import Index
+from nixgen.manifest.python.local_requirements import local_requirement
+from nixgen.manifest.python.requirements import Requirements, Wanted
+from nixgen.manifest.text import read_bytes, undecodable
+from nixgen.values import checks
+from nixgen.values.checks import InvalidValueError
+
+# With --hash, a package may have hundreds of lines.
+_MOST_MEGABYTES = 16
+_MOST_FILES = 100
+
+_FOR_A_BUILD = "Put build options in a [python.extensions.NAME] table."
+_WAYS_OUT = {
+    "--no-index": "Remove it, and name the one index to use with --index-url.",
+    "--prefer-binary": "Write --only-binary with the packages that are not to be built.",
+    **dict.fromkeys(
+        ["-C", "--config-settings", "--global-option", "--install-option", "--no-build-isolation"],
+        _FOR_A_BUILD,
+    ),
+}
+_REMOTE_ADDRESS = re.compile(r"(?<![\w+])(?!file:)[\w+]+://\S+")
+
+
+def read_files(root: Path, names: Sequence[str], found: Requirements, problems: Problems) -> None:
+    reader = _FileReader(root, found, problems)
+    for index, name in enumerate(names):
+        reader.read(name, ("python", "requirements", index), as_constraints=False)
+    if reader.requires_hashes:
+        listed = [w for w in (*found.packages, *found.constraints) if isinstance(w.place, Line)]
+        hashed = {wanted.name for wanted in listed if wanted.hashes}
+        for wanted in found.packages:
+            if isinstance(wanted.place, Line) and wanted.name not in hashed:
+                cause = f"{wanted.name} has no hash, but {reader.requires_hashes} requires hashes"
+                problems.add(wanted.place, cause, "Add --hash, or remove --require-hashes.")
+
+
+@define
+class _FileReader:
+    root: Path
+    found: Requirements
+    problems: Problems
+    requires_hashes: Line | None = None
+    _seen: set[tuple[str, bool]] = Factory(set)
+
+    def read(self, name: str, named_at: Place, *, as_constraints: bool) -> None:
+        if (name, as_constraints) in self._seen:
+            return
+        if not posixpath.isfile(self.root / name):
+            self.problems.add(named_at, f"there is no file {name}", "Correct the path.")
+            return
+        if len(self._seen) == _MOST_FILES:
+            cause = f"this makes more than {_MOST_FILES} requirements files"
+            self.problems.add(named_at, cause, "Join some of them.")
+            return
+        self._seen.add((name, as_constraints))
+        self.found.files.append(name)
+        with self.problems.gathering():
+            for line, place in _logical_lines(self.root, name):
+                try:
+                    self._read_line(line, place, as_constraints)
+                except InvalidValueError as error:
+                    self.problems.add(place, error.cause, error.way_out)
+
+    def _read_line(self, line: str, place: Line, is_constraint: bool) -> None:
+        if variable := re.search(r"\$\{\w+\}", _REMOTE_ADDRESS.sub("", line)):
+            raise InvalidValueError(
+                f"{variable[0]} would make the lock depend on the environment",
+                "Write its value here. A variable may stand only inside an https:// address.",
+            )
+        text, options, editable = _split(line)
+        if not text:
+            for option, value in options.items():
+                self._read_option(option, value, place)
+            return
+        hashes = _sha256s(options.pop("--hash", []))
+        for option in options:
+            way_out = _WAYS_OUT.get(option, "Put it on a line of its own, where it holds for all.")
+            raise InvalidValueError(f"{option} cannot follow a requirement", way_out)
+
+        local = local_requirement(self.root, text, place, hashes, editable=editable)
+        if local is None:
+            into = self.found.constraints if is_constraint else self.found.packages
+            into.append(Wanted(checks.requirement(text), place, hashes))
+        elif is_constraint:
+            cause = "a local path cannot be a constraint"
+            raise InvalidValueError(cause, "Move this line to a requirements file.")
+        else:
+            # One for another platform need not exist.
+            if local.marker is None:
+                local.check(self.root)
+            self.found.local.append(local)
+
+    def _read_option(self, option: str, value: Any, place: Line) -> None:
+        found = self.found
+        match option:
+            case "--requirement" | "--constraint":
+                for path in value:
+                    name = _included(path, place)
+                    self.read(name, place, as_constraints=option == "--constraint")
+            case "--index-url":
+                found.default_index = _index_address(option, value)
+            case "--extra-index-url" | "--find-links":
+                flat = option == "--find-links"
+                found.indexes += [Index(_index_address(option, url), flat=flat) for url in value]
+            case "--pre":
+                found.prereleases = True
+            case "--only-binary":
+                _choose_format(value, found.only_binary, found.no_binary)
+            case "--no-binary":
+                _choose_format(value, found.no_binary, found.only_binary)
+            case "--require-hashes":
+                self.requires_hashes = place
+            case "--hash":
+                way_out = "End the line before it with a backslash."
+                raise InvalidValueError("--hash belongs to no requirement here", way_out)
+            case "--trusted-host" | "--use-feature":
+                # These say how pip fetches, and choose no file.
+                pass
+            case _:
+                raise _unsupported(option)
+
+
+def _logical_lines(root: Path, name: str) -> Iterator[tuple[str, Line]]:
+    try:
+        text = pip.auto_decode(read_bytes(root, name, _MOST_MEGABYTES))
+    except UnicodeDecodeError as error:
+        raise undecodable(name, error) from None
+    except (LookupError, UnicodeError):
+        cause = "its `coding` comment names no encoding of text"
+        raise refusal(Line(name), cause, "Remove it, and save the file as UTF-8.") from None
+    if "\0" in text:
+        cause = "this is neither UTF-8 text, nor UTF-16 with a byte order mark"
+        raise refusal(Line(name), cause, "Save the file as UTF-8.")
+    # uv takes tabs before options and spaces after a backslash, which pip trips over.
+    tidy = "\n".join(line.expandtabs(1).rstrip() for line in text.splitlines())
+    for line in pip.preprocess(tidy):
+        if isinstance(line, pip.TextLine):
+            yield line.line, Line(name, line.line_number)
+
+
+def _split(line: str) -> tuple[str, dict[str, Any], bool]:
+    """The requirement, the options by their long names, and whether one of them was -e."""
+    # uv writes markers after an editable, which a split into words would tear apart.
+    unquoted = re.match(r"(-e|--editable)[=\s]+(?=[^\s\"'=-])", line)
+    try:
+        text, parsed, rest = pip.get_line_parser()(line[unquoted.end() :] if unquoted else line)
+    except pip.OptionParsingError as error:
+        report = error.msg.partition("error: ")[2].strip()
+        if unknown := re.match(r"no such option: (\S+)", report):
+            raise _unsupported(unknown[1]) from None
+        raise InvalidValueError(report, "Correct the option.") from None
+    except ValueError as error:
+        cause = f"its options cannot be read: {str(error).lower()}"
+        raise InvalidValueError(cause, "Check the quotes and backslashes.") from None
+    options = {pip.OPT_BY_OPTIONS_DEST[key]: value for key, value in vars(parsed).items() if value}
+    editables = options.pop("--editable", [])
+    texts = [*filter(None, [text.strip()]), *editables]
+    if rest or len(texts) > 1:
+        raise InvalidValueError(
+            "this line has more words than its options take, and pip would drop them",
+            "Give each requirement and each option a line of its own.",
+        )
+    return "".join(texts), options, bool(unquoted or editables)
+
+
+def _unsupported(option: str) -> InvalidValueError:
+    way_out = _WAYS_OUT.get(option, "Remove it.")
+    return InvalidValueError(f"the option {option} is not supported", way_out)
+
+
+def _sha256s(hashes: list[str]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"sha256:[0-9a-fA-F]{64}", one) for one in hashes):
+        raise InvalidValueError("--hash takes only a SHA-256", "Write --hash=sha256:DIGEST.")
+    return tuple(one.removeprefix("sha256:").lower() for one in hashes)
+
+
+def _included(path: str, place: Line) -> str:
+    if "://" in path:
+        raise InvalidValueError(
+            "-r and -c cannot take an address, as that file could change under the lock",
+            "Save the file in the project, and name it by its path.",
+        )
+    return checks.relative_path(posixpath.join(posixpath.dirname(place.file), path))
+
+
+def _index_address(option: str, text: str) -> str:
+    if not _REMOTE_ADDRESS.match(text):
+        raise InvalidValueError(
+            f"{option} takes only the address of a server",
+            'Write one that starts with "https://", or name each local wheel by its path.',
+        )
+    return checks.address(text)
+
+
+def _choose_format(lists: list[str], chosen: list[str], opposite: list[str]) -> None:
+    """A later word undoes earlier ones, as for pip."""
+    for word in ",".join(lists).split(","):
+        if word in (":all:", ":none:"):
+            chosen.clear()
+        else:
+            checks.package_name(word)
+        if word != ":none:":
+            name = canonicalize_name(word)
+            opposite[:] = [o for o in opposite if name not in (":all:", canonicalize_name(o))]
+            chosen.append(word)

@@ -1,0 +1,291 @@
+"""What uv, Poetry and PDM would make of a local project: each setting is honoured or refused."""
+
+import posixpath
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path, PurePosixPath
+
+from attrs import Factory, define, frozen
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Line, Problem, Problems
+from nixgen.manifest.inputs import Inputs, Selection
+from nixgen.manifest.model import Manifest
+from nixgen.manifest.python import origins, uv_keys
+from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.origins import Supply
+from nixgen.manifest.python.pyproject import TomlFile, as_list
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.workspace import WORKSPACE, Member, beside, is_outside, names_in
+from nixgen.recipes.tables import Extension
+from nixgen.values import checks
+
+_UV = ("tool", "uv")
+_POETRY, _PDM = ("tool", "poetry"), ("tool", "pdm")
+_EXPORTS = {"uv.lock": "uv export", "poetry.lock": "poetry export", "pdm.lock": "pdm export"}
+_SETTINGS = (
+    Selection(_UV, uv_keys.HARMLESS),
+    *map(Selection, origins.OTHER_TOOLS_INDEXES),
+    Selection((*_POETRY, "dependencies")),
+    Selection((*_PDM, "resolution")),
+)
+_GROUPS = Selection(("dependency-groups",))
+
+
+class Role(Enum):
+    PROJECT = auto()
+    """`python.project`, which stands for what `uv sync` would install outside development."""
+    EXTENSION = auto()
+    """A table in the manifest. Its lock and settings count, but groups are no part of a package."""
+    LINE = auto()
+    """In a requirements file, and so as for a pip or `uv pip` in the manifest's folder."""
+    FOLDER = auto()
+    """The manifest's own, whose settings `uv pip` applies to requirements files."""
+
+
+@frozen
+class LocalProject:
+    member: Member
+    role: Role
+    name: str = ""
+    table: Extension = Factory(Extension)
+
+    @property
+    def is_top(self) -> bool:
+        """uv takes its settings from the folder that it runs in, and none from a dependency."""
+        return self.role is Role.PROJECT or not posixpath.dirname(self.member.top.name).strip("./")
+
+    def way_out(self, export: str = "uv export") -> str:
+        """An export holds what a lock and the settings that choose versions have decided."""
+        if self.role is Role.FOLDER:
+            return "Remove it, or pin every package in the requirements files."
+        if self.role is Role.PROJECT and export == "uv export":
+            export += " --no-emit-project"
+        exported = f"Name what `{export}` writes in python.requirements"
+        if self.role is Role.PROJECT:
+            return f"{exported}, in place of python.project."
+        return f"{exported}, with a line for this folder. Or {self.other_way_out}"
+
+    @property
+    def other_way_out(self) -> str:
+        return f"list the package's `dependencies` in [python.extensions.{self.name}]."
+
+
+@define
+class SettingsReader:
+    root: Path
+    manifest: Manifest
+    supply: Supply
+    inputs: Inputs
+    problems: Problems
+    overrides: list[Wanted] = Factory(list)
+    constraints: list[Wanted] = Factory(list)
+    excludes: list[str] = Factory(list)
+
+    def read(self, project: LocalProject) -> None:
+        member, table, version = project.member, project.table, self.supply.version
+        self._note(member)
+        is_replaced = table.dependencies is not None
+        requires = set() if is_replaced else member.requires(table.extras, version)
+        limited = names_in(as_list(member.top.at(*_UV, uv_keys.OVERRIDES)), version)
+        limited |= names_in(as_list(member.top.at(*_UV, uv_keys.CONSTRAINTS)), version)
+        is_top = project.is_top
+        self.problems.found += origins.source_problems(
+            member,
+            self.supply,
+            requires=requires | limited if requires and is_top else requires,
+            builds_with=set() if project.role is Role.PROJECT else member.builds_with(version),
+            extras=table.extras,
+        )
+        if is_replaced:
+            return
+        self.problems.found += origins.other_index_problems(member.own, self.supply)
+        if member.top is not member.own:
+            self.problems.found += origins.uv_index_problems(
+                member.own, (*_UV, "index"), self.supply
+            )
+        if is_top or project.role is Role.EXTENSION:
+            is_pinned = requires is not None and requires <= self.supply.pinned
+            # An export has all its versions, and a package may require nothing.
+            is_settled = is_pinned and (project.role is Role.LINE or not requires)
+            self._read_uv_table(project, member.top, _UV, is_top=is_top, is_settled=is_settled)
+            for file in self._uv_tomls(member):
+                self._read_uv_table(project, file, (), is_top=False, is_settled=is_settled)
+        if project.role is not Role.LINE and requires != set():
+            self.problems.found += self._lock_problems(project)
+            self.problems.found += self._poetry_and_pdm_problems(project, requires)
+        if project.role is Role.PROJECT:
+            self.inputs.need(member.own.name, _GROUPS)
+            self.problems.found += self._group_problems(project)
+
+    def read_for_requirements_files(self, names: set[str]) -> None:
+        """An export names no index, so only these settings show a private package in one."""
+        name = "pyproject.toml"
+        self.inputs.watch(name, _SETTINGS[0])
+        exists = (self.root / name).is_file()
+        file = TomlFile.read(self.root, name) if exists else TomlFile(name, "", {})
+        if file.table(*_UV).keys() - {*uv_keys.HARMLESS}:
+            self.inputs.need(name, _SETTINGS[0])
+        member = Member(file, file)
+        self.problems.found += origins.source_problems(
+            member, self.supply, requires=names, builds_with=set(), extras=()
+        )
+        self.problems.found += origins.other_index_problems(file, self.supply)
+        project, is_settled = LocalProject(member, Role.FOLDER), names <= self.supply.pinned
+        self._read_uv_table(project, file, _UV, is_top=True, is_settled=is_settled)
+        for settings in self._uv_tomls(member):
+            self._read_uv_table(project, settings, (), is_top=False, is_settled=is_settled)
+
+    def _note(self, member: Member) -> None:
+        for file in member.files:
+            if not is_outside(file.name):
+                self.inputs.need(file.name, *_SETTINGS)
+        for folder in PurePosixPath(member.own.name).parent.parents:
+            self.inputs.watch(str(folder / "pyproject.toml"), Selection(WORKSPACE))
+
+    def _uv_tomls(self, member: Member) -> Iterator[TomlFile]:
+        above = (str(folder / "uv.toml") for folder in PurePosixPath(member.own.name).parents)
+        for name in dict.fromkeys([*above, beside(member.top, "uv.toml")]):
+            if not is_outside(name):
+                self.inputs.watch(name, Selection((), uv_keys.HARMLESS))
+            if (self.root / name).is_file():
+                yield TomlFile.read(self.root, name)
+
+    def _read_uv_table(
+        self,
+        project: LocalProject,
+        file: TomlFile,
+        table: tuple[str, ...],
+        *,
+        is_top: bool,
+        is_settled: bool,
+    ) -> None:
+        harmless = {*uv_keys.HARMLESS, *uv_keys.HARMLESS_FOR_PIP, *uv_keys.JUDGED_APART}
+        harmless |= {*uv_keys.CHOOSING_VERSIONS} if is_settled else set()
+        harmless |= {"exclude-newer"} if self.manifest.exclude_newer else set()
+        harmless |= set() if self.supply.indexes else {"index-strategy"}
+        for key, value in file.table(*table).items():
+            keys = (*table, key)
+            if not value or key in harmless or value in uv_keys.AS_NIXGEN_DOES.get(key, ()):
+                continue
+            if key == "pip" and isinstance(value, dict):
+                self._read_uv_table(project, file, keys, is_top=False, is_settled=is_settled)
+            elif key in uv_keys.INDEXES:
+                self.problems.found += origins.uv_index_problems(file, keys, self.supply)
+            elif key in uv_keys.LIMITS:
+                self._read_limits(project, file, keys, is_top=is_top and not is_outside(file.name))
+            elif key in uv_keys.FOR_NAMED_PACKAGES:
+                self.problems.found += self._build_problems(file, keys)
+            else:
+                cause = "nixgen does not follow this, and it may change what uv installs"
+                way_out = project.way_out()
+                if key == "exclude-newer":
+                    way_out = "Set exclude-newer in nixgen.toml."
+                elif key not in uv_keys.CHOOSING_VERSIONS and project.name:
+                    way_out = f"Remove it, or {project.other_way_out}"
+                self.problems.found.append(file.problem(keys, cause, way_out))
+
+    def _read_limits(
+        self, project: LocalProject, file: TomlFile, keys: tuple[str, ...], *, is_top: bool
+    ) -> None:
+        for item, place in file.items(*keys):
+            try:
+                if not isinstance(item, str):
+                    cause = "nixgen follows only the entries that are text"
+                    raise checks.InvalidValueError(cause, project.way_out())
+                self._take_limit(keys[-1], Wanted(checks.requirement(item), place), is_top)
+            except checks.InvalidValueError as error:
+                self.problems.add(place, f"{'.'.join(keys)}: {error.cause}", error.way_out)
+
+    def _take_limit(self, key: str, limit: Wanted, is_top: bool) -> None:
+        """What the manifest itself says of the package wins."""
+        python = self.manifest.python
+        assert python is not None
+        name, version = limit.name, self.supply.version
+        settled = self.supply.tables | names_in([*python.overrides, *python.exclude], version)
+        if key == uv_keys.CONSTRAINTS:
+            settled = names_in([*python.constraints, *python.exclude], version)
+        elif key == uv_keys.EXCLUDES:
+            settled |= names_in(python.packages, version)
+        if name in settled and not (is_top and key == uv_keys.CONSTRAINTS):
+            return
+        own_key = {uv_keys.OVERRIDES: "overrides", uv_keys.CONSTRAINTS: "constraints"}.get(key)
+        if not is_top:
+            raise checks.InvalidValueError(
+                "nixgen takes this only from the pyproject.toml of python.project,"
+                " or from the one beside nixgen.toml",
+                f"Say in python.{own_key or 'exclude'} what is to hold for {name}.",
+            )
+        if key == uv_keys.EXCLUDES:
+            self.excludes.append(name)
+        elif key == uv_keys.CONSTRAINTS:
+            self.constraints.append(limit)
+        else:
+            same = {limit.text, name} if holds(Requirement(limit.text).marker, version) else set()
+            if any(name in names_in([text], version) for text in {*python.packages} - same):
+                raise checks.InvalidValueError(
+                    f"this would replace what python.packages asks of {name}",
+                    "Say in python.overrides which of the two is to hold.",
+                )
+            self.overrides.append(limit)
+
+    def _build_problems(self, file: TomlFile, keys: tuple[str, ...]) -> Iterator[Problem]:
+        entries = file.table(*keys) or as_list(file.at(*keys))
+        names = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
+        assert self.manifest.python is not None
+        settled = self.supply.tables | set(map(canonicalize_name, self.manifest.python.exclude))
+        for name in sorted({canonicalize_name(str(name)) for name in names} - settled):
+            yield file.problem(
+                keys,
+                f"nixgen does not follow this, and would build or resolve {name} without it",
+                f"Say how it builds in [python.extensions.{name}], or list it in python.exclude.",
+            )
+
+    def _lock_problems(self, project: LocalProject) -> Iterator[Problem]:
+        for lock, export in _EXPORTS.items():
+            for name in dict.fromkeys(beside(file, lock) for file in project.member.files):
+                if not is_outside(name):
+                    self.inputs.watch(name)
+                if (self.root / name).exists():
+                    cause = "nixgen does not follow this lock, and would choose other versions"
+                    yield Problem(Line(name), cause, project.way_out(export))
+
+    def _poetry_and_pdm_problems(
+        self, project: LocalProject, requires: set[str] | None
+    ) -> Iterator[Problem]:
+        file, cause = project.member.own, "nixgen does not follow this"
+        # Where [project] lists none, Poetry's backend reports these itself.
+        for key in file.table(*_POETRY, "dependencies"):
+            if canonicalize_name(key) in (requires or set()) - self.supply.for_image:
+                keys = (*_POETRY, "dependencies", key)
+                yield file.problem(keys, cause, project.way_out("poetry export"))
+        for key, value in file.table(*_PDM, "resolution").items():
+            if value and key != "respect-source-order":
+                yield file.problem((*_PDM, "resolution", key), cause, project.way_out("pdm export"))
+
+    def _group_problems(self, project: LocalProject) -> Iterator[Problem]:
+        assert self.manifest.python is not None
+        file, version = project.member.own, self.supply.version
+        python = self.manifest.python
+        settled = self.supply.pinned | names_in(python.packages, version)
+        settled |= project.member.requires((), version) or set()
+        for keys, names in _default_groups(file, version):
+            if missing := sorted(names - settled - {project.member.name}):
+                way_out = "List them in python.packages, or in python.exclude."
+                cause = (
+                    f"this is installed by default, but the image would lack {', '.join(missing)}"
+                )
+                yield file.problem(keys, cause, way_out)
+
+
+def _default_groups(file: TomlFile, version: str) -> Iterator[tuple[tuple[str, ...], set[str]]]:
+    """Those that the project asks for by name. As for pip, `dev` is otherwise no part of it."""
+    groups = {canonicalize_name(key): key for key in file.table("dependency-groups")}
+    chosen = file.at(*_UV, "default-groups") or []
+    waiting = [*groups] if chosen == "all" else [*as_list(chosen)]
+    while waiting:
+        if key := groups.pop(canonicalize_name(str(waiting.pop())), None):
+            items = as_list(file.at("dependency-groups", key))
+            waiting += [item.get("include-group") for item in items if isinstance(item, dict)]
+            yield ("dependency-groups", key), names_in(items, version)

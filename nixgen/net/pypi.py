@@ -1,0 +1,65 @@
+"""Where PyPI and its mirrors keep their files. uv is asked, and nothing is kept between runs."""
+
+import re
+import sys
+import tempfile
+import threading
+import tomllib
+from functools import cache
+from pathlib import Path
+from urllib.parse import urljoin
+
+from nixgen.errors import NixgenError
+from nixgen.values.addresses import keep_private, without_login
+
+# PyPI files a download under its BLAKE2 hash, and most of its mirrors keep that layout.
+FILE = re.compile(r"(?P<base>.*/)(?P<path>[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+)([?#].*)?")
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@cache
+def public_index() -> str:
+    """Needs no network."""
+    answer = _compiled([], {}, "requirements.txt", "--offline", "--emit-index-url")
+    if not (found := re.search(r"--index-url (\S+)", answer)):
+        raise NixgenError("uv does not say where PyPI is", "Install nixgen again.")
+    return found[1]
+
+
+def public_files() -> str:
+    """PyPI sends a request for this folder on to the host that has the files."""
+    return urljoin(public_index(), "/packages/")
+
+
+def files_of(index: str) -> str | None:
+    """The folder in which a mirror has pip, and so all else, if that has PyPI's layout."""
+    # Downloads ask from several threads at once.
+    with _ONE_AT_A_TIME:
+        return _files_of(index)
+
+
+@cache
+def _files_of(index: str) -> str | None:
+    settings: dict[str, object] = {
+        "index": [{"url": index, "default": True}],
+        "dependency-metadata": [{"name": "pip"}],
+    }
+    for pin in tomllib.loads(_compiled(["pip"], settings, "pylock.toml")).get("packages", ()):
+        for wheel in pin.get("wheels", ()):
+            if found := FILE.fullmatch(wheel.get("url", "")):
+                keep_private(found["base"])
+                return without_login(found["base"])
+    return None
+
+
+def _compiled(requirements: list[str], settings: dict[str, object], name: str, *more: str) -> str:
+    from nixgen.net.uv_process import run_uv
+
+    arguments = ["pip", "compile", "pyproject.toml", "--python", sys.executable, "-o", name, *more]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        result = run_uv(
+            folder, arguments, requirements=requirements, settings=settings, cache="own"
+        )
+        return "" if result.returncode else (folder / name).read_text("utf-8")

@@ -1,0 +1,129 @@
+"""Starting uv, and the build backends that a lock asks, apart from the user's settings."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from uv import find_uv_bin
+
+from nixgen.host.files import cache_folder
+from nixgen.net import timeouts
+from nixgen.net.credentials import netrc_file
+from nixgen.net.uv_settings import users_settings
+from nixgen.overlays.steps.lib import fetch_git
+from nixgen.values.addresses import without_login
+
+# NIX_LD lets NixOS start conda's Python.
+_FOR_BACKENDS = re.compile(
+    "PATH|TMPDIR|NIX_LD|NIX_LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
+)
+_FOR_UV = re.compile(
+    "SSL_CLIENT_CERT|UV_(HTTP_(CONNECT_TIMEOUT|RETRIES)|LOCK_TIMEOUT|CONCURRENT_[A-Z_]+"
+    "|KEYRING_PROVIDER|INSECURE_HOST|OFFLINE|NO_CACHE|LINK_MODE)"
+)
+_PROXY = re.compile("(?i)(https?|all|no)_proxy")
+
+
+def backend_environment(home: Path) -> dict[str, str]:
+    """What a backend prints may reach the lock, and it may choose requirements by any variable."""
+    kept = {name: value for name, value in os.environ.items() if _FOR_BACKENDS.fullmatch(name)}
+    proxies = {
+        name: without_login(value) if "://" in value else value.rpartition("@")[2]
+        for name, value in os.environ.items()
+        if _PROXY.fullmatch(name)
+    }
+    return kept | proxies | {"HOME": str(home), "LC_ALL": "C.UTF-8", "PYTHONHASHSEED": "0"}
+
+
+def run_uv(
+    folder: Path,
+    arguments: Sequence[str],
+    *,
+    requirements: Sequence[str] = (),
+    settings: Mapping[str, Any] = {},
+    cache: str,
+) -> subprocess.CompletedProcess[str]:
+    """Runs in `folder`, as a project with these requirements and this `[tool.uv]`."""
+    project = {"name": "your-manifest", "version": "0", "dependencies": list(requirements)}
+    # As the root of a workspace, it takes nothing from the folders above it.
+    document = {"project": project, "tool": {"uv": {**settings, "workspace": {}}}}
+    (folder / "pyproject.toml").write_text(tomlkit.dumps(document), "utf-8")
+
+    reaching = _proxies_with_logins() | users_settings().reaching
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    common = ["--quiet", "--color=never", "--no-python-downloads", "--system-certs"]
+    with tempfile.TemporaryDirectory() as home, _programs_as_the_user(Path(home)) as programs:
+        Path(home, ".config/uv").mkdir(parents=True)
+        Path(home, ".config/uv/uv.toml").write_text(tomlkit.dumps(reaching), "utf-8")
+        env = backend_environment(Path(home)) | timeouts.for_git_and_uv()
+        env |= {name: value for name, value in os.environ.items() if _FOR_UV.fullmatch(name)}
+        env |= {
+            "PATH": os.pathsep.join([str(programs), *os.get_exec_path()]),
+            "NETRC": str(netrc_file()),
+            "UV_CACHE_DIR": str(_caches(reaching) / cache),
+            "UV_CREDENTIALS_DIR": os.environ.get("UV_CREDENTIALS_DIR", f"{data}/uv/credentials"),
+            "UV_NO_SYSTEM_CONFIG": "1",
+            "UV_NO_WRAP": "1",
+        }
+        return subprocess.run(
+            [find_uv_bin(), *arguments, *common],
+            cwd=folder,
+            env=env,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+
+def _caches(settings: Mapping[str, Any]) -> Path:
+    """Apart from the user's own, which holds what sdists said under other variables."""
+    if chosen := os.environ.get("UV_CACHE_DIR") or settings.get("cache-dir"):
+        return Path(chosen, "nixgen").absolute()
+    # An index's pages are kept with their addresses.
+    cache_folder("uv").chmod(0o700)
+    return cache_folder("uv")
+
+
+def _proxies_with_logins() -> dict[str, Any]:
+    """As settings, since uv hands its variables to backends, and expands them in addresses."""
+    found = {name.lower(): value for name, value in sorted(os.environ.items()) if value}
+    proxies = {
+        f"{scheme}-proxy": proxy
+        for scheme in ("http", "https")
+        if (proxy := found.get(f"{scheme}_proxy") or found.get("all_proxy"))
+    }
+    if not any("@" in proxy for proxy in proxies.values()):
+        return {}
+    return proxies | {"no-proxy": re.findall(r"[^,\s]+", found.get("no_proxy", ""))}
+
+
+@contextmanager
+def _programs_as_the_user(home: Path) -> Iterator[Path]:
+    """A folder with git and keyring, whose ways to log in may rest on any of the user's variables.
+
+    Those are in a file without a name, which ends with this process.
+    """
+    folder = home / "bin"
+    folder.mkdir()
+    env = fetch_git.outside_any_repository(os.environ) | {"GIT_TERMINAL_PROMPT": "0"}
+    with tempfile.TemporaryFile() as exports:
+        for name, value in env.items():
+            if re.fullmatch(r"(?!PWD$)[A-Za-z_]\w*", name, re.ASCII):
+                # Without `command`, a variable that the shell keeps for itself would end it.
+                exports.write(os.fsencode(f"command export {name}={shlex.quote(value)}\n"))
+        exports.flush()
+        restore = f". /proc/{os.getpid()}/fd/{exports.fileno()} 2>/dev/null"
+        for name, options in (("git", fetch_git.OPTIONS), ("keyring", [])):
+            if program := shutil.which(name):
+                command = shlex.join([str(Path(program).absolute()), *options])
+                (folder / name).write_text(f'#!/bin/sh\n{restore}\nexec {command} "$@"\n', "utf-8")
+                (folder / name).chmod(0o700)
+        yield folder

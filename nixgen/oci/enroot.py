@@ -1,0 +1,78 @@
+"""An image as enroot keeps one: a squashfs whose /etc holds the configuration."""
+
+import contextlib
+import io
+import posixpath
+import shlex
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from nixgen.errors import NixgenError
+from nixgen.host import console
+from nixgen.oci.layers import entries
+from nixgen.oci.places import Image
+from nixgen.oci.tools import host_tool
+
+Entry = tuple[tarfile.TarInfo, IO[bytes] | None]
+
+# As `enroot import` does, it gives every file to root, which enroot maps to whoever starts it.
+_OPTIONS = "-all-root -root-mode 755 -root-time 1 -mkfs-time 1 -comp zstd -Xcompression-level 3"
+
+_RC = """\
+mkdir -p {workdir} 2>/dev/null
+cd {workdir} && unset OLDPWD || exit 1
+[ ! -s /etc/rc.local ] || . /etc/rc.local
+[ $# -gt 0 ] || set -- {command}
+exec {entrypoint} "$@"
+"""
+
+
+def write_squashfs(image: Image, file: Path) -> None:
+    """Streams the layers to sqfstar, so the image is never unpacked on disk."""
+    configuration = _configuration(image.config["config"])
+    command = [str(host_tool("sqfstar")), "-quiet", "-no-progress", *_OPTIONS.split(), str(file)]
+    with tempfile.TemporaryFile("w+") as log, console.working("Writing the squashfs"):
+        with (
+            contextlib.suppress(BrokenPipeError),
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as squashing,
+            tarfile.open(fileobj=squashing.stdin, mode="w|", bufsize=1 << 16) as tar,
+        ):
+            for header, content in _flattened(image, configuration):
+                tar.addfile(header, content)
+        if squashing.wait():
+            log.seek(0)
+            raise NixgenError(f"sqfstar failed:\n{log.read().strip()}")
+
+
+def _configuration(config: dict[str, Any]) -> dict[str, str]:
+    if several := [entry.partition("=")[0] for entry in config["Env"] if "\n" in entry]:
+        cause = f"{several[0]} has several lines, and enroot reads a variable from each"
+        raise NixgenError(cause, "Write it on one line in image.env.")
+    rc = _RC.format(
+        workdir=shlex.quote(config.get("WorkingDir", "/")),
+        command=shlex.join(config.get("Cmd", [])),
+        entrypoint=shlex.join(config.get("Entrypoint", [])),
+    )
+    environment = "".join(f"{entry}\n" for entry in config["Env"])
+    return {"/etc/environment": environment, "/etc/fstab": "", "/etc/rc": rc}
+
+
+def _flattened(image: Image, texts: dict[str, str]) -> Iterator[Entry]:
+    """The last layer first, as its entries win. nixgen's layers remove nothing."""
+    is_folder = {"/": True} | dict.fromkeys(texts, False)
+    for index in reversed(range(len(image.layers))):
+        for path, header, content in entries(image, index):
+            if path not in is_folder:
+                has_a_place = is_folder.get(posixpath.dirname(path), True)
+                is_folder[path] = has_a_place and header.isdir()
+                if has_a_place:
+                    header.name = path.lstrip("/")
+                    yield header, content
+    for path, text in texts.items():
+        header = tarfile.TarInfo(path.lstrip("/"))
+        header.size, header.mtime = len(text.encode()), 1
+        yield header, io.BytesIO(text.encode())

@@ -1,0 +1,73 @@
+"""An image as one file, made by the tool that its users would take."""
+
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nixgen.host import console
+from nixgen.host.scratch import scratch_folder
+from nixgen.oci.enroot import write_squashfs
+from nixgen.oci.places import Layout
+from nixgen.oci.tools import host_tool, run_tool
+
+# These tools end a path at a colon, and Podman takes only some characters in one.
+LINK = "nixgen-being-loaded"
+SOURCE = f"oci:{LINK}"
+
+
+@contextmanager
+def workspace(image: Layout, parent: Path) -> Iterator[Path]:
+    """A scratch folder in which `SOURCE` names the image."""
+    with scratch_folder(parent) as scratch:
+        (scratch / LINK).symlink_to(image.folder)
+        yield scratch
+
+
+def is_an_export(file: Path) -> bool:
+    """By its name or else by its contents."""
+    if file.suffix in (".sif", ".sqsh") or not file.stat().st_size:
+        return True
+    with file.open("rb") as stream:
+        head = stream.read(64)
+    if head.startswith(b"hsqs") or b"SIF_MAGIC" in head:
+        return True
+    try:
+        with tarfile.open(file, "r:") as archive:
+            return any(member.name in ("oci-layout", "repositories") for member in archive)
+    except tarfile.TarError:
+        return False
+
+
+def export_image(image: Layout, name: str, kind: str, file: Path) -> None:
+    """`file` is replaced once the new one is whole."""
+    with workspace(image, file.parent) as folder:
+        write_draft(image, name, kind, folder).replace(file)
+
+
+def write_draft(image: Layout, name: str, kind: str, folder: Path) -> Path:
+    """`folder` is the image's `workspace`."""
+    if kind == "sqsh":
+        write_squashfs(image, folder / "draft")
+    else:
+        commands = _commands(kind, name, folder)
+        with console.working(f"Writing the {kind}"):
+            for command in commands:
+                run_tool(command, folder)
+    return folder / "draft"
+
+
+def _commands(kind: str, name: str, folder: Path) -> list[list[str]]:
+    if kind == "sif":
+        building = [str(host_tool("apptainer")), "--silent", "build", "--disable-cache"]
+        # Newer releases of its library refuse blobs that are links.
+        return [["cp", "-rL", "--no-preserve=mode", LINK, "copy"], [*building, "draft", "oci:copy"]]
+    # No policy, as a host may have none and the source is this project's own build.
+    copy = [str(host_tool("skopeo")), "--insecure-policy", f"--tmpdir={folder}", "copy", "--quiet"]
+    if kind == "oci-archive":
+        return [[*copy, "--preserve-digests", SOURCE, f"oci-archive:draft:{name}"]]
+    # Docker's format has no zstd, and skopeo decompresses only on the way to a folder.
+    return [
+        [*copy, "--dest-decompress", SOURCE, "dir:unpacked"],
+        [*copy, "dir:unpacked", f"docker-archive:draft:{name}"],
+    ]

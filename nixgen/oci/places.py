@@ -1,0 +1,181 @@
+"""Where an image is: an OCI layout, or a registry. Neither is trusted with a hash."""
+
+import hashlib
+import json
+import re
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from nixgen.errors import Line, NixgenError, refusal
+from nixgen.net import timeouts
+from nixgen.oci.tools import host_tool, pinned_tool, run_tool
+
+_AMD64 = {"architecture": "amd64"}
+_HAS_A_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
+
+
+class DamagedError(NixgenError):
+    """An image whose bytes are not those that it names."""
+
+    def __init__(self, image: "Image", cause: str) -> None:
+        super().__init__(f"{image} is damaged: {cause}", "Build or copy it again.")
+
+
+def digest_of(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+class Image(ABC):
+    @abstractmethod
+    def _manifest_bytes(self) -> bytes: ...
+
+    @abstractmethod
+    def open_blob(self, digest: str) -> AbstractContextManager[IO[bytes]]: ...
+
+    @cached_property
+    def _raw_manifest(self) -> bytes:
+        return self._manifest_bytes()
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._raw_manifest)
+
+    @cached_property
+    def layers(self) -> list[dict[str, Any]]:
+        return self._descriptors(self._raw_manifest, "layers")
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        (descriptor,) = self._descriptors(self._raw_manifest, "config")
+        return self._document(self._checked_blob(descriptor["digest"], "its configuration"))
+
+    def layer_name(self, index: int) -> str:
+        steps = [step for step in self.config.get("history", []) if not step.get("empty_layer")]
+        made_by = steps[index].get("created_by", "") if index < len(steps) else ""
+        label = f" ({made_by.removeprefix('nixgen: ')})" if made_by.startswith("nixgen: ") else ""
+        return f"layer {index + 1}{label}"
+
+    def _checked_blob(self, digest: str, what: str) -> bytes:
+        with self.open_blob(digest) as stream:
+            content = stream.read()
+        if digest_of(content) != digest:
+            raise DamagedError(self, f"{what} hashes to {digest_of(content)}, not {digest}")
+        return content
+
+    def _document(self, content: bytes) -> dict[str, Any]:
+        try:
+            return dict(json.loads(content))
+        except (ValueError, TypeError):
+            raise DamagedError(self, "its description is not a JSON object") from None
+
+    def _descriptors(self, content: bytes, name: str) -> list[dict[str, Any]]:
+        found = self._document(content).get(name)
+        listed: list[Any] = found if isinstance(found, list) and name != "config" else [found]
+        keys = ("digest", "mediaType")
+        if not all(
+            isinstance(one, dict) and isinstance(one.get(k), str) for one in listed for k in keys
+        ):
+            raise DamagedError(self, f"it does not describe its {name}")
+        return listed
+
+
+class Layout(Image):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._written = folder
+
+    def __str__(self) -> str:
+        return str(self._written)
+
+    def _manifest_bytes(self) -> bytes:
+        content = (self.folder / "index.json").read_bytes()
+        # An index may lead to another, with an image for each platform.
+        while "layers" not in self._document(content):
+            listed = self._descriptors(content, "manifests")
+            listed = [
+                one for one in listed if one.get("platform", _AMD64).items() >= _AMD64.items()
+            ]
+            if len(listed) != 1:
+                cause = f"this layout holds {len(listed)} images for x86-64"
+                raise refusal(Line(str(self)), cause, "Copy the one that you mean to a new layout.")
+            content = self._checked_blob(listed[0]["digest"], "its manifest")
+        return content
+
+    def open_blob(self, digest: str) -> IO[bytes]:
+        file = self.folder / "blobs" / digest.replace(":", "/")
+        if not re.fullmatch("sha256:[0-9a-f]{64}", digest) or not file.exists():
+            raise DamagedError(self, f"it lacks the blob {digest}")
+        return file.open("rb")
+
+
+class Registry(Image):
+    """Through crane, which knows Docker's logins and credential helpers."""
+
+    def __init__(self, reference: str) -> None:
+        self.reference = reference.removeprefix("docker://")
+        self.repository = re.sub(r"(:[^/@]+)?(@[^/]+)?$", "", self.reference)
+
+    def __str__(self) -> str:
+        return self.reference
+
+    def _manifest_bytes(self) -> bytes:
+        with self.crane("manifest", "--platform=linux/amd64", "--", self.reference) as stream:
+            return stream.read()
+
+    def open_blob(self, digest: str) -> AbstractContextManager[IO[bytes]]:
+        return self.crane("blob", "--", f"{self.repository}@{digest}")
+
+    def push(self, layout: Layout) -> None:
+        words = ("push", "--", str(layout.folder), self.reference)
+        with self.crane(*words, program=_crane_that_follows_links()) as stream:
+            pushed = stream.read().decode().strip().rpartition("@")[2]
+        if pushed != layout.digest:
+            raise NixgenError(f"{self} did not take the image as {layout.digest}")
+
+    @contextmanager
+    def crane(self, *arguments: str, program: Path | None = None) -> Iterator[IO[bytes]]:
+        command = [str(program or host_tool("crane")), *arguments]
+        with tempfile.TemporaryFile("w+") as log:
+            with (
+                subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process,
+                # A registry may take minutes to store a large layer.
+                timeouts.ended_if_idle(process, 5 * timeouts.seconds()) as stalled,
+            ):
+                assert process.stdout is not None
+                yield process.stdout
+                process.communicate()
+            log.seek(0)
+            reason = log.read().strip().rpartition("Error: ")[2]
+        if stalled.is_set():
+            raise NixgenError(f"{self}: the registry stopped answering", timeouts.WAY_OUT)
+        # The caller hashes a blob too, and can say more of a wrong one.
+        if process.returncode and "error verifying" not in reason:
+            way_out = "Check the name, and log in with `docker login` or `crane auth login`."
+            raise NixgenError(f"{self}: {reason}", way_out)
+
+
+def _crane_that_follows_links() -> Path:
+    """From 0.21.7 on, crane refuses a layout whose blobs are links, as those of `result` are."""
+    program = host_tool("crane")
+    release = [int(n) for n in re.findall(r"\d+", run_tool([program, "version"], Path()))]
+    return program if [0] < release < [0, 21, 7] else pinned_tool("crane")
+
+
+def image_at(written: str, folder: Path) -> Image:
+    """A layout, relative to `folder`, or else a reference that names its registry."""
+    path = folder / written.removeprefix("oci:")
+    if (path / "index.json").exists():
+        return Layout(path)
+    if not path.exists() and (written.startswith("docker://") or _HAS_A_HOST.fullmatch(written)):
+        return Registry(written)
+    raise refusal(
+        Line(written),
+        "this is neither an OCI layout nor an image in a registry",
+        "Name a folder that has an index.json, or a reference such as ghcr.io/team/trainer:v1.",
+    )

@@ -1,0 +1,174 @@
+"""A CycloneDX bill of materials from a lock. The same lock gives the same bytes."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote
+
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+from nixgen.lock.model import CondaPackage, Lock, PythonPackage, Source, image_prefixes
+from nixgen.manifest.model import Manifest
+from nixgen.stack import nccl
+
+Component = dict[str, Any]
+
+_GLIBC_LICENSE = "LGPL-2.1-or-later"
+
+
+def sbom_text(manifest: Manifest, lock: Lock) -> str:
+    """What only builds the image is there too, with the scope `excluded`."""
+    listed = [*_conda(manifest, lock), *_libraries(lock), *_python(lock), *_rest(manifest, lock)]
+    listed += _cuda_archives(manifest, lock)
+    components = {component["bom-ref"]: (component, needs) for component, needs in listed}
+    held = [ref for ref, (component, _) in components.items() if component["scope"] == "required"]
+    needs = {manifest.name: held} | {ref: refs for ref, (_, refs) in components.items()}
+    image = {"type": "container", "bom-ref": manifest.name, "name": manifest.name}
+    document: dict[str, object] = {
+        "metadata": {"component": image | {"version": manifest.image.tag}},
+        "components": [components[ref][0] for ref in sorted(components)],
+        "dependencies": [{"ref": ref, "dependsOn": sorted({*needs[ref]})} for ref in sorted(needs)],
+    }
+    # The lock does not know what these bring.
+    if manifest.system.nixpkgs or manifest.nix.overlays:
+        document["compositions"] = [{"aggregate": "incomplete", "assemblies": [manifest.name]}]
+    serial = uuid.uuid5(uuid.NAMESPACE_URL, hashlib.sha256(repr(document).encode()).hexdigest())
+    head = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": serial.urn,
+        "version": 1,
+    }
+    return json.dumps(head | document, indent=2) + "\n"
+
+
+def _conda(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+    held = {key for prefix in image_prefixes(manifest, lock) for key in lock.prefixes[prefix]}
+    beside: dict[str, dict[str, CondaPackage]] = {}
+    for keys in lock.prefixes.values():
+        named = {lock.conda[k].name: lock.conda[k] for k in (*lock.prefixes["runtime"], *keys)}
+        beside |= dict.fromkeys(keys, named)
+    for key, package in lock.conda.items():
+        needs = [_conda_url(beside[key][name]) for name in package.depends if name in beside[key]]
+        file = Source(url=package.url, sha256=package.sha256)
+        purl = _conda_url(package)
+        yield (
+            _component(purl, package.name, package.version, package.license, file, key in held),
+            needs,
+        )
+
+    glibc = lock.bootstrap.glibc
+    file = Source(url=glibc.url, sha256=glibc.sha256)
+    yield _component(_conda_url(glibc), "glibc", glibc.version, _GLIBC_LICENSE, file, True), []
+
+
+def _conda_url(package: CondaPackage) -> str:
+    return _purl(
+        "conda",
+        package.name,
+        package.version,
+        build=package.key.rpartition("-")[2],
+        channel="conda-forge",
+        subdir=package.url.split("/")[-2],
+        type="conda" if package.url.endswith(".conda") else "tar.bz2",
+    )
+
+
+def _cuda_archives(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+    for prefix, files in lock.cuda_archives.items():
+        is_held = prefix in image_prefixes(manifest, lock)
+        for file in files:
+            # NAME_VERSION_ARCH.deb, or NVIDIA's NAME-linux-x86_64-VERSION-archive.tar.xz.
+            name = file.url.rpartition("/")[2]
+            parts = re.match(r"(.+?)(?:-linux-x86_64-|_)(\d[^_]*?)(?:_|-archive)", name)
+            name, version = parts.groups() if parts else (name, "")
+            purl = _purl("generic", name, version, **_origin(file))
+            yield _component(purl, name, version, None, file, is_held), []
+
+
+def _libraries(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+    """conda-forge's builds are among the conda packages."""
+    built = {name: library for name, library in lock.libraries.items() if not library.conda}
+    purls = {n: _purl("generic", n, one.version, **_origin(one.source)) for n, one in built.items()}
+    for name, one in built.items():
+        needs = [purls[link] for link in one.build.links if link in purls]
+        keys = lock.prefixes.get(f"depends-{one.prefix}", ())
+        needs += [_conda_url(lock.conda[key]) for key in keys]
+        yield _component(purls[name], name, one.version, one.license, one.source, True), needs
+
+
+def _python(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+    def purl(package: PythonPackage) -> str:
+        file = package.wheel or package.source
+        if file is None:
+            return _purl("generic", package.name, package.version)
+        is_pypis = file.url.startswith("mirror://pypi/")
+        return _purl("pypi", package.name, package.version, **({} if is_pypis else _origin(file)))
+
+    packages = lock.python.packages if lock.python else {}
+    replaced = nccl.wheels_among(packages) if "nccl" in lock.libraries else []
+    for one in lock.python or ():
+        is_held = packages.get(one.name) is one and one.name not in replaced
+        file = one.wheel or one.source
+        needs = [purl(packages[name]) for name in one.depends if name in packages]
+        yield _component(purl(one), one.name, one.version, one.license, file, is_held), needs
+
+
+def _rest(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+    for place in manifest.image.files:
+        component = _component(None, place, None, None, lock.image.files.get(place), True)
+        yield component | {"type": "file"}, []
+    revision = str(lock.nixpkgs.locked.get("rev", "")) if lock.nixpkgs else ""
+    for name in manifest.system.nixpkgs:
+        purl = _purl("generic", name, revision, vcs_url=lock.nixpkgs.ref if lock.nixpkgs else "")
+        yield _component(purl, name, revision, None, None, True) | {"group": "nixpkgs"}, []
+    selftest = _component(None, "nixgen-selftest", None, "MIT", None, True)
+    yield selftest | {"type": "application"}, []
+
+
+def _origin(source: Source | None) -> dict[str, str]:
+    if source is None:
+        return {}
+    if source.commit:
+        return {"vcs_url": f"git+{source.url}@{source.commit}"}
+    return {"checksum": f"sha256:{source.sha256}", "download_url": source.url}
+
+
+def _purl(kind: str, name: str, version: str, **qualifiers: str) -> str:
+    pairs = "&".join(f"{key}={quote(value, safe=':')}" for key, value in sorted(qualifiers.items()))
+    versioned = "@".join(quote(part, safe="") for part in (name, version) if part)
+    return f"pkg:{kind}/{versioned}{'?' * bool(pairs)}{pairs}"
+
+
+def _component(
+    purl: str | None,
+    name: str,
+    version: str | None,
+    license: str | None,
+    source: Source | None,
+    is_held: bool,
+) -> Component:
+    fields: Component = {"type": "library", "bom-ref": purl or name, "name": name}
+    fields |= {"version": version, "scope": "required" if is_held else "excluded", "purl": purl}
+    fields["licenses"] = list(_licenses(license))
+    if source and source.commit:
+        fields["pedigree"] = {"commits": [{"uid": source.commit}]}
+        fields["properties"] = [{"name": "nixgen:nar-sha256", "value": source.sha256}]
+    elif source:
+        fields["hashes"] = [{"alg": "SHA-256", "content": source.sha256}]
+    if source:
+        # git's short form for ssh is no URL.
+        url = source.url if "://" in source.url else f"ssh://{source.url.replace(':', '/', 1)}"
+        kind = "vcs" if source.commit else "distribution"
+        fields["externalReferences"] = [{"type": kind, "url": quote(url, safe="%/:?=&@+~#")}]
+    return {key: value for key, value in fields.items() if value}
+
+
+def _licenses(text: str | None) -> Iterable[Component]:
+    try:
+        return [{"expression": canonicalize_license_expression(text)}] if text else []
+    except InvalidLicenseExpression:
+        return [{"license": {"name": text}}]

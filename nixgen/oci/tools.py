@@ -1,0 +1,65 @@
+"""Programs that nixgen runs on this host: the host's own, or else conda-forge's, by hash."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from nixgen.errors import NixgenError
+from nixgen.host.files import cache_folder, exclusive
+from nixgen.lock.model import Source
+from nixgen.net.download import download
+from nixgen.pins import pinned_tools
+from nixgen.stack.platforms import HOST_PLATFORM
+
+
+def host_tool(program: str) -> Path:
+    if found := shutil.which(program):
+        return Path(found).absolute()
+    return pinned_tool(program)
+
+
+def pinned_tool(program: str) -> Path:
+    packages = pinned_tools(HOST_PLATFORM)[program]
+    pins = hashlib.sha256(" ".join(package.sha256 for package in packages).encode()).hexdigest()
+    prefix = cache_folder(f"tools/{program}-{pins[:16]}")
+    with exclusive(prefix):
+        if not (prefix / ".complete").exists():
+            asyncio.run(_install(packages, prefix))
+            (prefix / ".complete").touch()
+    return prefix / "bin" / program
+
+
+def run_tool(command: Sequence[str | Path], folder: Path) -> str:
+    """Its output. It finds the programs that came with it, as Apptainer needs mksquashfs."""
+    program = Path(command[0])
+    search = [*([str(program.parent)] if program.is_absolute() else []), *os.get_exec_path()]
+    result = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | {"PATH": os.pathsep.join(search)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if result.returncode:
+        raise NixgenError(f"{program.name} failed:\n{result.stderr.strip()}")
+    return result.stdout
+
+
+async def _install(packages: Sequence[Source], prefix: Path) -> None:
+    import rattler
+
+    with tempfile.TemporaryDirectory() as scratch:
+        records = []
+        for package in packages:
+            # rattler reads a package's name and format from those of its file.
+            named = Path(scratch, package.url.rpartition("/")[2])
+            shutil.copy(download(package.url, package.sha256), named)
+            records.append(await rattler.RepoDataRecord.from_package_archive(named))
+        await rattler.install(records, prefix, cache_folder("conda-packages"), show_progress=False)

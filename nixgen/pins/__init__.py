@@ -1,0 +1,29 @@
+"""The files that nixgen itself pins, in one folder for each platform."""
+
+import tomllib
+from importlib import resources
+from typing import Any
+
+from nixgen.lock.file import converter
+from nixgen.lock.model import Bootstrap, Source
+from nixgen.stack.platforms import Platform
+
+SourceGroups = dict[str, tuple[Source, ...]]
+
+
+def pinned_bootstrap(platform: Platform) -> Bootstrap:
+    return converter().structure(_read(platform, "bootstrap.toml"), Bootstrap)
+
+
+def pinned_tools(platform: Platform) -> SourceGroups:
+    """The conda packages of each program that nixgen can bring to a host."""
+    return converter().structure(_read(platform, "tools.toml"), SourceGroups)
+
+
+def pinned_debian_cuda(platform: Platform) -> SourceGroups:
+    """Debian's packages of CUDA 11.8: for `compiler`, `cudart` and each of `cuda.libraries`."""
+    return converter().structure(_read(platform, "debian-cuda.toml"), SourceGroups)
+
+
+def _read(platform: Platform, name: str) -> dict[str, Any]:
+    return tomllib.loads((resources.files(__package__) / platform.system / name).read_text("utf-8"))

@@ -1,0 +1,1 @@
+"""Solving conda-forge packages, and splitting them into prefixes."""

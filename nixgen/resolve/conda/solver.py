@@ -1,0 +1,247 @@
+"""Solving conda-forge packages with rattler."""
+
+import asyncio
+import hashlib
+from collections.abc import Coroutine, Iterable, Mapping
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import rattler
+from rattler import MatchSpec, RepoDataRecord
+from rattler.exceptions import GatewayError, InstallerError, SolverError
+
+from nixgen.errors import InputError, Keys, NixgenError, Problems, refusal
+from nixgen.host import console
+from nixgen.host.files import cache_folder, exclusive
+from nixgen.lock.model import CondaPackage
+from nixgen.net import mirrors, timeouts
+from nixgen.net.credentials import Logins
+from nixgen.net.download import FROM_THE_ENVIRONMENT, for_another_client
+
+T = TypeVar("T")
+
+Records = dict[str, RepoDataRecord]
+Specs = Mapping[str, Keys]
+"""Match specs, each with the manifest key that asks for it; nixgen's own have none."""
+
+PLATFORMS: list[Literal["linux-64", "noarch"]] = ["linux-64", "noarch"]
+GLIBC = "2.39"
+
+# From this release on, the old name only stands for libstdcxx.
+_NO_SECOND_CXX_RUNTIME = "libstdcxx-ng >=14.2"
+
+# The image is described, never this machine.
+_VIRTUAL_PACKAGES = [
+    ("__archspec", "1", "x86_64_v3"),
+    ("__glibc", GLIBC, "0"),
+    ("__linux", "4.18", "0"),
+    ("__unix", "0", "0"),
+]
+
+
+def name_of(spec: str) -> str:
+    name = MatchSpec(spec).name.as_package_name()
+    assert name is not None
+    return name.normalized
+
+
+def locked(record: RepoDataRecord) -> CondaPackage:
+    if record.sha256 is None:
+        raise NixgenError(f"conda-forge gives no SHA-256 for {record.file_name}", "Pin another.")
+    return CondaPackage(
+        name=record.name.normalized,
+        version=str(record.version),
+        url=f"mirror://conda-forge/{record.subdir}/{record.file_name}",
+        sha256=record.sha256.hex(),
+        size=record.size or 0,
+        license=record.license or None,
+        depends=tuple(sorted({name_of(spec) for spec in record.depends if spec[:2] != "__"})),
+    )
+
+
+class Conda:
+    def __init__(
+        self, exclude_newer: str | None, offline: bool, logins: Logins = FROM_THE_ENVIRONMENT
+    ) -> None:
+        self._cutoff = datetime.fromisoformat(exclude_newer) if exclude_newer else None
+        self._offline, self._logins = offline, logins
+        config = rattler.SourceConfig(
+            cache_action="force-cache-only" if offline else "cache-or-fetch"
+        )
+        # rattler's limit is on a whole download, not on a pause in one.
+        self._client = rattler.Client.default_client(2, timeout=3 * timeouts.seconds())
+        self._gateway = rattler.Gateway(cache_folder("conda-index"), config, client=self._client)
+
+    @cached_property
+    def _channel(self) -> str:
+        (base,) = mirrors.bases("conda-forge", self._logins)
+        return for_another_client(
+            base, self._logins, "/noarch/repodata.json", offline=self._offline
+        )
+
+    def solve(
+        self,
+        specs: Specs,
+        preferred: Iterable[RepoDataRecord] = (),
+        pinned: Iterable[RepoDataRecord] = (),
+        virtual: Iterable[tuple[str, str, str]] = (),
+    ) -> Records:
+        """Keeps `preferred` records where it can (the last of a name), and `pinned` ones always."""
+        late = self.check_each(specs)
+        fixed = {record.name.normalized: record for record in pinned}
+        kept = {record.name.normalized: record for record in preferred}
+
+        def solve(wanted: Specs, favoured: Records, cutoff: datetime | None) -> Records:
+            loose = [record for name, record in favoured.items() if name not in fixed]
+            held = [record for record in fixed.values() if not cutoff or self._is_early(record)]
+            return self._solve(wanted, loose, held, cutoff, virtual)
+
+        def solve_dated() -> Records:
+            return solve(
+                {s: keys for s, keys in specs.items() if s not in late}, kept, self._cutoff
+            )
+
+        try:
+            dated = solve_dated()
+        except InputError:
+            if not self._cutoff:
+                raise
+            # A package may be old enough, and need one that is not.
+            for spec, keys in specs.items():
+                try:
+                    self._solve({spec: keys}, [], [], self._cutoff, virtual)
+                except InputError:
+                    late |= {spec} if _may_be_late(spec, keys) else set()
+            dated = solve_dated()
+        if not late and all(map(self._is_early, fixed.values())):
+            return dated
+        # rattler's cutoff spares nothing. Without it, only what the late ones force moves on.
+        return solve(specs, dated | kept, None)
+
+    def records_of(self, packages: Iterable[CondaPackage]) -> list[RepoDataRecord]:
+        """In their order."""
+        wanted = {package.sha256: package for package in packages}
+        found = self._query(f"{package.name} =={package.version}" for package in wanted.values())
+        records = {record.sha256.hex(): record for record in found if record.sha256}
+        return [records[sha256] for sha256 in wanted if sha256 in records]
+
+    def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
+        """Installs packages in nixgen's cache, for use on this host."""
+        records = sorted(records, key=lambda record: record.file_name)
+        # By content: another project's mirror may have other files under these names.
+        name = hashlib.sha256(" ".join(locked(r).sha256 for r in records).encode()).hexdigest()[:32]
+        prefix = cache_folder(f"prefixes/{name}")
+        with exclusive(prefix):
+            if not (prefix / ".complete").exists():
+                with console.working(f"Fetching {what}, to lock with"):
+                    cache = cache_folder("conda-packages")
+                    self._run(
+                        rattler.install(
+                            records, prefix, cache, show_progress=False, client=self._client
+                        )
+                    )
+                (prefix / ".complete").touch()
+        return prefix
+
+    def check_each(self, specs: Specs) -> set[str]:
+        """Refuses specs that match nothing, and returns those that `exclude-newer` must spare."""
+        problems = Problems()
+        available = self._query(name_of(spec) for spec in specs)
+        late = set()
+        for spec, keys in specs.items():
+            wanted, name = MatchSpec(spec), name_of(spec)
+            named = [record for record in available if record.name.normalized == name]
+            matching = [record for record in named if wanted.matches(record)]
+            if not named:
+                problems.add(
+                    keys,
+                    f"conda-forge has no package {name}",
+                    "Look up its name there; it may differ from apt's (libaio for libaio-dev).",
+                )
+            elif not matching:
+                versions = [str(version) for version in sorted({r.version for r in named})]
+                problems.add(
+                    keys,
+                    f"conda-forge has nothing that matches `{spec}`",
+                    f"The newest versions of {name} are {', '.join(versions[-5:])}.",
+                )
+            elif not any(map(self._is_early, matching)):
+                if _may_be_late(spec, keys):
+                    late.add(spec)
+                else:
+                    problems.add(
+                        keys,
+                        f"{name} came to conda-forge after the day in exclude-newer",
+                        "Pin its version, or choose a later day.",
+                    )
+        problems.raise_any()
+        return late
+
+    def _is_early(self, record: RepoDataRecord) -> bool:
+        # As rattler dates it.
+        moment = record.indexed_timestamp or record.timestamp
+        return not (self._cutoff and moment) or moment <= self._cutoff
+
+    def _solve(
+        self,
+        specs: Specs,
+        preferred: list[RepoDataRecord],
+        pinned: list[RepoDataRecord],
+        cutoff: datetime | None,
+        virtual: Iterable[tuple[str, str, str]],
+    ) -> Records:
+        solving = rattler.solve(
+            [self._channel],
+            list(specs),
+            gateway=self._gateway,
+            platforms=PLATFORMS,
+            locked_packages=preferred,
+            pinned_packages=pinned,
+            virtual_packages=[
+                rattler.GenericVirtualPackage(
+                    rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+                )
+                for name, version, build in (*_VIRTUAL_PACKAGES, *virtual)
+            ],
+            exclude_newer=cutoff,
+            constraints=[_NO_SECOND_CXX_RUNTIME] if self._cutoff and not cutoff else [],
+            timestamp_policy="allow-missing",
+        )
+        try:
+            return {record.name.normalized: record for record in self._run(solving)}
+        except SolverError as error:
+            report = _shortened(str(error).strip())
+            # The toolkit's version takes part in nearly every conflict, and is seldom the cause.
+            suspects = sorted(specs.items(), key=lambda item: item[0].startswith("cuda-version"))
+            blamed = (keys for spec, keys in suspects if keys and name_of(spec) in report)
+            raise refusal(
+                next(blamed, ()),
+                f"conda-forge has no set of packages that fit together:\n{report}",
+                "Loosen or remove one of the versions above.",
+            ) from None
+
+    def _query(self, specs: Iterable[str]) -> list[RepoDataRecord]:
+        query = self._gateway.query([self._channel], PLATFORMS, list(specs), recursive=False)
+        return [record for records in self._run(query) for record in records]
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return asyncio.run(work)
+        except (GatewayError, InstallerError) as error:
+            raise NixgenError(
+                f"cannot read conda-forge at {self._channel}: {error}",
+                "Check the network, or name a mirror in [mirrors] or NIXGEN_MIRROR_CONDA_FORGE.",
+            ) from None
+
+
+def _may_be_late(spec: str, keys: Keys) -> bool:
+    """All but a bare name in one of the user's lists."""
+    return bool(MatchSpec(spec).version) or not (keys and isinstance(keys[-1], int))
+
+
+def _shortened(report: str) -> str:
+    """rattler lists every build that it tried, and names the conflict at both ends."""
+    lines = [line[:200] for line in report.splitlines()]
+    return "\n".join(lines if len(lines) <= 20 else [*lines[:12], "...", *lines[-7:]])

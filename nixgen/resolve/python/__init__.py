@@ -1,0 +1,1 @@
+"""Resolving Python packages with uv, and planning the builds of those that come as source."""

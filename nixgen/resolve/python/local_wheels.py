@@ -1,0 +1,49 @@
+"""The wheels that lie in the project. uv gets their real paths, and the lock relative ones."""
+
+import zipfile
+from pathlib import Path
+from typing import Any, Self
+
+from attrs import frozen
+
+from nixgen.lock.model import PythonPackage, Source
+from nixgen.manifest.project import Project
+from nixgen.manifest.python.local_packages import wheel_path
+from nixgen.manifest.python.local_requirements import IN_PROJECT
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.resolve.python.licenses import stated_in
+
+
+@frozen
+class LocalWheels:
+    root: Path
+    files: dict[str, tuple[str, str]]
+    """By package: the path and the hash."""
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        asked = project.requirements.packages
+        files = {w.name: (path, w.hashes[0]) for w in asked if (path := wheel_path(w))}
+        return cls(project.root, files)
+
+    def as_requirement(self, wanted: Wanted) -> str | None:
+        path = wheel_path(wanted)
+        return path and f"{wanted.text.partition(' @ ')[0]} @ {(self.root / path).as_uri()}"
+
+    def as_constraints(self) -> list[str]:
+        return [f"{name} @ {(self.root / path).as_uri()}" for name, (path, _) in self.files.items()]
+
+    def package(self, pin: dict[str, Any]) -> PythonPackage | None:
+        """None for a pin of anything else, as where an override has replaced the wheel."""
+        if pin["name"] not in self.files or "path" not in pin.get("archive", {}):
+            return None
+        path, sha256 = self.files[pin["name"]]
+        with zipfile.ZipFile(self.root / path) as archive:
+            names = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
+            license = stated_in(archive.read(min(names, key=len))) or None
+        file = Source(url=IN_PROJECT + path, sha256=sha256, size=(self.root / path).stat().st_size)
+        return PythonPackage(name=pin["name"], version=pin["version"], license=license, wheel=file)
+
+
+def is_local(package: PythonPackage) -> bool:
+    return bool(package.wheel and package.wheel.url.startswith(IN_PROJECT))

@@ -1,0 +1,134 @@
+"""Asking a project's build backend for what only its code knows."""
+
+import hashlib
+import json
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from importlib import resources
+from importlib.metadata import Distribution
+from pathlib import Path
+
+import cattrs
+from attrs import evolve
+from pyproject_hooks import BackendUnavailable, HookMissing
+
+from nixgen.host.files import cache_folder, replace_files
+from nixgen.manifest.python.metadata import Metadata, normalised
+from nixgen.net.uv_process import backend_environment
+from nixgen.nix.nar import nar_sha256
+from nixgen.overlays.steps.lib.backend import backend_of, build_system, pretending
+from nixgen.resolve.python.uv import UnresolvableError, Uv
+from nixgen.stack.torch import Torch
+
+UNVERSIONED = "0.0.0"
+
+
+class ProbeError(Exception):
+    """The project's build backend failed; this holds the end of its output."""
+
+
+def probe(
+    project: Path,
+    metadata: Metadata,
+    uv: Uv,
+    torch: Callable[[], Torch],
+    variables: Mapping[str, str],
+    tree: Path | None = None,
+) -> Metadata:
+    """Completes `metadata` by asking the project's build backend, which may write in `project`.
+
+    The answer is remembered, as asking takes seconds and most locks change something else. `tree`
+    is the whole source, where `project` is a folder in it.
+    """
+    source = nar_sha256(tree or project), project.relative_to(tree or project)
+    asked = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items())]
+    # These decide which build backend answers.
+    asked += [
+        uv.indexes.asked.indexes,
+        uv.indexes.asked.default_index,
+        uv.indexes.asked.prereleases,
+    ]
+    asked += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.compiled)]
+    asked += [torch()] if metadata.builds_with_torch else []
+    known = cache_folder("probes") / hashlib.sha256(repr(asked).encode()).hexdigest()
+    if uv.refresh or not known.exists():
+        answer = _ask(project, metadata, uv, torch, variables)
+        replace_files({known: json.dumps(cattrs.unstructure(answer)).encode()})
+    return cattrs.structure(json.loads(known.read_bytes()), Metadata)
+
+
+def _ask(
+    project: Path,
+    metadata: Metadata,
+    uv: Uv,
+    torch: Callable[[], Torch],
+    variables: Mapping[str, str],
+) -> Metadata:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        venv = Path(scratch, "venv")
+        env = backend_environment(Path(scratch)) | {
+            "PATH": str(venv / "bin"),
+            **pretending(metadata.version or UNVERSIONED),
+            "CUDA_VISIBLE_DEVICES": "",
+        }
+        # Other backends ask for cmake or ninja only where they find none, and a build finds none.
+        if build_system(project)["build-backend"].startswith("setuptools"):
+            env["PATH"] += os.pathsep + os.environ.get("PATH", "")
+        if metadata.builds_with_torch:
+            env |= _stand_ins(Path(scratch, "stand-ins"), torch())
+
+        def run_hook(command: Sequence[str], cwd: str, extra_environ: dict[str, str]) -> None:
+            result = subprocess.run(
+                command,
+                cwd=cwd,
+                env={**env, **variables, **extra_environ},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+            if result.returncode:
+                raise ProbeError("\n".join(result.stderr.strip().splitlines()[-8:]))
+
+        backend = backend_of(project, venv / "bin/python", run_hook)
+        try:
+            uv.create_environment(venv, metadata.build_system)
+            asked = normalised(backend.get_requires_for_build_wheel())
+            metadata = evolve(metadata, asked_by_backend=asked)
+            if metadata.requires is not None and metadata.version is not None:
+                return metadata
+            if asked:
+                uv.create_environment(venv, [*metadata.build_system, *asked])
+            folder = backend.prepare_metadata_for_build_wheel(scratch, _allow_fallback=False)
+        except HookMissing:
+            return evolve(metadata, version=metadata.version or UNVERSIONED)
+        except (BackendUnavailable, UnresolvableError) as error:
+            raise ProbeError(str(error)) from None
+        built = Distribution.at(Path(scratch, folder))
+        return evolve(
+            metadata,
+            name=built.name,
+            version=metadata.version or built.version,
+            requires=normalised(built.requires or [])
+            if metadata.requires is None
+            else metadata.requires,
+        )
+
+
+def _stand_ins(folder: Path, torch: Torch) -> dict[str, str]:
+    """Stand-ins for torch and for nvcc, which many setup.py files ask for their versions."""
+    (folder / "torch").mkdir(parents=True)
+    code = resources.files(__package__).joinpath("torch_stand_in.py").read_bytes()
+    (folder / "torch/__init__.py").write_bytes(code)
+    env = {"PYTHONPATH": str(folder), "NIXGEN_TORCH_VERSION": torch.version}
+    if torch.cuda:
+        nvcc = folder / "bin/nvcc"
+        nvcc.parent.mkdir()
+        banner = f"Cuda compilation tools, release {torch.cuda}, V{torch.cuda}.0"
+        nvcc.write_text(f"#!/bin/sh\necho '{banner}'\n")
+        nvcc.chmod(0o755)
+        env |= {"NIXGEN_TORCH_CUDA": str(torch.cuda), "CUDA_HOME": str(folder), "FORCE_CUDA": "1"}
+    return env

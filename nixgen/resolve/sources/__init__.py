@@ -1,0 +1,1 @@
+"""Pinning git revisions and archives, and opening them."""

@@ -1,0 +1,113 @@
+"""CUDA toolkits: the archs and GCCs that each accepts, and the libraries that it has."""
+
+from typing import NamedTuple
+
+from nixgen.stack import Conflict
+from nixgen.stack.archs import Arch
+
+
+class Release(NamedTuple):
+    major: int
+    minor: int
+
+    @classmethod
+    def parse(cls, version: str) -> "Release":
+        major, minor, *_ = version.split(".")
+        return cls(int(major), int(minor))
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+OLDEST = Release(11, 0)
+# The toolkits whose compiler nixgen can fetch by itself.
+ON_DEBIAN = Release(11, 8)
+FIRST_ON_CONDA_FORGE = Release(12, 0)
+
+# The first and the last toolkit for each group of archs.
+_ARCH_SPANS = {
+    "3.5 3.7 7.2": ("11.0", "11.8"),
+    "5.0 5.2 6.0 6.1 7.0": ("11.0", "12.9"),
+    "7.5 8.0": ("11.0", None),
+    "8.6": ("11.1", None),
+    "8.7": ("11.4", None),
+    "8.9 9.0": ("11.8", None),
+    "9.0a": ("12.0", None),
+    "10.0 10.0a 12.0 12.0a": ("12.8", None),
+    "10.1 10.1a": ("12.8", "12.9"),
+    "10.1f": ("12.9", "12.9"),
+    "10.0f 12.0f 10.3 10.3a 10.3f 12.1 12.1a 12.1f": ("12.9", None),
+    "8.8 11.0 11.0a 11.0f": ("13.0", None),
+}
+ARCHS = {name: span for names, span in _ARCH_SPANS.items() for name in names.split()}
+
+# The newest GCC that nvcc accepts, from each of these toolkits on.
+_NEWEST_GCC = {
+    "11.0": 9,
+    "11.1": 10,
+    "11.4": 11,
+    "12.0": 12,
+    "12.4": 13,
+    "12.8": 14,
+    "13.0": 15,
+    "13.4": 16,
+}
+OLDEST_GCC = 9
+
+# conda-forge's package for each; headers are in the one that ends in `-dev`.
+LIBRARIES = {
+    "cublas": "libcublas",
+    "cufft": "libcufft",
+    "cufile": "libcufile",
+    "cupti": "cuda-cupti",
+    "curand": "libcurand",
+    "cusolver": "libcusolver",
+    "cusparse": "libcusparse",
+    "npp": "libnpp",
+    "nvjitlink": "libnvjitlink",
+    "nvjpeg": "libnvjpeg",
+    "nvrtc": "cuda-nvrtc",
+    "nvtx": "cuda-nvtx",
+}
+# Its one package for CUDA 11, which has the libraries, and no header or compiler.
+ALL_LIBRARIES = "cudatoolkit"
+NOT_IN_ALL_LIBRARIES = ("cufile", "nvjitlink")
+
+
+def has_compiler(toolkit: Release) -> bool:
+    return toolkit >= ON_DEBIAN
+
+
+def newest_gcc(toolkit: Release) -> int:
+    return max(gcc for first, gcc in _NEWEST_GCC.items() if Release.parse(first) <= toolkit)
+
+
+def least_driver(toolkit: Release) -> str | None:
+    """Within a major version, newer CUDA runs on older drivers."""
+    return {10: "440", 11: "450.80.02", 12: "525", 13: "580"}.get(toolkit.major)
+
+
+def arch_conflict(arch: Arch, toolkit: Release) -> Conflict | None:
+    first, last = ARCHS[arch.capability]
+    if toolkit < Release.parse(first):
+        return Conflict(
+            f"CUDA {toolkit} cannot compile for arch {arch.capability}, which came with {first}",
+            f"Use CUDA {first} or later, or remove this arch.",
+        )
+    if last and toolkit > Release.parse(last):
+        return Conflict(
+            f"CUDA {toolkit} cannot compile for arch {arch.capability}, which ended with {last}",
+            f"Use CUDA {last} or earlier, or remove this arch.",
+        )
+    return None
+
+
+def gcc_conflict(gcc: int, toolkit: Release) -> Conflict | None:
+    newest = newest_gcc(toolkit)
+    if gcc <= newest:
+        return None
+    later = next((first for first, accepted in _NEWEST_GCC.items() if accepted >= gcc), None)
+    return Conflict(
+        f"the nvcc of CUDA {toolkit} accepts GCC up to {newest}, not {gcc}",
+        f'Write gcc = "{newest}" or leave it out' + (f", or use CUDA {later}." if later else "."),
+    )

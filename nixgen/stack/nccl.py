@@ -1,0 +1,23 @@
+"""A pinned NCCL beside torch."""
+
+import re
+from collections.abc import Iterable
+
+from packaging.version import Version
+
+from nixgen.stack import Conflict
+
+
+def wheels_among(names: Iterable[str]) -> list[str]:
+    """NVIDIA's wheels of NCCL, one for each major version of CUDA."""
+    return [name for name in names if re.fullmatch(r"nvidia-nccl(-cu\d+)?", name)]
+
+
+def torch_conflict(pinned: str, torch: str, built_with: str) -> Conflict | None:
+    """Each minor release adds functions, and torch calls all that it was built with."""
+    if Version(pinned).release[:2] >= Version(built_with).release[:2]:
+        return None
+    return Conflict(
+        f"NCCL {pinned} is older than the {built_with} that torch {torch} was built with",
+        f"Pin NCCL {built_with} or later, or require an older torch.",
+    )

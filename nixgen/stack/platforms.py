@@ -1,0 +1,61 @@
+"""The CPU platforms that nixgen builds for, each with the name that every tool has for it."""
+
+from attrs import frozen
+
+
+@frozen(kw_only=True)
+class Platform:
+    system: str
+    """Nix's name, which the lock uses too."""
+    title: str
+    """For messages."""
+    machine: str
+    """As `uname -m` prints it, and as wheel tags end."""
+    oci: str
+    debian: str
+    conda: str
+    """The subdirectory of a channel, which also ends the names of the compilers' packages."""
+    conda_archspec: str
+    conda_triplet: str
+    multiarch: str
+    """The folder in /usr/lib where Debian, and so a container runtime, puts libraries."""
+    cuda_target: str
+    """The folder in a CUDA toolkit's `targets/`."""
+    loader: str
+    """Where programs that were built for any Linux look for the dynamic loader."""
+    elf_machine: str
+    loader_cache_flags: int
+    """What marks this platform's libraries in /etc/ld.so.cache."""
+    baseline: str
+    """The oldest CPU that the image's glibc runs on."""
+    baseline_cpu_flags: tuple[str, ...]
+    """What /proc/cpuinfo lists for such a CPU."""
+    baseline_gcc_flags: str
+
+
+X86_64 = Platform(
+    system="x86_64-linux",
+    title="x86-64",
+    machine="x86_64",
+    oci="amd64",
+    debian="amd64",
+    conda="linux-64",
+    conda_archspec="x86_64_v3",
+    conda_triplet="x86_64-conda-linux-gnu",
+    multiarch="x86_64-linux-gnu",
+    cuda_target="x86_64-linux",
+    loader="/lib64/ld-linux-x86-64.so.2",
+    elf_machine="EM_X86_64",
+    loader_cache_flags=0x0303,
+    baseline="x86-64-v3",
+    baseline_cpu_flags=("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave"),
+    # Spelled out, as GCC 10 does not know the baseline by name.
+    baseline_gcc_flags=(
+        "-march=x86-64 -mcx16 -msahf -mpopcnt -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mmovbe"
+    ),
+)
+
+PLATFORMS = {platform.system: platform for platform in (X86_64,)}
+DEFAULT_PLATFORM = X86_64
+HOST_PLATFORM = X86_64
+"""That of the machine that runs nixgen."""

@@ -1,0 +1,1 @@
+"""The kinds of value that a manifest holds, and how each is checked."""

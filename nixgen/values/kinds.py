@@ -1,0 +1,45 @@
+"""The kinds of value that several tables share, each with its check and its other spellings."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from attrs import frozen
+
+from nixgen.values import checks
+
+
+@frozen
+class Also:
+    """Another way to write a value: one of type `kind` is first passed through `expand`."""
+
+    kind: type
+    expand: Callable[..., object]
+
+
+def _lines(lines: list[object]) -> str:
+    return "\n".join(map(str, lines))
+
+
+def _ssh_lines(settings: dict[str, object]) -> str:
+    def word(value: object) -> object:
+        if isinstance(value, list):
+            return " ".join(map(str, value))
+        return ("yes" if value else "no") if isinstance(value, bool) else value
+
+    return _lines([f"{key} {word(value)}" for key, value in settings.items()])
+
+
+Address = Annotated[str, checks.address]
+CondaSpec = Annotated[str, checks.conda_spec]
+LocalPath = Annotated[str, checks.relative_path]
+Mirrors = Annotated[
+    dict[Annotated[str, checks.mirror_name], Annotated[str, checks.mirror]], checks.mirrors
+]
+PackageName = Annotated[str, checks.package_name]
+Repository = Annotated[str, checks.repository]
+Requirement = Annotated[str, checks.requirement]
+Revision = Annotated[str, checks.revision]
+Variables = dict[Annotated[str, checks.variable_name], Annotated[str, Also(int, str)]]
+Settings = dict[Annotated[str, checks.setting_name], Annotated[str, Also(int, str)]]
+SshConfig = Annotated[str, Also(dict, _ssh_lines), Also(list, _lines)]
+Words = Annotated[tuple[str, ...], Also(str, lambda word: [word])]

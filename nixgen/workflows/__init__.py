@@ -1,0 +1,1 @@
+"""What the commands do. `nixgen.cli` only parses arguments and prints."""

@@ -1,0 +1,59 @@
+"""How two images or two locks differ."""
+
+from pathlib import Path
+
+from nixgen.errors import Line, refusal
+from nixgen.lock.changes import pins_of, recompiled
+from nixgen.lock.file import FILE_NAME, read_lock
+from nixgen.lock.model import Lock
+from nixgen.oci.differences import Difference, differences, pin_differences
+from nixgen.oci.file_differences import file_differences
+from nixgen.oci.places import image_at
+from nixgen.oci.summary import summarize
+from nixgen.workflows.verify import whole_contents
+
+Findings = list[tuple[Difference, list[str]]]
+"""Each with the lines about its files."""
+
+# Each takes another pass over its layers, and the later ones mostly follow from the first.
+_MOST_DETAILED = 5
+
+
+def compare(old: str, new: str, folder: Path) -> Findings:
+    locks = [_lock_at(written, folder) for written in (old, new)]
+    if locks[0] and locks[1]:
+        return [(difference, []) for difference in _of_locks(locks[0], locks[1])]
+    images = [
+        image_at(name, folder) for name, lock in zip((old, new), locks, strict=True) if not lock
+    ]
+    if len(images) == 1:
+        raise refusal(Line(f"{old} {new}"), "one is a lock and one an image", "Name two of a kind.")
+
+    before, after = map(whole_contents, images)
+    found = differences(summarize(before), summarize(after), after)
+    if not found and images[0].digest != images[1].digest:
+        found = [Difference("the layers", "the same files, cut or compressed otherwise")]
+    detailed = [difference for difference in found if difference.packages][:_MOST_DETAILED]
+    return [(d, list(file_differences(d, before, after)) if d in detailed else []) for d in found]
+
+
+def _lock_at(written: str, folder: Path) -> Lock | None:
+    """A lock's file, or the folder of its project."""
+    names = (name for name in (f"{written}/{FILE_NAME}", written) if _is_readable(folder / name))
+    return next((read_lock(folder, name) for name in names), None)
+
+
+def _is_readable(path: Path) -> bool:
+    """A pipe counts, for `<(git show main:nixgen.lock)`."""
+    return path.exists() and not path.is_dir()
+
+
+def _of_locks(old: Lock, new: Lock) -> list[Difference]:
+    found = pin_differences(pins_of(old), pins_of(new))
+    named = {difference.name for difference in found}
+    again = [name for name in recompiled(old, new) if name not in named]
+    found += [Difference(name, "built from other inputs") for name in again]
+    if not found and old != new:
+        is_same_manifest = old.fingerprints == new.fingerprints
+        found.append(Difference("the lock" if is_same_manifest else "the manifest", "changed"))
+    return found

@@ -1,0 +1,93 @@
+"""Fetches as the user what Nix's builders, which have no login, may be unable to reach."""
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from attrs import evolve
+
+from nixgen.errors import NixgenError
+from nixgen.flake.mirror_list import recorded_mirrors
+from nixgen.host import console
+from nixgen.host.files import cache_folder
+from nixgen.host.scratch import scratch_folder
+from nixgen.lock.model import Lock, Source
+from nixgen.manifest.project import Project
+from nixgen.net import mirrors
+from nixgen.net.credentials import Logins
+from nixgen.net.download import AT_ONCE, download_to
+from nixgen.nix import Nix
+from nixgen.nix.derivations import Derivation
+from nixgen.nix.nar import nar_sha256
+from nixgen.overlays.steps.lib.step import BuildError
+from nixgen.resolve.sources.remote import Sources
+
+
+def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
+    """By hash, all but the files of a public registry."""
+    recorded = recorded_mirrors(project.root)
+    own = {
+        name
+        for name, base in recorded.items()
+        if name in project.manifest.mirrors or mirrors.mirror_of(base) or mirrors.is_users_own(name)
+    }
+    closed = {name for name in recorded.keys() - own if project.logins.header_for(recorded[name])}
+    found = {}
+    for source in lock.sources():
+        name = mirrors.mirror_of(source.url)
+        if name is None or name in own:
+            found[source.sha256] = source
+        elif name in closed:
+            url = source.url.replace(f"mirror://{name}/", recorded[name], 1)
+            found[source.sha256] = evolve(source, url=url)
+    return found
+
+
+def fetch_as_user(
+    nix: Nix, fetches: Iterable[Derivation], sources: dict[str, Source], logins: Logins
+) -> None:
+    """Gives the store the outputs of those of `fetches` that `sources` has."""
+
+    one_at_a_time = threading.Lock()
+
+    def add(fetch: Derivation) -> None:
+        source = sources[fetch.sha256]
+        with scratch_folder(cache_folder("downloads")) as scratch:
+            path = cache_folder("downloads") / source.sha256
+            if source.commit:
+                path = _tree(source, logins)
+            elif not path.exists():
+                path = download_to(scratch, source.url, source.sha256, logins)
+            # Calls of nix-portable rewrite each other's settings.
+            with one_at_a_time:
+                nix.must(
+                    "store", *_adding(nix, source, path), "--name", fetch.name, scratch=str(scratch)
+                )
+
+    wanted = [fetch for fetch in fetches if fetch.sha256 in sources]
+    for fetch in [fetch for fetch in wanted if sources[fetch.sha256].commit]:
+        add(fetch)
+    if files := [fetch for fetch in wanted if not sources[fetch.sha256].commit]:
+        what = files[0].name if len(files) == 1 else f"{len(files)} files"
+        with console.working(f"Fetching {what}"), ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(add, files))
+
+
+def _adding(nix: Nix, source: Source, path: Path) -> list[str]:
+    if source.commit:
+        return [*(["add", "--mode", "nar"] if nix.version >= (2, 20) else ["add-path"]), str(path)]
+    # `add-file` would hold all of a wheel in memory. This copies it through the scratch folder.
+    return ["prefetch-file", path.absolute().as_uri()]
+
+
+def _tree(source: Source, logins: Logins) -> Path:
+    assert source.commit is not None
+    what = f"{source.commit[:12]} from {source.url}"
+    try:
+        tree = Sources(None, False, logins).tree(source.url, source.commit)
+    except BuildError as error:
+        raise NixgenError(f"cannot get {what}:\n{error}", "Check that git can clone it.") from None
+    if nar_sha256(tree) != source.sha256:
+        raise NixgenError(f"the files of {what} are not those in the lock", f"Remove {tree}.")
+    return tree

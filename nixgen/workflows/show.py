@@ -1,0 +1,164 @@
+"""What a lock holds, for people: the stack as a whole, and why one package is there."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Line, refusal
+from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source, image_prefixes
+from nixgen.manifest.project import Project
+from nixgen.stack import archs, cuda
+from nixgen.values.checks import suggestion
+
+Facts = dict[str, object]
+
+_PURPOSES = {
+    "base": "the usual small tools",
+    "c-compiler": "Triton's C compiler",
+    "cuda": "the CUDA toolkit",
+    "cuda-runtime": "the CUDA runtime",
+    "git": "fetching git sources",
+    "python": "Python",
+    "runtime": "the C and C++ run time",
+    "ssh": "ssh",
+    "toolchain": "the compilers",
+    "tools": "system.packages",
+    "wheel-libraries": "what wheels may expect of the system",
+}
+
+
+def stack_facts(project: Project, lock: Lock) -> Facts:
+    manifest = project.manifest
+    packages = lock.python.packages if lock.python else {}
+    release = lock.cuda or lock.torch_cuda
+    held = {key for prefix in image_prefixes(manifest, lock) for key in lock.prefixes[prefix]}
+    wheels = sorted((p for p in packages.values() if _size(p)), key=_size, reverse=True)
+    facts = {
+        "image": manifest.reference,
+        "builder": lock.image.builder,
+        "cuda": release,
+        "least-driver": release and cuda.least_driver(cuda.Release.parse(release)),
+        "archs": [str(arch) for arch in archs.merged(manifest.cuda.archs if manifest.cuda else ())],
+        "gcc": "toolchain" in lock.prefixes
+        and lock.conda_version("toolchain", "gcc_impl_linux-64"),
+        "python": lock.python and lock.python.version,
+        "torch": "torch" in packages and packages["torch"].version,
+        "libraries": {name: _described(library) for name, library in lock.libraries.items()},
+        "compiled": {name: _described(p) for name, p in packages.items() if not p.wheel},
+        "packages": {"conda-forge": len(held), "python": len(packages)},
+        "download-bytes": {
+            "conda-forge": sum(lock.conda[key].size for key in held),
+            "python": sum(map(_size, packages.values())),
+        },
+        "largest-bytes": {package.name: _size(package) for package in wheels[:5]},
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def package_facts(project: Project, lock: Lock, name: str) -> list[Facts]:
+    """For each package of this name, as conda-forge and Python may both have one."""
+    everything = [
+        *_of_libraries(project, lock),
+        *_of_python(project, lock),
+        *_of_conda(project, lock),
+    ]
+    wanted = canonicalize_name(name)
+    if found := [facts for facts in everything if canonicalize_name(str(facts["name"])) == wanted]:
+        return [{key: fact for key, fact in facts.items() if fact} for facts in found]
+    known = sorted({str(facts["name"]) for facts in everything})
+    way_out = suggestion(name, known)
+    raise refusal(
+        Line(name),
+        "the lock has no such package",
+        way_out if len(way_out) < 200 else "See nixgen.lock.",
+    )
+
+
+def _of_libraries(project: Project, lock: Lock) -> Iterator[Facts]:
+    for name, one in lock.libraries.items():
+        if not one.conda:
+            table = ".".join(map(str, project.manifest.keys_of(name)))
+            yield _facts(one, "library", one.source, [table]) | {"links-to": one.build.links}
+
+
+def _of_python(project: Project, lock: Lock) -> Iterator[Facts]:
+    packages = lock.python.packages if lock.python else {}
+    asked = {"pip": "every Python environment"}
+    for wanted in project.requirements.packages:
+        asked[wanted.name] = (
+            str(wanted.place) if isinstance(wanted.place, Line) else "python.packages"
+        )
+    asked |= {canonicalize_name(name): "python.extensions" for name in project.manifest.extensions}
+    chains = _chains(asked, packages)
+    for one in lock.python or ():
+        why = [
+            f"building {other.name}"
+            for other in lock.python or ()
+            if one.pin in other.build_requires
+        ]
+        why[:0] = [chains[one.name]] if packages.get(one.name) is one and one.name in chains else []
+        yield _facts(one, "python", one.wheel or one.source, why)
+
+
+def _of_conda(project: Project, lock: Lock) -> Iterator[Facts]:
+    held = image_prefixes(project.manifest, lock)
+    reasons: dict[str, list[str]] = {key: [] for key in lock.conda}
+    for prefix, keys in lock.prefixes.items():
+        members = {lock.conda[key].name: lock.conda[key] for key in keys}
+        needed = {name for package in members.values() for name in package.depends}
+        purpose = _PURPOSES.get(prefix) or prefix.replace("native.", "").replace(
+            "-", " of ", prefix.startswith(("build-", "depends-"))
+        )
+        chains = _chains({name: purpose for name in members if name not in needed}, members)
+        for name, package in members.items():
+            reasons[package.key].append(
+                chains.get(name, purpose) + " (not in the image)" * (prefix not in held)
+            )
+    for key, one in lock.conda.items():
+        file = Source(url=one.url, sha256=one.sha256, size=one.size)
+        yield _facts(one, "conda-forge", file, reasons[key])
+
+
+def _chains(
+    roots: Mapping[str, str], packages: Mapping[str, CondaPackage | PythonPackage]
+) -> dict[str, str]:
+    """For each package, a shortest way to it from what asks for one of `roots`."""
+    chains = {name: f"{asker} -> {name}" for name, asker in roots.items() if name in packages}
+    waiting = list(chains)
+    for name in waiting:
+        for needed in packages[name].depends:
+            if needed in packages and needed not in chains:
+                chains[needed] = f"{chains[name]} -> {needed}"
+                waiting.append(needed)
+    return chains
+
+
+def _facts(
+    one: CondaPackage | Library | PythonPackage, kind: str, file: Source | None, why: Iterable[str]
+) -> Facts:
+    origin = (
+        {"url": file.url, "commit": file.commit, "sha256": file.sha256, "bytes": file.size}
+        if file
+        else {}
+    )
+    return {
+        "name": one.name,
+        "version": one.version,
+        "kind": kind,
+        "license": one.license,
+        **origin,
+        "why": list(why),
+    }
+
+
+def _described(built: Library | PythonPackage) -> str:
+    if isinstance(built, Library) and built.conda:
+        return f"{built.version} from conda-forge"
+    commit = f" at {built.source.commit[:12]}" if built.source and built.source.commit else ""
+    kernels = f" for {', '.join(built.build.archs)}" if built.build and built.build.archs else ""
+    return f"{built.version}{commit}{kernels}"
+
+
+def _size(package: PythonPackage) -> int:
+    file = package.wheel or package.source
+    return (file.size or 0) if file else 0

@@ -1,0 +1,127 @@
+"""Vendor folders: the project, and a Nix binary cache of all that its build does not make."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from attrs import evolve
+
+from nixgen.errors import Line, NixgenError, refusal
+from nixgen.host import console
+from nixgen.host.scratch import scratch_folder
+from nixgen.nix import last_json
+from nixgen.nix.derivations import Derivation, derivation_graph
+from nixgen.oci import summary
+from nixgen.workflows import fetch as fetching
+from nixgen.workflows.build import Flake
+from nixgen.workflows.vendor_folder import INDEX, PARTS, move_into_place, replaceable
+
+FORMAT_VERSION = 1
+
+_README = """\
+This folder holds every input of one image. With Nix 2.8 or later (2.18 if project/ uses nixpkgs)
+and no network, run this here. The image appears as result/, an OCI layout.
+
+    export NIX_CONFIG='experimental-features = nix-command flakes'
+    nix copy --all --from "file://$PWD/store"{unsigned}
+    nix build --offline path:./project
+"""
+
+
+def write_vendor(flake: Flake, folder: Path) -> int:
+    """Returns the number of inputs. An earlier vendor folder is replaced once all is ready."""
+    _refuse_unfit_place(flake, folder)
+    nix, logins = flake.nix, flake.project.logins
+    needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
+    missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
+    sources = fetching.users_sources(flake.project, flake.lock)
+    fetching.fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
+    if missing:
+        targets = (f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing)
+        flake.builder().must("build", "--no-link", *targets, *flake.arguments, show_progress=True)
+    paths = {derivation.outputs[output] for derivation, output in needed}
+    if flake.lock.nixpkgs:
+        archived = last_json(nix.must("flake", "archive", "--json", flake.reference))
+        paths.add(archived["inputs"]["nixpkgs"]["path"])
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(folder) as draft:
+        (draft / "store").mkdir()
+        with _as_store(draft) as store, console.working(f"Copying {len(paths)} inputs"):
+            # Most are archives already.
+            nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
+        shutil.copytree(flake.staged.folder, draft / "project", symlinks=True)
+        shutil.copymode(draft / "store", draft / "project")
+        if (flake.project.root / summary.FILE_NAME).exists():
+            shutil.copy(flake.project.root / summary.FILE_NAME, draft / "project")
+        unsigned = " --no-check-sigs" if flake.lock.nixpkgs else ""
+        (draft / "README").write_text(_README.format(unsigned=unsigned))
+        move_into_place(draft, folder, {"version": FORMAT_VERSION, "paths": sorted(paths)})
+    return len(paths)
+
+
+def vendored(flake: Flake, folder: Path, target: str) -> Flake:
+    """Fills the store from a vendor folder, and returns `flake` cut off from the network."""
+    paths = _read_index(folder)
+    offline = evolve(flake, arguments=[*flake.arguments, "--offline"])
+    # A fetched input proves itself by its hash. What was built from nixpkgs may have no signature.
+    unsigned = ["--no-check-sigs"] if flake.lock.nixpkgs else []
+    with _as_store(folder) as store, console.working(f"Reading {folder}"):
+        flake.nix.must("copy", "--from", store, *unsigned, *paths)
+    if lacking := [fetch.name for fetch in offline.pending(target) if fetch.is_fetch]:
+        more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
+        raise NixgenError(
+            f"{folder} lacks {lacking[0]}{more}, so it was made from another lock",
+            f"Run `nixgen vendor {folder}` again, or build its own copy: -C {folder}/project.",
+        )
+    return offline
+
+
+def _inputs(graph: list[Derivation]) -> list[tuple[Derivation, str]]:
+    """The outputs that are fetched, or that are nixpkgs' own. All else descends from the seed."""
+    by_path = {derivation.path: derivation for derivation in graph}
+    built: set[str] = set()
+    for derivation in graph:
+        descends = derivation.name == "nixgen-seed" or built & derivation.inputs.keys()
+        if descends and not derivation.is_fetch:
+            built.add(derivation.path)
+
+    found: dict[tuple[str, str], None] = {}
+    reached = {graph[-1].path}
+    for derivation in reversed(graph):
+        if derivation.path in reached and derivation.path in built:
+            reached |= derivation.inputs.keys()
+            outside = ((p, outs) for p, outs in derivation.inputs.items() if p not in built)
+            found |= {(path, output): None for path, outputs in outside for output in outputs}
+    return [(by_path[path], output) for path, output in found]
+
+
+@contextmanager
+def _as_store(folder: Path) -> Iterator[str]:
+    """Through a link, as Nix releases disagree on how a path is escaped in an address."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "store").symlink_to(folder.resolve() / "store")
+        yield f"file://{scratch}/store"
+
+
+def _read_index(folder: Path) -> list[str]:
+    place = Line(str(folder / INDEX))
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+        if index["version"] > FORMAT_VERSION:
+            cause = f"it has format {index['version']}; this nixgen reads up to {FORMAT_VERSION}"
+            raise refusal(place, cause, "Upgrade nixgen.")
+        return [path for path in index["paths"] if path.startswith("/nix/store/")]
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        raise refusal(place, "this is missing or damaged", "Run `nixgen vendor`.") from None
+
+
+def _refuse_unfit_place(flake: Flake, folder: Path) -> None:
+    if any(flake.project.root.is_relative_to(folder.resolve() / part) for part in PARTS):
+        cause = "the project itself lies where nixgen would write its copy"
+        raise refusal(Line(str(folder)), cause, "Name a new or empty folder.")
+    replaceable(folder)
+    flake.staged.files.refuse_as_output(folder, is_folder=True)

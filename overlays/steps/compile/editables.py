@@ -1,0 +1,88 @@
+"""Installs local packages as `pip install -e` does, but with their locked build tools."""
+
+import fcntl
+import hashlib
+import json
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..lib.step import BuildError, snake_case
+from ..lib.trees import remove
+from ..python.wheels import install_wheel
+from .python_build import PythonBuild
+
+
+def user_base(description: dict[str, Any], root: Path) -> Path:
+    """A prefix in the user's cache that holds the packages of the project at `root`."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "nixgen/editables" / _short_hash(str(root))
+    folder.mkdir(parents=True, exist_ok=True)
+    # The ranks of a job all start at once.
+    with (folder / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        wheels = [
+            _wheel(package["build"], root / package["path"], folder / "builds" / name)
+            for name, package in description["packages"].items()
+        ]
+        prefix = folder / _short_hash([description["python"], [_stamp(w) for w in wheels]])
+        if not (prefix / ".complete").exists():
+            for wheel in wheels:
+                install_wheel(wheel, prefix, Path(description["python"]))
+            (prefix / ".complete").touch()
+    return prefix
+
+
+def _wheel(fields: dict[str, Any], source: Path, work: Path) -> Path:
+    """Builds again when its inputs have changed, or what it compiled into `source` has."""
+    record = work / "record.json"
+    if record.exists():
+        built = json.loads(record.read_bytes())
+        is_intact = all(_stamp(Path(file)) == stamp for file, stamp in built["modules"].items())
+        if built["fields"] == fields and is_intact:
+            return Path(built["wheel"])
+
+    print(f"Building {fields['name']} in {source}...", file=sys.stderr, flush=True)
+    remove(work)
+    work.mkdir(parents=True)
+    (work / "source").symlink_to(source)
+    before = _modules(source)
+    build = PythonBuild(**snake_case(fields))
+    # A recipe's script would change the user's own files.
+    wheel = replace(build, source=build.source | {"preBuild": ""}).build(work, editable=True)
+    modules = dict(_modules(source).items() - before.items())
+    draft = record.with_suffix(".draft")
+    draft.write_text(json.dumps({"fields": fields, "wheel": str(wheel), "modules": modules}))
+    draft.replace(record)
+    return wheel
+
+
+def _modules(source: Path) -> dict[str, int | None]:
+    return {str(file): _stamp(file) for file in source.rglob("*.so")}
+
+
+def _stamp(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def _project_around(folder: Path) -> Path:
+    for candidate in (folder, *folder.parents):
+        if (candidate / "nixgen.toml").exists():
+            return candidate
+    raise BuildError("editable packages need the project's folder. Start from inside it.")
+
+
+if __name__ == "__main__":
+    os.environ.setdefault("TMPDIR", "/tmp")
+    try:
+        project = _project_around(Path(sys.argv[2]).resolve())
+        print(user_base(json.loads(Path(sys.argv[1]).read_bytes()), project))
+    except (BuildError, OSError) as error:
+        # Nix has no log of this build, which is all above.
+        sys.exit(f"error: {error}".partition("\nThe whole log")[0])

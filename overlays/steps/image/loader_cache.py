@@ -1,0 +1,40 @@
+"""Writes /etc/ld.so.cache. ldconfig cannot: without a sandbox it adds the host's libraries."""
+
+import re
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..lib.elf import read_elf
+
+_HEADER = struct.Struct("<20sIIB3xI12x")
+_ENTRY = struct.Struct("<iIIIQ")
+_LITTLE_ENDIAN = 2
+_ELF_LIBC6_X86_64 = 0x0303
+
+
+def loader_cache(folders: Iterable[Path]) -> bytes:
+    """The cache for the libraries in `folders`. Of two with one name, the earlier wins."""
+    libraries: dict[str, Path] = {}
+    for folder in folders:
+        for path in sorted([*folder.glob("lib*.so*"), *folder.glob("ld-*.so*")]):
+            elf = read_elf(path) if path.name not in libraries and path.is_file() else None
+            if elf and (path.name == elf.soname or path.suffix == ".so"):
+                libraries[path.name] = path
+
+    start = _HEADER.size + _ENTRY.size * len(libraries)
+    entries, strings = bytearray(), bytearray()
+    for name in sorted(libraries, key=_loader_order, reverse=True):
+        text = bytes(libraries[name])
+        offset = start + len(strings)
+        entries += _ENTRY.pack(_ELF_LIBC6_X86_64, offset + len(text) - len(name), offset, 0, 0)
+        strings += text + b"\0"
+    header = _HEADER.pack(b"glibc-ld.so.cache1.1", len(libraries), len(strings), _LITTLE_ENDIAN, 0)
+    return header + entries + strings
+
+
+def _loader_order(name: str) -> list[tuple[int, int]]:
+    """The order of the loader's binary search: numbers by value, and after all other characters."""
+    return [
+        (1, int(part)) if part.isdigit() else (0, ord(part)) for part in re.findall(r"\d+|.", name)
+    ]

@@ -1,0 +1,108 @@
+"""A tar file of entries for the image's root, with the owners and modes that the store lacks."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ..lib.step import run_step
+from ..lib.trees import is_real_directory, link_text
+from .tar import TarWriter
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file (`text` or `source`), a tree (`source`), a `link`, or else a folder."""
+
+    at: str
+    text: str | bytes | None = None
+    source: str | None = None
+    link: str | None = None
+    mode: str | None = None
+    uid: int = 0
+    gid: int = 0
+    # Where `source` is in the project, if it is the project's.
+    local: str | None = None
+    # For a fetched tree. A local one comes without what it excludes.
+    exclude: list[dict[str, Any]] = field(default_factory=list)
+    # A parent folder that nobody asked for yields to one that a copied tree brings.
+    implied: bool = False
+
+    @cached_property
+    def is_folder(self) -> bool:
+        if self.source is not None:
+            return is_real_directory(Path(self.source))
+        return self.text is None and self.link is None
+
+
+def entries_by_path(entries: list[Entry]) -> dict[PurePosixPath, Entry]:
+    """With trees spelled out. Where two entries name one path, that with the longer `at` wins."""
+    by_path: dict[PurePosixPath, Entry] = {}
+    for entry in sorted(entries, key=lambda entry: (not entry.implied, len(entry.at))):
+        by_path |= {PurePosixPath(item.at): item for item in _expanded(entry, "")}
+    return {
+        path: entry
+        for path, entry in sorted(by_path.items())
+        if all(by_path[folder].is_folder for folder in path.parents if folder in by_path)
+    }
+
+
+def write_archive(out: Path, entries: list[Entry]) -> None:
+    with out.open("wb") as stream, TarWriter(stream) as tar:
+        for entry in entries_by_path(entries).values():
+            _add(tar, entry)
+
+
+def _expanded(entry: Entry, inner: str) -> Iterator[Entry]:
+    yield entry
+    if entry.source is None or not entry.is_folder:
+        return
+    for child in os.scandir(entry.source):
+        path = posixpath.join(inner, child.name)
+        if not _is_excluded(path, child.is_dir(follow_symlinks=False), entry.exclude):
+            at = posixpath.join(entry.at, child.name)
+            local = entry.local and posixpath.normpath(f"{entry.local}/{child.name}")
+            yield from _expanded(replace(entry, at=at, source=child.path, local=local), path)
+
+
+def _is_excluded(path: str, is_folder: bool, patterns: list[dict[str, Any]]) -> bool:
+    """nixgen has made regular expressions of them, for a path's bytes and a last name "-"."""
+    for pattern in reversed(patterns):
+        name = os.fsencode(path if pattern["isAnchored"] else posixpath.basename(path))
+        applies = is_folder or not pattern["isForFolders"]
+        if applies and re.fullmatch(pattern["regex"], f"{name.decode('latin-1')}/-", re.DOTALL):
+            return not pattern["isNegated"]
+    return False
+
+
+def _add(tar: TarWriter, entry: Entry) -> None:
+    owner = (entry.uid, entry.gid)
+    mode = None if entry.mode is None else int(entry.mode, 8)
+    source = None if entry.source is None else Path(entry.source)
+    if entry.link is not None:
+        tar.link(entry.at, entry.link, *owner)
+    elif entry.text is not None:
+        content = entry.text.encode() if isinstance(entry.text, str) else entry.text
+        tar.file(entry.at, content, 0o644 if mode is None else mode, *owner)
+    elif source is None:
+        tar.directory(entry.at, 0o755 if mode is None else mode, *owner)
+    elif source.is_symlink():
+        tar.link(entry.at, link_text(source), *owner)
+    elif source.is_dir():
+        # Whoever may read the files of a tree may enter its folders.
+        tar.directory(entry.at, 0o755 if mode is None else mode | (mode & 0o444) >> 2, *owner)
+    else:
+        usual = 0o755 if source.stat().st_mode & 0o100 else 0o644
+        tar.file(entry.at, source, usual if mode is None else mode, *owner)
+
+
+def main(out: Path, entries: list[dict[str, Any]]) -> None:
+    write_archive(out, [Entry(**entry) for entry in entries])
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,27 @@
+"""Makes `nixgen-selftest` for one image."""
+
+import shlex
+from pathlib import Path
+
+from ..lib.step import clean_environment, run, run_step
+from ..lib.trees import write_program
+
+
+def main(
+    out: Path, source: str, base: str, toolchain: str | None, facts: dict[str, str | None]
+) -> None:
+    probe = out / "libexec/nixgen-probe"
+    if toolchain:
+        probe.parent.mkdir(parents=True)
+        env = clean_environment([toolchain])
+        run("gcc", "-s", "-std=gnu11", "probe.c", "-ldl", "-o", probe, env=env, cwd=Path(source))
+    known = facts | {"probe": str(probe) if toolchain else None}
+    header = "".join(f"{name}={shlex.quote(value or '')}\n" for name, value in known.items())
+    script = f"#!{base}/bin/bash\nPATH=$PATH:{base}/bin\n{header}\n"
+    write_program(
+        out / "bin/nixgen-selftest", script.encode() + Path(source, "selftest.sh").read_bytes()
+    )
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,69 @@
+"""The script that turns a shell on the host into the project's environment."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ..compile.editables import __name__ as editables_module
+from ..lib.outside_nix import command_for
+from ..lib.step import run_step
+from ..lib.trees import write_program
+
+# NixOS and GKE keep the driver where the loader's cache does not look.
+_DRIVER = """\
+for folder in /run/opengl-driver/lib /usr/local/nvidia/lib64; do
+  [[ ! -e $folder/libcuda.so.1 ]] || export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
+done
+"""  # noqa: E501
+
+# pip would write in the store wherever the user owns it.
+_PYTHON = "unset PYTHONHOME VIRTUAL_ENV\nexport PIP_REQUIRE_VIRTUALENV=1 PYTHONNOUSERSITE=1\n"
+
+# Python reads the .pth files of its user site, and those of no folder in PYTHONPATH.
+_EDITABLES = """\
+PYTHONUSERBASE=$({install} "${{NIXGEN_PROJECT:-$PWD}}") || return
+unset PYTHONNOUSERSITE
+export PYTHONUSERBASE PATH=$PYTHONUSERBASE/bin:$PATH
+"""
+
+_RUN = """\
+#!{bash}
+(($#)) || exec {bash} --rcfile {out}/bashrc
+source {out}/activate || exit
+exec -- "$@"
+"""
+
+# After the user's own, which may put another Python on PATH.
+_BASHRC = """\
+[[ ! -r ~/.bashrc ]] || source ~/.bashrc
+source {out}/activate || exit
+PS1="(nixgen) $PS1"
+"""
+
+
+def main(
+    out: Path,
+    base: str,
+    env: str,
+    python: str | None,
+    variables: dict[str, str],
+    settings: dict[str, str],
+    editables: dict[str, Any],
+) -> None:
+    write_program(out / "bin/nixgen-run", _RUN.format(bash=f"{base}/bin/bash", out=out).encode())
+    (out / "bashrc").write_text(_BASHRC.format(out=out))
+    script = f"export PATH={env}/bin:$PATH\n{_DRIVER}{_PYTHON if python else ''}"
+    for name, value in (variables | settings).items():
+        yielding = f"[[ -v {name} ]] || " if name in settings else ""
+        script += f"{yielding}export {name}={shlex.quote(value)}\n"
+    if editables:
+        description = out / "editables.json"
+        description.write_text(json.dumps({"python": python, "packages": editables}))
+        install = command_for(editables_module, base, description)
+        script += _EDITABLES.format(install=install)
+    (out / "activate").write_text(f"{script}unset NIXGEN_PROJECT\n")
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,79 @@
+"""Installs conda packages in a store path and makes their programs run there."""
+
+import asyncio
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rattler
+
+from ..lib.bytecode import compile_bytecode, site_packages
+from ..lib.elf import adopt_program, read_elf
+from ..lib.step import original_name, run_step
+from ..lib.trees import join, regular_files, remove, write_program
+
+_HOST_SHEBANG = re.compile(rb"#! ?(?:/usr/bin/env +|/usr/bin/|/bin/)([\w.]+)")
+
+
+@dataclass(frozen=True)
+class Prefix:
+    archives: list[str]
+    bases: list[str]
+    glibc: str
+    shell: str | None
+    omit: list[str]
+
+    def install(self, out: Path) -> None:
+        out.mkdir()
+        asyncio.run(self._unpack(out))
+        for pattern in ["conda-meta", "CACHEDIR.TAG", ".guard", *self.omit]:
+            for path in list(out.glob(pattern)):
+                remove(path)
+        # Programs look for libraries at $ORIGIN/../lib, so those of the bases must appear there.
+        join([Path(base) for base in self.bases], out, must_be_real=lambda _: True)
+
+        for path in regular_files(out):
+            if path.stat().st_mode & 0o100:
+                self._adopt(path, out)
+        if (out / "bin/python3").exists():
+            compile_bytecode(out / "bin/python3", out / site_packages(out).parent)
+
+    async def _unpack(self, out: Path) -> None:
+        scratch = Path(os.environ["TMPDIR"])
+        records = []
+        for archive in self.archives:
+            named = scratch / original_name(archive)
+            named.symlink_to(archive)
+            records.append(await rattler.RepoDataRecord.from_package_archive(named))
+        # Link scripts would run unpatched programs, which only a build without a sandbox can.
+        await rattler.install(
+            records,
+            out,
+            cache_dir=scratch / "packages",
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+        remove(scratch / "packages")
+
+    def _adopt(self, path: Path, out: Path) -> None:
+        if elf := read_elf(path):
+            if elf.is_program:
+                adopt_program(elf, self.glibc, [out / "lib"])
+            return
+        content = path.read_bytes()
+        if shebang := _HOST_SHEBANG.match(content):
+            name = shebang[1].decode()
+            is_shell = name in ("sh", "bash")
+            interpreter = Path(self.shell or out / "bin/bash") if is_shell else out / "bin" / name
+            if interpreter.exists():
+                write_program(path, b"#!" + bytes(interpreter) + content[shebang.end() :])
+
+
+def main(out: Path, prefix: dict[str, Any]) -> None:
+    Prefix(**prefix).install(out)
+
+
+if __name__ == "__main__":
+    run_step(main)

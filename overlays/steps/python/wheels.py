@@ -1,0 +1,61 @@
+"""Installing a wheel in a prefix of its own."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import installer
+from installer.destinations import SchemeDictionaryDestination
+from installer.records import RecordEntry
+from installer.sources import WheelFile
+from installer.utils import Scheme
+
+from ..lib.bytecode import compile_bytecode, site_packages
+
+
+@dataclass
+class _Destination(SchemeDictionaryDestination):
+    rewrite: Callable[[bytes], bytes] | None = None
+
+    def write_to_fs(
+        self, scheme: Scheme, path: str, stream: BinaryIO, is_executable: bool
+    ) -> RecordEntry:
+        # Here rather than afterwards, so that RECORD has the hashes of the final bytes.
+        if self.rewrite:
+            stream = io.BytesIO(self.rewrite(stream.read()))
+        return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")
+
+
+class _Wheel(WheelFile):
+    @cached_property
+    def data_dir(self) -> str:
+        """As pip finds it: many wheels spell it unlike their file name. Asked for every file."""
+        tops = sorted({name.partition("/")[0] for name in self._zipfile.namelist() if "/" in name})
+        return next((top for top in tops if top.endswith(".data")), super().data_dir)
+
+
+def install_wheel(
+    wheel: Path, out: Path, interpreter: Path, rewrite: Callable[[bytes], bytes] | None = None
+) -> None:
+    packages = out / site_packages(interpreter)
+    python = interpreter / "bin/python3"
+    with _Wheel.open(wheel) as source:
+        folders = {
+            "purelib": packages,
+            "platlib": packages,
+            "scripts": out / "bin",
+            "headers": out / "include" / packages.parent.name / source.distribution,
+            "data": out,
+        }
+        destination = _Destination(
+            {scheme: str(folder) for scheme, folder in folders.items()},
+            interpreter=str(python),
+            script_kind="posix",
+            overwrite_existing=True,  # Some wheels ship a script and an entry point of one name.
+            rewrite=rewrite,
+        )
+        installer.install(source, destination, {"INSTALLER": b"nixgen\n"})
+    compile_bytecode(python, packages)
