@@ -3,8 +3,9 @@
   /**
     The package set of one project.
 
-    `root`: the project's folder. `lock`: its parsed nixgen.lock. `mirrors`: base addresses by
-    mirror name. `seed`: the seed archive. `overlays`: `final: prev:` functions, applied in order.
+    `root`: the project's folder. `lockFile`: its nixgen.lock, in which `variant` and `platform`
+    choose an image. `mirrors`: base addresses by mirror name. `seed`: the seed archive.
+    `overlays`: `final: prev:` functions, applied in order.
     `pkgs`: nixpkgs, if the project uses it. `self`: the flake, which shows how Nix got its files.
     `local`: what `nixgen lock` saw of those files that Nix cannot.
   */

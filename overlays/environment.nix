@@ -20,12 +20,12 @@ in
     }
   );
 
-  /** `nixgen-selftest`. `cuda` is a version; `targets` and `providers` are lists of names. */
+  /** `nixgen-selftest`. `cuda` is a version, `targets` lists archs, and `libraryChecks` shell scripts. */
   makeSelftest =
     {
       cuda ? null,
       targets ? [ ],
-      providers ? [ ],
+      libraryChecks ? [ ],
       hasTorch ? false,
     }:
     final.runStep "image/selftest" { name = "nixgen-selftest"; } {
@@ -33,17 +33,14 @@ in
         name = "nixgen-selftest-source";
         path = ./selftest;
       };
+      inherit libraryChecks;
       inherit (final) base;
       toolchain = final.toolchain or null;
       facts = {
         inherit cuda;
         targets = toString targets;
-        providers = toString providers;
         torch = if hasTorch then "${final.python}/bin/python3" else null;
         nccl = final.libraries.nccl or null;
-        plugin = final.libraries.aws-ofi-nccl or null;
-        libfabric = final.libraries.libfabric or null;
-        openmpi = final.libraries.openmpi or null;
       };
     };
 

@@ -1,7 +1,8 @@
 {
   root,
   platform,
-  lock,
+  lockFile,
+  variant,
   mirrors,
   seed,
   overlays,
@@ -12,18 +13,21 @@
 let
   lib = import ./lib.nix;
 
+  locked = import ./lock.nix {
+    inherit lockFile variant;
+    inherit (platform) system;
+  };
+
   project = _final: _prev: {
     inherit
       lib
       root
       platform
-      lock
       mirrors
       pkgs
       ;
     seedArchive = seed;
-    # git may check it out with other line ends.
-    lockText = builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile (root + "/nixgen.lock"));
+    inherit (locked) lock lockRecord;
 
     # What a project has only if its manifest asks; its overlays fill these in.
     cuda = null;

@@ -37,7 +37,7 @@ def stage_newcomers(files: LocalFiles) -> None:
 
 
 def stage_flake(files: LocalFiles) -> None:
-    """Those of nixgen's own files that git does not track, or only intends to."""
+    """Stages nixgen's own files, unless git already tracks their contents."""
     if repository := files.tree.repository:
         needed = [name for name in _flake_inputs(files.project) if _exists(files.project, name)]
         # Whoever ignores flake.nix means it. A pattern such as *.lock or *.xz must not break it.
@@ -60,7 +60,7 @@ class StagedFlake:
 
     @cached_property
     def stamp(self) -> str | None:
-        """The same for two copies only if they hold the same. Reads no local file."""
+        """Changes whenever the copy would. It comes from file times and sizes, and reads no file."""
         files = self.files.stamp(set(self._inputs).difference(self.files.names))
         # Another nixgen may choose or refuse other files.
         facts = [__version__, Path(__file__).stat().st_mtime_ns, self.files.tree.root, files]
@@ -78,7 +78,7 @@ class StagedFlake:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             # Without its mode, and past any link.
             shutil.copyfile(project.root / name, folder / name)
-        if not write.has_rule_for_local_files(project.root):
+        if not write.filters_local_files(project.root):
             self._keep_emptied_folders(folder)
 
         flake = flake_files(project.manifest, self.lock, is_copy=True)
@@ -97,7 +97,7 @@ class StagedFlake:
         return [n for n in _flake_inputs(project) if n not in _FLAKE and _exists(project, n)]
 
     def _record(self, folder: Path) -> Record:
-        """Without what only concerns the checkout, and with what .gitignore would hide here."""
+        """For the copy: nothing about the checkout, but the tracked files that .gitignore names."""
         original, kept = read_record(self.files.tree.root), set()
         if any(name.rpartition("/")[2] == ".gitignore" for name in self.files.names):
             for one in self.files.selections:
@@ -110,7 +110,7 @@ class StagedFlake:
         return record | ({"withCrlf": self.files.with_crlf()} if "withCrlf" in original else {})
 
     def _keep_emptied_folders(self, folder: Path) -> None:
-        """A recorded digest from such builders has each folder whose files were all excluded."""
+        """Images from those builders have a folder even where all of its files are excluded."""
         for one in self.files.selections:
             for name in (name for name, counts in one.excluded.items() if counts):
                 stand_in = folder / name / "-" if name.endswith("/") else folder / name

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from nixgen.lock.model import Library, Lock, PythonPackage
-from nixgen.recipes.base import Build, Plan
+from nixgen.recipes.base import Build
 
 
 def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
     if old is None:
         python = f" and {len(new.python.packages)} from Python indexes" if new.python else ""
         yield f"Locked {len(new.conda)} packages from conda-forge{python}"
-        if compiling := _build_inputs(new):
-            yield f"Will compile {', '.join(compiling)}"
         return
     before, after = pins_of(old), pins_of(new)
     for name in sorted(before.keys() | after.keys()):
@@ -23,55 +21,32 @@ def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
             yield f"Removed {name} {before[name]}"
         elif before[name] != after[name]:
             yield f"Changed {name} {before[name]} -> {after[name]}"
-    if again := recompiled(old, new):
-        yield f"Will compile {', '.join(again)}"
 
 
-def recompiled(old: Lock, new: Lock) -> list[str]:
-    compiled = _build_inputs(old)
-    return [name for name, inputs in _build_inputs(new).items() if compiled.get(name) != inputs]
+def counterpart(built: Library | PythonPackage, lock: Lock) -> Library | PythonPackage | None:
+    """What `lock` compiles under the same name, by preference of the same version."""
+    namesakes = (other for other in lock.compiled if other.as_owner == built.as_owner)
+    return min(namesakes, key=lambda other: other.version != built.version, default=None)
 
 
-def _build_inputs(lock: Lock) -> dict[str, object]:
-    """For all that comes as source, all in the lock that its store path depends on."""
+def has_other_settings(old: Library | PythonPackage, new: Library | PythonPackage) -> bool:
+    """Leaves aside what the checks demand of the result, and the memory for each job."""
 
-    def shared(built: Library | PythonPackage, plan: Plan, owner: str) -> object:
-        cuda = [] if plan.archs is None else ["cuda", "cuda-runtime"]
-        prefixes = ["runtime", "base", "toolchain", f"build-{owner}", f"depends-{owner}", *cuda]
-        return (
-            (built.version, built.source and built.source.sha256, built.subdirectory),
-            # These, like `imports` and `reports`, are for the check alone.
-            evolve(plan, files=(), kernels=False),
-            [(lock.prefixes.get(name), lock.cuda_archives.get(name)) for name in prefixes],
-            [of_library(lock.libraries[name]) for name in plan.links],
-        )
+    def settings(built: Library | PythonPackage) -> object:
+        plan = evolve(built.build or Build(), files=(), kernels=False, gib_per_job=1)
+        if isinstance(plan, Build):
+            return built.subdirectory, evolve(plan, imports=None, loads={})
+        return built.subdirectory, evolve(plan, reports=())
 
-    def of_library(library: Library) -> object:
-        if library.conda:
-            return lock.prefixes[library.prefix]
-        return shared(library, evolve(library.build, reports=()), library.prefix)
-
-    def of_package(package: PythonPackage) -> object:
-        if package.wheel or lock.python is None:
-            return package.wheel
-        return (
-            shared(package, evolve(package.build or Build(), imports=None, loads={}), package.name),
-            [lock.prefixes.get(name) for name in ("python", "wheel-libraries")],
-            [of_package(tool) for tool in lock.python.build_environment(package)],
-        )
-
-    packages = lock.python.packages.values() if lock.python else ()
-    return {
-        **{name: of_library(one) for name, one in lock.libraries.items() if not one.conda},
-        **{package.name: of_package(package) for package in packages if not package.wheel},
-    }
+    return settings(old) != settings(new)
 
 
 def pins_of(lock: Lock) -> dict[str, str]:
     versions: dict[str, list[str]] = {}
-    for key, conda in lock.conda.items():
-        versions.setdefault(f"{conda.name} (conda)", []).append(key.removeprefix(f"{conda.name}-"))
-    for archive in (source for files in lock.cuda_archives.values() for source in files):
+    for conda in lock.conda:
+        build = conda.stem.removeprefix(f"{conda.name}-")
+        versions.setdefault(f"{conda.name} (conda)", []).append(build)
+    for archive in (archive for prefix in lock.prefixes for archive in prefix.archives):
         versions[archive.url.rpartition("/")[2]] = [archive.sha256[:12]]
     if lock.python:
         for package in lock.python.packages.values():

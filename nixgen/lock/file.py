@@ -1,94 +1,108 @@
 """Reading and writing nixgen.lock."""
 
+import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import attrs
-import cattrs
 import tomlkit
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from attrs import evolve
+from tomlkit.items import String, StringType, Trivia
 
-from nixgen.lock.model import FORMAT_VERSION, Lock, Source
-from nixgen.lock.stored import MOST_MEGABYTES, StoredFile
+from nixgen.lock.encoding import DEFAULT_VARIANT, decode, encode
+from nixgen.lock.format import VERSION, LockFile
+from nixgen.lock.model import Lock, placed_in_image
+from nixgen.lock.stored import MOST_MEGABYTES, StoredFile, converter
+from nixgen.manifest.project import Project
 from nixgen.manifest.text import read_text
+from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
 
 FILE_NAME = "nixgen.lock"
 
 _HEADER = "# Written by `nixgen lock`. Commit this file, and do not edit it.\n"
-_STORED = StoredFile("the lock", FORMAT_VERSION, "nixgen lock")
+_STORED = StoredFile("the lock", VERSION, "nixgen lock")
+
+# The keys of each small table that takes one line: a source, an owner, a wheel's use, a layer.
+_ON_ONE_LINE = (
+    {"url", "rev", "commit", "sha256", "size"},
+    {"kind", "name"},
+    {"package", "depends"},
+    {"name", "glibc", "prefixes", "libraries", "python"},
+)
+# Lines that a literal string holds exactly, and of which none looks like a merge conflict.
+_SCRIPT = re.compile(r"((?!<{7} |.*''')[ -~]*\n){2,}")
 
 
-def read_lock(root: Path, name: str = FILE_NAME) -> Lock | None:
-    if not (root / name).exists():
-        return None
-    return parse_lock(read_text(root, name, MOST_MEGABYTES), name)
-
-
-def parse_lock(text: str, name: str) -> Lock:
-    lock = _STORED.parse(text, name, Lock, converter())
-    if missing := next(_missing_entries(lock), None):
-        raise _STORED.damage(name, f"it names {missing}, but has no entry for it")
+def lock_of(project: Project) -> Lock | None:
+    lock = read_lock(project.root, platform=project.manifest.platform)
+    if lock and lock.inputs is None:
+        # Format 1 left this to the manifest.
+        devel = project.manifest.image.devel
+        return evolve(lock, prefixes=placed_in_image(lock.prefixes, devel=devel))
     return lock
 
 
-def _missing_entries(lock: Lock) -> Iterator[str]:
-    """As when two locks were merged by hand."""
-    yield from (key for keys in lock.prefixes.values() for key in keys if key not in lock.conda)
-    links = (link for library in lock.libraries.values() for link in library.build.links)
-    yield from (link for link in links if link not in lock.libraries)
-    packages = lock.python.packages if lock.python else {}
-    pins = {package.pin for package in lock.python or ()}
-    yield from (pin for one in lock.python or () for pin in one.build_requires if pin not in pins)
-    yield from (name for one in packages.values() for name in one.depends if name not in packages)
-    yield from (name for one in lock.image.layers for name in one.python if name not in packages)
+def read_lock(
+    root: Path, name: str = FILE_NAME, platform: Platform = DEFAULT_PLATFORM
+) -> Lock | None:
+    if not (root / name).exists():
+        return None
+    return parse_lock(read_text(root, name, MOST_MEGABYTES), name, platform)
+
+
+def parse_lock(text: str, name: str, platform: Platform = DEFAULT_PLATFORM) -> Lock:
+    document = _STORED.document(text, name)
+    with _STORED.reporting_damage(name):
+        if document.get("version") == 1:
+            from nixgen.lock.migration import from_format_1
+
+            lock = from_format_1(document)
+        else:
+            lock = decode(converter().structure(document, LockFile), DEFAULT_VARIANT, platform)
+        if missing := next(_missing_entries(lock), None):
+            raise KeyError(missing)
+    return lock
 
 
 def lock_text(lock: Lock) -> str:
-    document = converter().unstructure(lock)
-    # A required table ends the file, so that one which was cut short does not read as whole.
-    ends = {"version": -1, "bootstrap": 1, "fingerprints": 2}
-    return _HEADER + to_toml(dict(sorted(document.items(), key=lambda item: ends.get(item[0], 0))))
+    return _HEADER + to_toml(converter().unstructure(encode({DEFAULT_VARIANT: [lock]})))
 
 
 def to_toml(document: dict[str, Any]) -> str:
     return tomlkit.dumps(_laid_out(document))
 
 
+def _missing_entries(lock: Lock) -> Iterator[str]:
+    """Names that one entry refers to and no other has, as after a merge by hand."""
+    links = [link for library in lock.libraries.values() for link in library.build.links]
+    links += (name for layer in lock.image.layers for name in layer.libraries)
+    yield from (link for link in links if link not in lock.libraries)
+    packages = lock.python_packages
+    pins = {package.pin for package in lock.python or ()}
+    yield from (pin for one in lock.python or () for pin in one.build_requires if pin not in pins)
+    yield from (name for one in packages.values() for name in one.depends if name not in packages)
+    yield from (name for one in lock.image.layers for name in one.python if name not in packages)
+
+
 def _laid_out(value: Any) -> Any:
-    """Sources on one line and long lists on many, so that a changed pin is a small diff."""
+    """Small tables on one line, and long lists and scripts on many, so that diffs are small."""
     if isinstance(value, dict):
-        if "sha256" in value and set(value) <= set(attrs.fields_dict(Source)):
+        if value and any(value.keys() <= keys for keys in _ON_ONE_LINE) and _is_flat(value):
             inline = tomlkit.inline_table()
             inline.update(value)
             return inline
         return {key: _laid_out(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [_laid_out(item) for item in value]
-        if items and type(items[0]) is dict:
+        if items and all(type(item) is dict for item in items):
             return items
         array = tomlkit.array()
         array.extend(items)
         return array.multiline(len(array.as_string()) > 80)
+    if isinstance(value, str) and _SCRIPT.fullmatch(value):
+        return String(StringType.MLL, value, f"\n{value}", Trivia())
     return value
 
 
-@cache
-def converter() -> cattrs.Converter:
-    converter = cattrs.Converter(omit_if_default=True)
-
-    def renames(model: Any) -> dict[str, Any]:
-        return {f.name: override(rename=f.name.replace("_", "-")) for f in attrs.fields(model)}
-
-    converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
-    converter.register_structure_hook_factory(
-        attrs.has, lambda model: make_dict_structure_fn(model, converter, **renames(model))
-    )
-    converter.register_unstructure_hook_factory(
-        attrs.has,
-        lambda model: make_dict_unstructure_fn(
-            model, converter, _cattrs_omit_if_default=True, **renames(model)
-        ),
-    )
-    return converter
+def _is_flat(table: dict[str, Any]) -> bool:
+    return not any(isinstance(value, dict) for value in table.values())

@@ -1,15 +1,18 @@
-"""Whether extensions with local sources or patches still declare what the lock says of them."""
+"""Whether local sources and patches still declare what the lock says of them."""
 
 import hashlib
 import posixpath
 import re
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from attrs import evolve
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from nixgen.lock.model import Declared, PythonPackage
-from nixgen.manifest.local.files import source_files
+from nixgen.lock.model import Lock, PythonPackage
+from nixgen.manifest.library_rules import links_by_library
+from nixgen.manifest.local.files import copy_source, source_files
 from nixgen.manifest.local.git import Repository
 from nixgen.manifest.local.named import source_of
 from nixgen.manifest.local.record import Declaration, read_record
@@ -17,7 +20,11 @@ from nixgen.manifest.local.tree import repository_of
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.manifest.python.tags import tag_glob
+from nixgen.recipes.base import Tree, UnfitError
+from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.tables import Extension
+from nixgen.stack import archs
+from nixgen.stack.cuda import Release
 
 Packages = dict[str, PythonPackage]
 
@@ -27,44 +34,78 @@ _NAMED_FILE = re.compile(r"(?i)[\w./-]*(?:\.(?:txt|in|py|cfg|toml|json|ya?ml)\b|
 _NAMED_MODULE = re.compile(r"(?:\bfrom|\bimport|\battr\s*[=:])\s*[\"']?([\w.]+(?:[ ,]+[\w.]+)*)")
 
 
-def static_declarations_hold(project: Project, packages: Packages) -> bool:
-    """What can be told without running a build backend. The build checks the rest."""
+def changed_declarations(project: Project, packages: Packages) -> Iterator[str]:
+    """How extensions differ from the lock, as far as can be told without running their code."""
     for name, table in project.manifest.extensions.items():
         package = packages.get(canonicalize_name(name))
         if package is None or (declared := package.declared) is None:
-            return False
-        if table.path and not table.patches:
+            yield f"the lock has no extension {name}"
+        elif table.path and not table.patches:
             keys, folder = ("python", "extensions", name), _folder_of(table)
             static = checked_metadata(project.root / folder, keys)
             files = source_files(project.root, source_of(table, keys)).files
             kernels = any(f.endswith(".cu") and Path(f).is_relative_to(folder) for f in files)
-            requires = declared.requires if static.requires is None else static.requires
-            if declared != Declared(
-                requires=requires, build_system=static.build_system, kernels=kernels
+            if kernels != declared.kernels:
+                yield f"{name} {'now has' if kernels else 'no longer has'} CUDA files"
+            for verb, old, new in (
+                ("requires", declared.requires, static.requires),
+                ("builds with", declared.build_system, static.build_system),
             ):
-                return False
-    return True
+                if new is not None:
+                    yield from (f"{name} now {verb} {text}" for text in new if text not in old)
+                    yield from (f"{name} no longer {verb} {t}" for t in old if t not in new)
 
 
-def declarations_hold(project: Project, packages: Packages, *, probing: bool) -> bool:
-    """Without `probing`, an extension of which nothing was recorded is taken on trust."""
-    recorded = read_record(project.root).get("declarations", {})
-    if not static_declarations_hold(project, packages):
-        return False
-    for name, now in declarations(project, packages).items():
-        then = recorded.get(name)
-        if (then is None and probing) or (then and now != then):
-            return False
-    return all(_version_holds(project, n, t, packages) for n, t in _local_tables(project))
+def changed_libraries(project: Project, lock: Lock) -> Iterator[str]:
+    """How libraries from a `path` differ from the lock in their version or their needs."""
+    manifest = project.manifest
+    for name, table in manifest.libraries.items():
+        if not table.path or table.patches:
+            continue
+        locked, recipe = lock.libraries[name], library_recipe(name)
+        with tempfile.TemporaryDirectory() as scratch:
+            copy_source(project.root, source_of(table, ()), Path(scratch, "project"))
+            tree = Tree(
+                name=name,
+                version="0",
+                folder=Path(scratch, "project", table.path, table.subdirectory),
+                commit=None,
+                platform=lock.platform,
+                toolkit=Release.parse(lock.cuda) if lock.cuda else None,
+                archs=archs.merged(manifest.cuda.archs if manifest.cuda else ()),
+                libraries={n: lock.libraries[n].version for n in links_by_library(manifest)[name]},
+            )
+            tree = evolve(tree, version=recipe.version_in(tree) or "0")
+            try:
+                plan = recipe.plan(table, tree)
+            except UnfitError as error:
+                yield error.conflict.cause
+                continue
+        needs = (plan.archs, (*table.build_packages, *plan.build_packages))
+        if tree.version != locked.version:
+            yield f"{table.path} has {tree}, but the lock has {locked.version}"
+        elif needs != (locked.build.archs, locked.build.build_packages):
+            yield f"{name} now needs other tools to build"
 
 
-def changed_since_lock(project: Project, packages: Packages) -> list[str]:
+def edited_build_files(project: Project, packages: Packages) -> list[str]:
     """The files that may now require something else. Only running them would tell."""
     recorded, changed = read_record(project.root).get("declarations", {}), set()
     for name, now in declarations(project, packages).items():
         if name in recorded and now["requires"] is not None:
             changed |= {file for file, _ in now["files"].items() ^ recorded[name]["files"].items()}
     return sorted(changed)
+
+
+def in_doubt(project: Project, packages: Packages, *, unrecorded: bool) -> Iterator[str]:
+    """The extensions whose backends must be asked again. `unrecorded` adds those never recorded."""
+    recorded = read_record(project.root).get("declarations", {})
+    for name, now in declarations(project, packages).items():
+        if now != recorded[name] if name in recorded else unrecorded:
+            yield name
+    for name, table in _local_tables(project):
+        if not _has_locked_version(project, name, table, packages):
+            yield name
 
 
 def declarations(project: Project, packages: Packages) -> dict[str, Declaration]:
@@ -90,14 +131,14 @@ def declarations(project: Project, packages: Packages) -> dict[str, Declaration]
 
 
 def nearest_tag(project: Project, table: Extension) -> str | None:
-    """The newest one that may name a release, in the history of a local source."""
+    """The newest tag that may name a release, in the history of a local source."""
     repository = Repository.around(project.root / table.path) if table.path else None
     if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
         return repository.nearest_tag(tag_glob(project.root / _folder_of(table)))
     return None
 
 
-def _version_holds(project: Project, name: str, table: Extension, packages: Packages) -> bool:
+def _has_locked_version(project: Project, name: str, table: Extension, packages: Packages) -> bool:
     if table.patches:
         return True
     stated = checked_metadata(project.root / _folder_of(table), ("python",)).version
@@ -137,7 +178,7 @@ def _declaring_files(root: Path, name: str, table: Extension) -> set[str]:
 
 
 def _named_in(text: str) -> Iterator[str]:
-    """Every path that the text may mean. Few of them exist."""
+    """Every path that a file name or an import in `text` could refer to. Few of them exist."""
     yield from (word for word in _NAMED_FILE.findall(text) if word != "CMakeLists.txt")
     for found in _NAMED_MODULE.findall(text):
         first, *others = (word.strip(".").replace(".", "/") for word in re.split("[ ,]+", found))

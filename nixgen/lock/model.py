@@ -1,15 +1,21 @@
-"""The lock: every fetched input by hash, and every decision that was made about them."""
+"""The lock of one image: every fetched input by hash, and every decision made about them.
+
+This is the form that the code works with. `nixgen.lock.format` has the form in the file.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
-from nixgen.manifest.model import Manifest
+from nixgen.lock.roles import TRAITS, Owner, PrefixId, Role, library_owner, python_owner
+from nixgen.manifest.model import LIBRARY_TABLES
 from nixgen.recipes.base import Build
 from nixgen.recipes.libraries.base import LibraryPlan
-from nixgen.stack import cuda
+from nixgen.stack.platforms import Platform
 
-FORMAT_VERSION = 1
+Inputs = dict[str, Any]
+"""What a project asks of its lock, as TOML values. See `nixgen.lock.inputs`."""
 
 
 @frozen(kw_only=True)
@@ -34,13 +40,35 @@ class CondaPackage:
     depends: tuple[str, ...] = ()
 
     @property
-    def key(self) -> str:
+    def stem(self) -> str:
+        """Its name, version and build string."""
         return self.url.rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
 
 
 @frozen(kw_only=True)
+class Prefix:
+    """One store path of conda packages."""
+
+    role: Role
+    owner: Owner | None = None
+    bases: tuple[PrefixId, ...] = ()
+    """The prefixes that have the rest of its packages' dependencies."""
+    packages: tuple[CondaPackage, ...] = ()
+    archives: tuple[Source, ...] = ()
+    """Parts of a CUDA toolkit that conda-forge lacks, in the order in which they are unpacked."""
+    in_image: bool = True
+
+    @property
+    def id(self) -> PrefixId:
+        return PrefixId(self.role, self.owner)
+
+    def version_of(self, name: str) -> str | None:
+        return next((package.version for package in self.packages if package.name == name), None)
+
+
+@frozen(kw_only=True)
 class Declared:
-    """What an extension's source says of itself."""
+    """The requirements that an extension's source states, and whether it has CUDA files."""
 
     requires: tuple[str, ...] = ()
     build_system: tuple[str, ...] = ()
@@ -66,6 +94,10 @@ class PythonPackage:
     @property
     def pin(self) -> str:
         return f"{self.name}=={self.version}"
+
+    @property
+    def as_owner(self) -> Owner:
+        return python_owner(self.name)
 
 
 @frozen(kw_only=True)
@@ -100,14 +132,23 @@ class Library:
     subdirectory: str | None = None
     conda: str | None = None
     """A match spec."""
-    asked: str
-    """A hash of all that decided this entry."""
     build: LibraryPlan
 
     @property
-    def prefix(self) -> str:
-        """With a dot, which the name of no Python package has."""
-        return f"native.{self.name}"
+    def as_owner(self) -> Owner:
+        return library_owner(self.name)
+
+
+@frozen(kw_only=True)
+class LibrarySetup:
+    """How a library's recipe sets up the image. `LibraryRecipe` describes each field."""
+
+    variables: dict[str, str] = Factory(dict)
+    linked_at: str | None = None
+    config_files: dict[str, str] = Factory(dict)
+    host_variables: dict[str, str] = Factory(dict)
+    replaced_wheels: tuple[str, ...] = ()
+    selftest: str = ""
 
 
 @frozen(kw_only=True)
@@ -130,7 +171,9 @@ class Nixpkgs:
 @frozen(kw_only=True)
 class Layer:
     name: str
-    prefixes: tuple[str, ...] = ()
+    glibc: bool = False
+    prefixes: tuple[PrefixId, ...] = ()
+    libraries: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
 
 
@@ -139,72 +182,37 @@ class ImageLock:
     builder: str
     layers: tuple[Layer, ...] = ()
     files: dict[str, Source] = Factory(dict)
+    setup: dict[str, LibrarySetup] = Factory(dict)
 
-
-@frozen(kw_only=True)
-class Fingerprints:
-    """Hashes of what was asked for: all of it, and the part that decides the packages."""
-
-    manifest: str
-    packages: str
+    @property
+    def replaced_wheels(self) -> list[str]:
+        return [wheel for setup in self.setup.values() for wheel in setup.replaced_wheels]
 
 
 @frozen(kw_only=True)
 class Packages:
+    """The part of a lock that takes the registries to resolve."""
+
     exclude_newer: str | None = None
     cuda: str | None = None
     torch_cuda: str | None = None
-    prefixes: dict[str, tuple[str, ...]]
-    """The conda packages of each store path, as keys of `conda`."""
-    conda: dict[str, CondaPackage]
-    cuda_archives: dict[str, tuple[Source, ...]] = Factory(dict)
-    """What the prefixes `cuda` and `cuda-runtime` hold besides."""
+    prefixes: tuple[Prefix, ...]
     libraries: dict[str, Library] = Factory(dict)
-    """Each after those that it links to."""
     python: PythonLock | None = None
 
-    def conda_version(self, prefix: str, name: str, default: str = "") -> str:
-        packages = (self.conda[key] for key in self.prefixes[prefix])
-        return next((package.version for package in packages if package.name == name), default)
+    def prefix(self, role: Role, owner: Owner | None = None) -> Prefix | None:
+        return next((p for p in self.prefixes if (p.role, p.owner) == (role, owner)), None)
 
-    def rests_on_cuda_runtime(self, prefix: str) -> bool:
-        """Whether `prefix` needs CUDA 11's libraries, and has no copy of its own."""
-        packages = [self.conda[key] for key in self.prefixes[prefix]]
-        needed = {name for package in packages for name in package.depends}
-        return cuda.ALL_LIBRARIES in needed - {package.name for package in packages}
+    @property
+    def conda(self) -> list[CondaPackage]:
+        packages = {package for prefix in self.prefixes for package in prefix.packages}
+        return sorted(packages, key=lambda package: package.stem)
 
-
-@frozen(kw_only=True)
-class Lock(Packages):
-    version: int
-    fingerprints: Fingerprints
-    nixpkgs: Nixpkgs | None = None
-    image: ImageLock
-    bootstrap: Bootstrap
-
-    def sources(self) -> Iterator[Source]:
-        """All that Nix fetches. The seed is in the project instead."""
-        conda = [self.bootstrap.glibc, *self.conda.values()]
-        yield from (Source(url=package.url, sha256=package.sha256) for package in conda)
-        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.image.files.values())
-        yield from (source for files in self.cuda_archives.values() for source in files)
-        yield from filter(None, (library.source for library in self.libraries.values()))
-        yield from filter(None, (package.wheel or package.source for package in self.python or ()))
+    @property
+    def placed_in_image(prefixes: Iterable[Prefix], *, devel: bool) -> tuple[Prefix, ...]:
+    return tuple(evolve(p, in_image=TRAITS[p.role].is_in_image(devel=devel)) for p in prefixes)
 
 
-def closure(roots: Iterable[str], packages: Mapping[str, CondaPackage | PythonPackage]) -> set[str]:
-    """The names in `roots` and all that they depend on, as far as `packages` has them."""
-    found: set[str] = set()
-    waiting = list(roots)
-    while waiting:
-        name = waiting.pop()
-        if name in packages and name not in found:
-            found.add(name)
-            waiting += packages[name].depends
-    return found
-
-
-def image_prefixes(manifest: Manifest, packages: Packages) -> list[str]:
-    """The conda prefixes that the image holds."""
-    left_out = {"git", *(["c-compiler"] if manifest.image.devel else ["cuda", "toolchain"])}
-    return [p for p in packages.prefixes if p not in left_out and not p.startswith("build-")]
+def by_precedence(names: Iterable[str]) -> list[str]:
+    """Libraries with a table of their own first, so that no `[native]` one shadows their files."""
+    return sorted(names, key=lambda name: (name not in LIBRARY_TABLES, name))

@@ -3,23 +3,15 @@
 import re
 from collections.abc import Iterator
 from datetime import date
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import attrs
 from attrs import Factory, evolve, frozen
 
 from nixgen.errors import Keys
-from nixgen.recipes.tables import (
-    Built,
-    Configured,
-    Efa,
-    Extension,
-    Libfabric,
-    LibraryTable,
-    Native,
-    Nccl,
-    NcclTests,
-    OpenMpi,
-)
+from nixgen.recipes.libraries import library_tables
+from nixgen.recipes.libraries.pdsh import DEFAULT_PDSH
+from nixgen.recipes.tables import Built, Extension, LibraryTable, Native
 from nixgen.stack import cuda, efa
 from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
 from nixgen.values import checks
@@ -37,15 +29,11 @@ from nixgen.values.kinds import (
     Variables,
 )
 
-LIBRARY_TABLES = ("nccl", "libfabric", "openmpi", "aws-ofi-nccl", "nccl-tests")
+LIBRARY_TABLES = library_tables()
 
 
-# DeepSpeed's launcher needs it, and conda-forge has none.
-_PDSH = Native(
-    url="mirror://debian/pool/main/p/pdsh/pdsh_2.35.orig.tar.gz",
-    flags=("--with-ssh", "--without-rsh", "--with-rcmd-rank-list=ssh,exec"),
-    license="GPL-2.0-or-later",
-)
+def _field_name(table: str) -> str:
+    return table.replace("-", "_")
 
 
 def _split_archs(text: str) -> list[str]:
@@ -67,6 +55,11 @@ class Cuda:
         Also(str, _all_libraries),
     ] = ()
     archives: tuple[Address, ...] = ()
+
+
+@frozen
+class Efa:
+    installer: Annotated[str, checks.efa_installer]
 
 
 @frozen
@@ -159,20 +152,32 @@ class Nix:
     overlays: tuple[LocalPath, ...] = ()
 
 
+if TYPE_CHECKING:
+
+    class _LibraryTables: ...
+
+else:
+    # One field for each recipe's table, so that the reader and the schema find it like any other.
+    _LibraryTables = attrs.make_class(
+        "_LibraryTables",
+        {
+            _field_name(name): attrs.field(default=None, type=table | None, kw_only=True)
+            for name, table in LIBRARY_TABLES.items()
+        },
+        frozen=True,
+        slots=True,
+    )
+
+
 @frozen
-class Manifest:
+class Manifest(_LibraryTables):
     name: Annotated[str, checks.image_name]
     exclude_newer: Annotated[str, Also(date, lambda day: day.isoformat()), checks.moment] | None = (
         None
     )
     mirrors: Mirrors = Factory(dict)
     cuda: Cuda | None = None
-    nccl: Nccl | None = None
-    openmpi: OpenMpi | None = None
-    libfabric: Libfabric | None = None
-    aws_ofi_nccl: Configured | None = None
     efa: Efa | None = None
-    nccl_tests: NcclTests | None = None
     native: dict[Annotated[str, checks.component_name], Native] = Factory(dict)
     system: System = System()
     python: Python | None = None
@@ -188,31 +193,31 @@ class Manifest:
         return f"{self.name}:{self.image.tag}"
 
     @property
-    def for_digests(self) -> "Manifest":
-        """Where a file comes from changes neither the lock nor the image."""
-        return evolve(self, mirrors={})
+    def builds_with_nixpkgs(self) -> bool:
+        """Whether nixpkgs may decide what is in the image, and not only how it is packed."""
+        return bool(self.system.nixpkgs or (self.nix.nixpkgs and self.nix.overlays))
 
     @property
     def extensions(self) -> dict[str, Extension]:
         return self.python.extensions if self.python else {}
 
     @property
-    def libraries(self) -> dict[str, LibraryTable]:
-        """The tables that give the image a library or a tool, with `[efa]` spelled out."""
-        tables: dict[str, LibraryTable | None] = {
-            name: getattr(self, name.replace("-", "_")) for name in LIBRARY_TABLES
-        }
-        libfabric, plugin = efa.INSTALLERS[self.efa.installer] if self.efa else (None, None)
-        for name, version, empty in (
-            ("libfabric", libfabric, Libfabric()),
-            ("aws-ofi-nccl", plugin, Configured()),
-        ):
-            table = tables[name] or empty
+    def library_tables(self) -> dict[str, LibraryTable]:
+        """All tables of libraries and tools, with those that `[efa]` and `image.ssh` stand for."""
+        tables = {name: table for name in LIBRARY_TABLES if (table := self._written(name))}
+        versions = efa.INSTALLERS[self.efa.installer] if self.efa else ()
+        for name, version in zip(("libfabric", "aws-ofi-nccl"), versions, strict=False):
+            table = tables.get(name) or LIBRARY_TABLES[name]()
             if version and not table.has_source:
                 tables[name] = evolve(table, version=version)
-        tables |= {"pdsh": _PDSH} if self.image.ssh.enable and self.image.ssh.pdsh else {}
-        tables |= self.native
-        return {name: table for name, table in tables.items() if table and table.has_source}
+        if self.image.ssh.enable and self.image.ssh.pdsh:
+            tables["pdsh"] = DEFAULT_PDSH
+        return tables | self.native
+
+    @property
+    def libraries(self) -> dict[str, LibraryTable]:
+        """Those of `library_tables` that name a source, and so put a library in the image."""
+        return {name: table for name, table in self.library_tables.items() if table.has_source}
 
     def keys_of(self, library: str) -> Keys:
         """Where the manifest asks for `library`."""
@@ -220,7 +225,11 @@ class Manifest:
             return ("native", library)
         if library not in LIBRARY_TABLES:
             return ("image", "ssh")
-        return (library,) if getattr(self, library.replace("-", "_")) else ("efa", "installer")
+        return (library,) if self._written(library) else ("efa", "installer")
+
+    def _written(self, library: str) -> LibraryTable | None:
+        table: LibraryTable | None = getattr(self, _field_name(library))
+        return table
 
     def built_tables(self) -> Iterator[tuple[Keys, Built]]:
         yield from ((self.keys_of(name), table) for name, table in self.libraries.items())

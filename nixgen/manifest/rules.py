@@ -15,7 +15,7 @@ from nixgen.manifest.model import LIBRARY_TABLES, Cuda, Image, ImageFile, Manife
 from nixgen.manifest.python.requirements import Requirements
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.python import names_with_features, recipe_for
-from nixgen.recipes.tables import Built, Extension, Nccl
+from nixgen.recipes.tables import Built, Extension
 from nixgen.stack import archs, cuda
 
 # overlays/local-files.nix has the same list, for the builds themselves.
@@ -54,7 +54,7 @@ def broken_rules(manifest: Manifest, root: Path, rejected: set[Keys]) -> Iterato
         if is_whole(keys):
             yield from _extension_problems(name, extension, keys, root)
 
-    for keys, table in _written_libraries(manifest):
+    for keys, table in _tables_that_need_a_source(manifest):
         if is_whole(keys):
             yield from _source_problems(table, library_recipe(str(keys[-1])).upstream, keys)
     if not any(keys[0] in ("cuda", "efa", "native", *LIBRARY_TABLES) for keys in rejected):
@@ -106,14 +106,12 @@ def _one_of(table: Built | ImageFile, names: list[str], keys: Keys) -> Iterator[
         yield Problem((*keys, "rev"), "`rev` needs `git`", "Add the repository, or remove `rev`.")
 
 
-def _written_libraries(manifest: Manifest) -> Iterator[tuple[Keys, Built]]:
-    """As `[efa]` completes them. `[nccl]` may hold just the settings for torch's own NCCL."""
-    for name in LIBRARY_TABLES:
-        table = manifest.libraries.get(name) or getattr(manifest, name.replace("-", "_"))
-        only_settings = (
-            isinstance(table, Nccl) and table.config and table == Nccl(config=table.config)
-        )
-        if table and not only_settings:
+def _tables_that_need_a_source(manifest: Manifest) -> Iterator[tuple[Keys, Built]]:
+    for name, table in manifest.library_tables.items():
+        empty = type(table)()
+        has_only_settings = table != empty and table.for_build == empty
+        is_for_wheels = has_only_settings and library_recipe(name).has_settings_for_wheels
+        if name in LIBRARY_TABLES and name not in manifest.native and not is_for_wheels:
             yield (name,), table
     yield from ((("native", name), table) for name, table in manifest.native.items())
 

@@ -34,7 +34,8 @@ def _schema(kind: Any) -> Schema:
     if origin is Annotated:
         return _annotated(_schema(arguments[0]), arguments[1:])
     if origin in (Union, types.UnionType):
-        return _schema(arguments[0])
+        choices = [_schema(one) for one in arguments if one is not types.NoneType]
+        return choices[0] if len(choices) == 1 else {"anyOf": choices}
     if origin is tuple:
         return {"type": "array", "items": _schema(arguments[0])}
     if origin is dict:

@@ -2,16 +2,22 @@
 
 from pathlib import PurePosixPath
 
+from nixgen.recipes.libraries import library_recipes
+from nixgen.stack.platforms import PLATFORMS, Platform
+
 _PLAIN = """
     /dev /etc /etc/ld.so.conf.d /etc/ssl /etc/ssl/certs /home /lib64 /mnt /opt /proc /run /sys /usr
-    /usr/bin /usr/lib /usr/lib/x86_64-linux-gnu /usr/lib64 /usr/local /usr/local/bin /usr/sbin
-    /usr/share /var
+    /usr/bin /usr/lib /usr/lib64 /usr/local /usr/local/bin /usr/sbin /usr/share /var
 """
-FOLDERS = dict.fromkeys(_PLAIN.split(), "755") | {
-    "/root": "700",
-    "/tmp": "1777",
-    "/var/tmp": "1777",
-}
+
+
+def folders_of(platform: Platform) -> dict[str, str]:
+    """With their modes."""
+    plain = dict.fromkeys([*_PLAIN.split(), f"/usr/lib/{platform.multiarch}"], "755")
+    return dict(sorted(plain.items())) | {"/root": "700", "/tmp": "1777", "/var/tmp": "1777"}
+
+
+FOLDERS = {folder for platform in PLATFORMS.values() for folder in folders_of(platform)}
 
 # A tree that is copied onto one of these lies among the system's own files.
 IN_USE = """
@@ -22,6 +28,8 @@ IN_USE = """
 LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run": "/run"}
 
 FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")
+
+CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 # Where an image holds its own manifest and lock.
 RECORD = "/usr/share/nixgen"
@@ -35,9 +43,9 @@ CLOSED = (
     "/usr/lib/locale",
     "/usr/lib64/gconv",
     "/usr/local/cuda",
-    "/usr/local/mpi",
     "/usr/share/zoneinfo",
     RECORD,
+    *(recipe.linked_at for recipe in library_recipes().values() if recipe.linked_at),
 )
 
 

@@ -1,6 +1,7 @@
 """Derivations, read from their files in the store: Nix's JSON for them changes between releases."""
 
 import ast
+import re
 from collections.abc import Sequence
 
 from attrs import frozen
@@ -15,6 +16,8 @@ class Derivation:
     outputs: dict[str, str]
     inputs: dict[str, list[str]]
     """For each derivation that it needs, the outputs."""
+    sources: list[str]
+    """The store paths that it needs and no derivation builds."""
     sha256: str
     """Of its output, if that is fixed."""
     builder: str
@@ -35,9 +38,9 @@ def name_of(path: str) -> str:
 def read_derivation(nix: Nix, path: str) -> Derivation:
     # Its format is `Derive` with a tuple of lists and strings, which Python spells alike.
     text = nix.on_host(path).read_text("utf-8", "replace").removeprefix("Derive")
-    outputs, inputs, _sources, _system, builder, *_ = ast.literal_eval(text)
+    outputs, inputs, sources, _system, builder, *_ = ast.literal_eval(text)
     paths = {name: output for name, output, *_ in outputs}
-    return Derivation(path, paths, dict(inputs), outputs[0][3], builder)
+    return Derivation(path, paths, dict(inputs), sources, outputs[0][3], builder)
 
 
 def derivation_graph(nix: Nix, installable: str, arguments: Sequence[str]) -> list[Derivation]:
@@ -45,14 +48,25 @@ def derivation_graph(nix: Nix, installable: str, arguments: Sequence[str]) -> li
     result = nix.capture("path-info", "--derivation", installable, *arguments)
     if result.returncode:
         raise NixgenError(f"Nix cannot evaluate the flake:\n{result.stderr.strip()}")
+    return list(read_closure(nix, result.stdout.split()[-1], {}).values())
+
+
+def read_closure(nix: Nix, path: str, known: dict[str, Derivation]) -> dict[str, Derivation]:
+    """By path, each after its inputs. `known` caches the files that were read."""
     found: dict[str, Derivation] = {}
 
     def visit(path: str) -> None:
-        derivation = read_derivation(nix, path)
-        for needed in derivation.inputs:
+        if path not in known:
+            known[path] = read_derivation(nix, path)
+        for needed in known[path].inputs:
             if needed not in found:
                 visit(needed)
-        found[path] = derivation
+        found[path] = known[path]
 
-    visit(result.stdout.split()[-1])
-    return list(found.values())
+    visit(path)
+    return found
+
+
+def store_name(name: str, version: str) -> str:
+    """As the builders name a package's derivation."""
+    return re.sub(r"[^\w+.-]+", "-", f"{name}-{version}")

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 import attrs
-import cattrs
 import tomlkit
 from attrs import frozen
 
@@ -65,7 +64,7 @@ def read_summary(root: Path) -> Summary | None:
     if not (root / FILE_NAME).exists():
         return None
     text = read_text(root, FILE_NAME, MOST_MEGABYTES)
-    return _STORED.parse(text, FILE_NAME, Summary, cattrs.global_converter)
+    return _STORED.parse(text, FILE_NAME, Summary)
 
 
 def _sha256(value: object) -> str:

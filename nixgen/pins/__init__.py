@@ -4,8 +4,8 @@ import tomllib
 from importlib import resources
 from typing import Any
 
-from nixgen.lock.file import converter
 from nixgen.lock.model import Bootstrap, Source
+from nixgen.lock.stored import converter
 from nixgen.stack.platforms import Platform
 
 SourceGroups = dict[str, tuple[Source, ...]]

@@ -1,4 +1,4 @@
-"""What a recipe is. Its defaults serve any package, and any torch extension."""
+"""What all recipes share, and the default recipe, which builds any package or torch extension."""
 
 import importlib
 import pkgutil
@@ -10,9 +10,11 @@ from typing import Any, ClassVar
 
 from attrs import Factory, evolve, frozen
 
+from nixgen.recipes.tables import BackendSettings
 from nixgen.stack import Conflict
 from nixgen.stack.archs import Arch
 from nixgen.stack.cuda import FIRST_ON_CONDA_FORGE, Release
+from nixgen.stack.platforms import Platform
 from nixgen.stack.torch import Torch, minor_conflict
 
 # A file that includes torch's headers takes up to this much to compile.
@@ -21,7 +23,7 @@ _GIB_PER_TORCH_JOB = 4
 
 @frozen(kw_only=True)
 class Plan:
-    """How something is built, and what must be true of the result. The lock holds one of these."""
+    """How something is built, and what must be true of the result."""
 
     archs: tuple[str, ...] | None = None
     """None builds without the toolkit."""
@@ -40,9 +42,9 @@ class Plan:
 
 @frozen(kw_only=True)
 class Build(Plan):
-    """For a Python package."""
+    """The plan for a Python package."""
 
-    config_settings: dict[str, tuple[str, ...]] = Factory(dict)
+    config_settings: BackendSettings = Factory(dict)
     imports: tuple[str, ...] | None = None
     """None stands for every compiled module."""
     loads: dict[str, str] = Factory(dict)
@@ -51,16 +53,17 @@ class Build(Plan):
 
 @frozen(kw_only=True)
 class Tree:
-    """A source, and the stack that it is to be built for."""
+    """An unpacked source, and the stack that it is to be built for."""
 
     name: str
     version: str
     folder: Path
     commit: str | None
+    platform: Platform
     toolkit: Release | None
     archs: Sequence[Arch]
     libraries: Mapping[str, str]
-    """The versions of those that the image holds."""
+    """The version of each library in the image that it may be built against."""
 
     def read(self, name: str) -> str:
         file = self.folder / name
@@ -77,7 +80,7 @@ class Tree:
 
 @frozen(kw_only=True)
 class Subject(Tree):
-    """A Python package's."""
+    """The source tree of a Python package, with what its table asks for."""
 
     features: tuple[str, ...] | None
     env: dict[str, str]
@@ -131,8 +134,10 @@ def recipes_in(package: str, kind: type) -> dict[str, Any]:
     """The subclasses of `kind` that the modules of `package` define, by name."""
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         importlib.import_module(f"{package}.{module.name}")
-    recipes: list[Any] = kind.__subclasses__()
-    return {recipe.name: recipe for recipe in recipes if recipe.name}
+    classes: list[Any] = kind.__subclasses__()
+    for found in classes:
+        classes += found.__subclasses__()
+    return dict(sorted((found.name, found) for found in classes if vars(found).get("name")))
 
 
 def chosen_features(

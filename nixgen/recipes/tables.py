@@ -1,9 +1,10 @@
-"""The manifest's tables that build something: libraries and Python extensions."""
+"""The keys that all tables which build something share. A library's recipe adds its own."""
 
 import re
+import shlex
 from typing import Annotated, Self
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, frozen
 
 from nixgen.values import checks
 from nixgen.values.kinds import (
@@ -14,10 +15,12 @@ from nixgen.values.kinds import (
     Repository,
     Requirement,
     Revision,
-    Settings,
     Variables,
     Words,
 )
+
+BackendSettings = dict[str, str | tuple[str, ...]]
+"""PEP 517's `config_settings`. A backend may treat a string and a list of one differently."""
 
 
 @frozen
@@ -43,12 +46,12 @@ class Built:
 
     @property
     def mentioned(self) -> set[str]:
-        """The names in `depends`, and each that `${name}` stands for in its build."""
+        """The names in `depends`, and those that its settings refer to as `${name}`."""
         return {*self.depends, *re.findall(r"\$\{([\w-]+)\}", repr(self.for_build))}
 
     @property
     def for_build(self) -> Self:
-        """Without the settings that only the image has."""
+        """This table without the keys that only set up the image, and so rebuild nothing."""
         return self
 
 
@@ -59,43 +62,8 @@ class LibraryTable(Built):
 
 
 @frozen
-class Nccl(LibraryTable):
-    make_flags: Words = ()
-    config: Annotated[Settings, checks.single_lines] = Factory(dict)
-
-    @property
-    def for_build(self) -> Self:
-        return evolve(self, config={})
-
-
-@frozen
-class NcclTests(LibraryTable):
-    make_flags: Words = ()
-
-
-@frozen
 class Configured(LibraryTable):
     configure_flags: Words = ()
-
-
-@frozen
-class OpenMpi(Configured):
-    mca: Settings = Factory(dict)
-    libfabric: bool = True
-
-    @property
-    def for_build(self) -> Self:
-        return evolve(self, mca={})
-
-
-@frozen
-class Libfabric(Configured):
-    providers: tuple[Annotated[str, checks.provider], ...] = ("efa", "tcp", "shm")
-
-
-@frozen
-class Efa:
-    installer: Annotated[str, checks.efa_installer]
 
 
 @frozen
@@ -108,6 +76,14 @@ class Native(LibraryTable):
     flags: Words = ()
 
 
+def _with_listed_global_option(settings: BackendSettings) -> BackendSettings:
+    """setuptools before 64 takes its flags only as a list. Later ones take one word either way."""
+    flags = settings.get("--global-option")
+    if isinstance(flags, str) and shlex.quote(flags) == flags:
+        return settings | {"--global-option": (flags,)}
+    return settings
+
+
 @frozen
 class Extension(Built):
     version: Annotated[str, checks.package_version] | None = None
@@ -115,7 +91,7 @@ class Extension(Built):
     extras: tuple[PackageName, ...] = ()
     dependencies: tuple[Requirement, ...] | None = None
     build_requires: tuple[Requirement, ...] = ()
-    config_settings: dict[str, Words] = Factory(dict)
+    config_settings: Annotated[BackendSettings, _with_listed_global_option] = Factory(dict)
     imports: tuple[Annotated[str, checks.module_name], ...] | None = None
     cuda: bool = True
     editable: bool = False

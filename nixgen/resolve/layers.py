@@ -1,9 +1,9 @@
-"""Groups store paths into the direct builder's layers, so that a small change repacks little."""
+"""Groups store paths into layers, so that a small change repacks little."""
 
 import zlib
 
-from nixgen.lock.model import Layer, Packages, PythonPackage, image_prefixes
-from nixgen.manifest.model import Manifest
+from nixgen.lock.model import Layer, Packages, PythonPackage
+from nixgen.lock.roles import TRAITS, PrefixId, Role
 
 _LARGE_BYTES = 8_000_000
 _MOST_LARGE = 60
@@ -11,34 +11,24 @@ _MOST_LIBRARIES = 12
 _BUCKETS = 16
 
 
-def plan_layers(manifest: Manifest, packages: Packages) -> tuple[Layer, ...]:
+def plan_layers(packages: Packages) -> tuple[Layer, ...]:
     """What changes least comes first, as a runtime unpacks again all that follows a new layer."""
-    present = image_prefixes(manifest, packages)
-    groups = {
-        "glibc": ["glibc", "runtime"],
-        "base": ["base"],
-        "cuda-runtime": ["cuda-runtime"],
-        "cuda": ["cuda"],
-        "toolchain": ["toolchain", "c-compiler"],
-        "python": ["python", "wheel-libraries"],
-        "ssh": ["ssh"],
-    }
+    present = {prefix.id for prefix in packages.image_prefixes}
+    groups: dict[str, list[PrefixId]] = {}
+    for role, traits in TRAITS.items():
+        if traits.layer and PrefixId(role) in present:
+            groups.setdefault(traits.layer, []).append(PrefixId(role))
     layers = [
-        Layer(name=name, prefixes=members)
+        Layer(name=name, glibc=PrefixId(Role.RUNTIME) in group, prefixes=tuple(group))
         for name, group in groups.items()
-        if (members := tuple(prefix for prefix in group if prefix in (*present, "glibc")))
     ]
 
     # A library's own layer also holds the conda packages that it needs.
-    layers += [
-        Layer(
-            name=f"library-{name}",
-            prefixes=(library.prefix, *{f"depends-{library.prefix}"} & {*present}),
-        )
-        for name, library in list(packages.libraries.items())[:_MOST_LIBRARIES]
-    ]
+    for name, library in list(packages.libraries.items())[:_MOST_LIBRARIES]:
+        depends = tuple({PrefixId(Role.DEPENDS, library.as_owner)} & present)
+        layers.append(Layer(name=f"library-{name}", prefixes=depends, libraries=(name,)))
 
-    wheels = list(packages.python.packages.values()) if packages.python else []
+    wheels = list(packages.python_packages.values())
     large = sorted(filter(_is_large, wheels), key=lambda p: (p.wheel is None, -_size(p), p.name))
     alone = [package.name for package in large[:_MOST_LARGE]]
     layers += [Layer(name=f"python-{name}", python=(name,)) for name in alone]
@@ -51,8 +41,8 @@ def plan_layers(manifest: Manifest, packages: Packages) -> tuple[Layer, ...]:
                 package.name
             )
     layers += [Layer(name=f"wheels-{n:02}", python=tuple(buckets[n])) for n in sorted(buckets)]
-    if "tools" in present:
-        layers.append(Layer(name="tools", prefixes=("tools",)))
+    if PrefixId(Role.TOOLS) in present:
+        layers.append(Layer(name="tools", prefixes=(PrefixId(Role.TOOLS),)))
     return tuple(layers)
 
 

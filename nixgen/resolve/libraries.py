@@ -4,178 +4,191 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from attrs import Factory, define, evolve
+from attrs import evolve, frozen
 
-from nixgen.errors import InputError, Keys, Problems, refusal
+from nixgen.errors import InputError, Problems, refusal
 from nixgen.host import console
-from nixgen.lock.fingerprints import digest
-from nixgen.lock.model import Library, Packages, Source, closure
+from nixgen.lock.model import Library, Lock, Source, by_precedence, closure
+from nixgen.lock.roles import PrefixId, Role, library_owner
+from nixgen.manifest.canonical import as_document
 from nixgen.manifest.library_rules import links_by_library
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.project import Project
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.libraries.base import numbers
 from nixgen.recipes.tables import Built, LibraryTable
-from nixgen.resolve.conda.solver import Conda, locked
-from nixgen.resolve.sources.remote import Sources
+from nixgen.resolve.conda.prefixes import CondaPins
+from nixgen.resolve.conda.solver import as_locked
 from nixgen.resolve.sources.tables import Tables, blaming, inside, with_table
 from nixgen.resolve.toolkit import Toolkit
 from nixgen.stack import archs
-from nixgen.stack.cuda import Release
+from nixgen.stack.cuda import Release, supported
+
+Libraries = Mapping[str, Library]
 
 _NO_TREE = Path("/nonexistent")
 _VERSION_IN_A_NAME = re.compile(r"(?:^v?|[-_/]v?)(\d+(?:\.\d+)+)")
 
 
-def conda_names(library: str) -> tuple[str, ...]:
-    return library_recipe(library).conda_names or (library,)
-
-
-@define
-class LibraryResolver:
+@frozen(kw_only=True)
+class LibraryContext:
     manifest: Manifest
     tables: Tables
+    pins: CondaPins
     toolkit: Release | None
     torch_cuda: Release | None
-    previous: Mapping[str, Library]
-    updating: frozenset[str]
-    _locked: dict[str, Library] = Factory(dict)
+    previous: Lock | None
 
-    def resolve(self) -> dict[str, Library]:
-        problems = Problems()
-        for name, links in links_by_library(self.manifest).items():
-            # What depends on a refused library would only repeat the reason.
-            if all(link in self._locked for link in links):
-                with problems.gathering():
-                    self._locked[name] = self._library(name, [self._locked[n] for n in links])
-        problems.raise_any()
-        return self._locked
+    def kept(self, name: str) -> Library | None:
+        if self.previous is None or name in self.pins.updating:
+            return None
+        return self.previous.libraries.get(name)
 
-    def local_sources_hold(self) -> bool:
-        """Whether each library from a `path` still has its locked version and needs."""
 
-        def facts(library: Library) -> object:
-            return library.version, library.build.archs, library.build.build_packages
+def resolve_libraries(context: LibraryContext) -> dict[str, Library]:
+    problems = Problems()
+    locked: dict[str, Library] = {}
+    for name, links in links_by_library(context.manifest).items():
+        # What depends on a refused library would only repeat the reason.
+        if all(link in locked for link in links):
+            with problems.gathering(), blaming(context.manifest.keys_of(name)):
+                locked[name] = _resolve(name, links, locked, context)
+    problems.raise_any()
+    return {name: locked[name] for name in by_precedence(locked)}
 
-        for name, links in links_by_library(self.manifest).items():
-            table, keys = self.manifest.libraries[name], self.manifest.keys_of(name)
-            if table.path and not table.patches:
-                tree = self._empty_tree(name, [self.previous[link] for link in links])
-                with blaming(keys):
-                    now = self._from_source(table, tree, keys, None)
-                if facts(now) != facts(self.previous[name]):
-                    return False
-        return True
 
-    def _library(self, name: str, links: Sequence[Library]) -> Library:
-        table, keys = self.manifest.libraries[name], self.manifest.keys_of(name)
-        stack = [str(self.toolkit or self.torch_cuda), list(map(str, self._archs()))]
-        if self.manifest.cuda and self.manifest.cuda.archives:
-            stack.append(list(self.manifest.cuda.archives))
-        asked = digest(
-            [table.for_build, stack, [(link.name, link.version, link.conda) for link in links]]
-        )
-        kept = None if name in self.updating else self.previous.get(name)
-        # So that neither a newer recipe nor a new build on conda-forge changes it unasked.
-        if kept and kept.asked == asked and not (table.path or table.patches):
-            return kept
+def _resolve(
+    name: str, links: Sequence[str], locked: Libraries, context: LibraryContext
+) -> Library:
+    manifest, kept = context.manifest, context.kept(name)
+    table = manifest.libraries[name]
+    # So that neither a newer recipe nor a new build on conda-forge changes it unasked.
+    if kept and not (table.path or table.patches) and _is_asked_as_before(kept, locked, context):
+        return kept
 
-        tree = self._empty_tree(name, links)
-        with blaming(keys):
-            library = self._from_conda(table, tree, links) or self._from_source(
-                table, tree, keys, kept.source if kept else None
+    tree = Tree(
+        name=name,
+        version=table.version or "0",
+        folder=_NO_TREE,
+        commit=None,
+        platform=manifest.platform,
+        toolkit=context.toolkit,
+        archs=archs.merged(manifest.cuda.archs if manifest.cuda else ()),
+        libraries={link: locked[link].version for link in links},
+    )
+    # Without inputs, nothing says whether the table changed. A pinned source then stays pinned.
+    has_no_inputs = context.previous and context.previous.inputs is None
+    stays_compiled = has_no_inputs and kept and kept.source and kept.version == table.version
+    from_conda = None if stays_compiled else _from_conda(table, tree, locked, context)
+    return from_conda or _from_source(table, tree, context)
+
+
+def _is_asked_as_before(kept: Library, locked: Libraries, context: LibraryContext) -> bool:
+    """Whether its table, the toolkit, the archs and what it may link to are unchanged."""
+    manifest, previous = context.manifest, context.previous
+    if previous is None or previous.inputs is None:
+        return False
+    table, old_cuda = manifest.libraries[kept.name], previous.inputs.get("cuda", {})
+    new_cuda = as_document(manifest.cuda) if manifest.cuda else {}
+    links = {*library_recipe(kept.name).links_for(table), *table.mentioned, *kept.build.links}
+
+    def identities(libraries: Libraries) -> object:
+        present = (libraries[name] for name in sorted(links - {kept.name}) if name in libraries)
+        return [(library.name, library.version, library.conda) for library in present]
+
+    release = context.toolkit or context.torch_cuda
+    return (
+        previous.inputs.get("libraries", {}).get(kept.name) == as_document(table.for_build)
+        and (previous.cuda or previous.torch_cuda) == (release and str(release))
+        and ("cuda" in previous.inputs) == (manifest.cuda is not None)
+        and archs.merged(old_cuda.get("archs", ())) == archs.merged(new_cuda.get("archs", ()))
+        and old_cuda.get("archives") == new_cuda.get("archives")
+        and identities(previous.libraries) == identities(locked)
+    )
+
+
+def _from_conda(
+    table: LibraryTable, tree: Tree, locked: Libraries, context: LibraryContext
+) -> Library | None:
+    """None unless conda-forge has a build that is all that the table asks for."""
+    recipe, name = library_recipe(tree.name), tree.name
+    links = [locked[link] for link in tree.libraries]
+    changes_build = table.patches or table.pre_build or table.env or table.build_packages
+    if not table.version or table.from_source or changes_build or table.depends:
+        return None
+    specs = [f"{name}={table.version.partition('-')[0]}", *(link.conda or "" for link in links)]
+    specs += recipe.demands(table, tree).depends
+    if not all(specs):
+        return None
+    cuda = context.toolkit or supported(context.torch_cuda)
+    try:
+        with console.working(f"Looking for {tree} on conda-forge"):
+            records = context.tables.conda.solve(
+                dict.fromkeys([*specs, *([f"cuda-version={cuda}"] if cuda else [])], (name,)),
+                preferred=context.pins.of(PrefixId(Role.LIBRARY, library_owner(name))),
+                virtual=[("__cuda", str(cuda), "0")] if cuda else [],
             )
-        return evolve(library, asked=asked)
+    except InputError:
+        return None
 
-    def _empty_tree(self, name: str, links: Sequence[Library]) -> Tree:
-        return Tree(
-            name=name,
-            version=self.manifest.libraries[name].version or "0",
-            folder=_NO_TREE,
-            commit=None,
-            toolkit=self.toolkit,
-            archs=self._archs(),
-            libraries={link.name: link.version for link in links},
+    record = records[name]
+    needed = closure([name], {other: as_locked(found) for other, found in records.items()})
+    below = [
+        other
+        for other in locked.values()
+        if needed & {*(library_recipe(other.name).conda_names or [other.name])}
+    ]
+    if (
+        # Such a build is empty, and stands for a library that the host is to supply.
+        str(record.build).startswith("external")
+        or not recipe.conda_serves(table, context.toolkit is not None, record.constrains)
+        or not all(other.conda for other in below)
+        or not all(link in below for link in links)
+    ):
+        return None
+    tree = evolve(tree, version=".".join(map(str, numbers(str(record.version))[:3])))
+    plan = evolve(recipe.demands(table, tree), links=tuple(other.name for other in below))
+    return Library(name=name, version=tree.version, conda=f"{name}=={record.version}", build=plan)
+
+
+def _from_source(table: LibraryTable, tree: Tree, context: LibraryContext) -> Library:
+    recipe, name = library_recipe(tree.name), tree.name
+    keys, kept = context.manifest.keys_of(name), context.kept(name)
+    origin: Built | None = recipe.release(table.version) if table.version else table
+    if origin is None:
+        raise refusal(
+            inside(keys, "version"),
+            f"conda-forge has no build of {tree} as this table asks for it",
+            "Name its source with `url`, `git` or `path`.",
         )
-
-    def _archs(self) -> list[archs.Arch]:
-        return archs.merged(self.manifest.cuda.archs if self.manifest.cuda else ())
-
-    def _from_conda(
-        self, table: LibraryTable, tree: Tree, links: Sequence[Library]
-    ) -> Library | None:
-        recipe, name = library_recipe(tree.name), tree.name
-        changes_build = table.patches or table.pre_build or table.env or table.build_packages
-        if not table.version or table.from_source or changes_build or table.depends:
-            return None
-        version = table.version.partition("-")[0]
-        cuda = self.toolkit or self.torch_cuda
-        specs = [f"{name}={version}", *(link.conda or "" for link in links)]
-        specs += recipe.demands(table, tree).depends
-        if not all(specs):
-            return None
-        try:
-            with console.working(f"Looking for {tree} on conda-forge"):
-                records = self.tables.conda.solve(
-                    dict.fromkeys([*specs, *([f"cuda-version={cuda}"] if cuda else [])], (name,)),
-                    virtual=[("__cuda", str(cuda), "0")] if cuda else [],
-                )
-        except InputError:
-            return None
-
-        record = records[name]
-        held = closure([name], {other: locked(found) for other, found in records.items()})
-        below = [other for other in self._locked.values() if held & {*conda_names(other.name)}]
-        if (
-            # These only stand for a library that the host is to supply.
-            str(record.build).startswith("external")
-            or not recipe.conda_serves(table, self.toolkit is not None, record.constrains)
-            or not all(other.conda for other in below)
-            or not all(link in below for link in links)
-        ):
-            return None
-        tree = evolve(tree, version=".".join(map(str, numbers(str(record.version))[:3])))
-        plan = evolve(recipe.demands(table, tree), links=tuple(other.name for other in below))
-        spec = f"{name}=={record.version}"
-        return Library(name=name, version=tree.version, conda=spec, asked="", build=plan)
-
-    def _from_source(
-        self, table: LibraryTable, tree: Tree, keys: Keys, kept: Source | None
-    ) -> Library:
-        recipe, name = library_recipe(tree.name), tree.name
-        origin: Built | None = recipe.release(table.version) if table.version else table
-        if origin is None:
-            raise refusal(
-                inside(keys, "version"),
-                f"conda-forge has no build of {tree} as this table asks for it",
-                "Name its source with `url`, `git` or `path`.",
-            )
-        if table.version and len(numbers(table.version)) < 3:
-            cause = f"{tree} is built from source, which takes a whole version"
-            raise refusal(inside(keys, "version"), cause, f'Write one such as "{table.version}.1".')
-        source = self.tables.pin(
-            origin, recipe.upstream, keys, kept, "version" if table.version else None
+    if table.version and len(numbers(table.version)) < 3:
+        cause = f"{tree} is built from source, which takes a whole version"
+        raise refusal(inside(keys, "version"), cause, f'Write one such as "{table.version}.1".')
+    source = context.tables.pin(
+        origin,
+        recipe.upstream,
+        keys,
+        kept.source if kept else None,
+        "version" if table.version else None,
+    )
+    with context.tables.opened(table, source, keys) as folder:
+        tree = evolve(
+            tree, folder=folder / table.subdirectory, commit=source.commit if source else None
         )
-        with self.tables.opened(table, source, keys) as folder:
-            tree = evolve(
-                tree, folder=folder / table.subdirectory, commit=source.commit if source else None
-            )
-            if not tree.folder.is_dir():
-                cause = f"this source has no folder {table.subdirectory}"
-                raise refusal(inside(keys, "subdirectory"), cause, "Correct the path.")
-            tree = evolve(tree, version=recipe.version_in(tree) or _named_version(table, source))
-            plan, licensed = recipe.plan(table, tree), recipe.license_in(table, tree)
-        plan = evolve(plan, links=plan.links or tuple(tree.libraries))
-        return Library(
-            name=name,
-            version=tree.version,
-            license=licensed,
-            source=source,
-            subdirectory=None if table.subdirectory == "." else table.subdirectory,
-            asked="",
-            build=with_table(plan, table, tree.libraries),
-        )
+        if not tree.folder.is_dir():
+            cause = f"this source has no folder {table.subdirectory}"
+            raise refusal(inside(keys, "subdirectory"), cause, "Correct the path.")
+        tree = evolve(tree, version=recipe.version_in(tree) or _named_version(table, source))
+        plan, licensed = recipe.plan(table, tree), recipe.license_in(table, tree)
+    plan = evolve(plan, links=plan.links or tuple(tree.libraries))
+    return Library(
+        name=name,
+        version=tree.version,
+        license=licensed,
+        source=source,
+        subdirectory=None if table.subdirectory == "." else table.subdirectory,
+        build=with_table(plan, table, tree.libraries),
+    )
 
 
 def without_compiler(
@@ -192,17 +205,8 @@ def without_compiler(
 
 
 def _named_version(table: LibraryTable, source: Source | None) -> str:
-    """For a tree that does not state its own."""
+    """The version in the name of a tag or an archive, for a source that does not state one."""
     name = table.rev or (table.url or "").rpartition("/")[2]
     found = _VERSION_IN_A_NAME.search(name)
     commit = f"0+{source.commit[:8]}" if source and source.commit else "0"
     return table.version or (found[1] if found else commit)
-
-
-def local_libraries_hold(project: Project, lock: Packages) -> bool:
-    """For a lock that answers the manifest. Needs no network."""
-    sources = Sources(None, True, project.logins)
-    tables = Tables(project.root, sources, Conda(None, True, project.logins))
-    toolkit = Release.parse(lock.cuda) if lock.cuda else None
-    resolver = LibraryResolver(project.manifest, tables, toolkit, None, lock.libraries, frozenset())
-    return resolver.local_sources_hold()

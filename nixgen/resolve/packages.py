@@ -1,161 +1,164 @@
-"""Resolves everything that is installed: Python first, as torch may decide the CUDA toolkit."""
+"""Resolves everything that is installed, in stages. Each takes the results of those before it."""
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from nixgen.errors import InputError, Problem, Problems
 from nixgen.host import console
-from nixgen.lock.model import Library, Packages, PythonPackage, closure
+from nixgen.lock.model import Library, Lock, Packages, PythonPackage, closure
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
-from nixgen.resolve.conda.prefixes import Planner
+from nixgen.resolve.conda.prefixes import (
+    CondaPins,
+    second_copies,
+    solve_interpreter,
+    solve_prefixes,
+)
 from nixgen.resolve.conda.python_libraries import misplaced_libraries
 from nixgen.resolve.conda.solver import Conda, Records
-from nixgen.resolve.libraries import LibraryResolver, without_compiler
-from nixgen.resolve.python.indexes import Indexes
-from nixgen.resolve.python.resolver import PythonResolver, torch_in
-from nixgen.resolve.python.uv import Uv
+from nixgen.resolve.conda.wanted import Stack, listed_prefixes
+from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler
+from nixgen.resolve.python.stages import plan_builds, python_context, resolve_runtime
 from nixgen.resolve.sources.remote import Sources
 from nixgen.resolve.sources.tables import Tables
 from nixgen.resolve.toolkit import pin_toolkit
 from nixgen.stack import nccl as nccl_rules
 from nixgen.stack import torch as torch_rules
-from nixgen.stack.cuda import ALL_LIBRARIES, OLDEST, Release, has_compiler
+from nixgen.stack.cuda import OLDEST, Release, has_compiler
 from nixgen.stack.torch import Torch
 
 
 def resolve_packages(
-    project: Project, sources: Sources, previous: Packages | None, updating: frozenset[str]
+    project: Project,
+    sources: Sources,
+    previous: Lock | None,
+    updating: frozenset[str],
+    *,
+    on_disk: Lock | None,
 ) -> Packages:
-    manifest = project.manifest
-    conda = Conda(manifest.exclude_newer, sources.offline, sources.logins)
-    planner = Planner(conda, manifest, previous, updating)
-    problems = Problems()
-
+    """Keeps the pins of `previous`, but for `updating`. It is None where `on_disk` is renewed."""
+    manifest, problems = project.manifest, Problems()
+    conda = Conda(
+        manifest.exclude_newer, sources.offline, sources.logins, platform=manifest.platform
+    )
     tables = Tables(project.root, sources, conda)
+    pins = CondaPins(conda, previous.prefixes if previous else (), updating)
+
+    # After a failed stage the conda packages are still solved, to report their problems too.
     interpreter: Records = {}
-    python = torch = resolver = None
-    packages: dict[str, PythonPackage] = {}
-    release, toolkit = _release(manifest, None), None
+    stack = Stack(manifest=manifest)
     with problems.gathering():
         if manifest.python:
             with console.working("Solving Python"):
-                interpreter = planner.solve_interpreter()
-            resolver = _python_resolver(project, interpreter, tables, previous, updating)
-            packages = resolver.resolve()
-            torch = torch_in(packages, manifest)
-            release = _release(manifest, torch)
-            if misfits := list(_cuda_problems(manifest, release, torch)):
-                raise InputError(*misfits)
-        if manifest.cuda and release:
-            toolkit = pin_toolkit(release, manifest.cuda, sources, previous)
-
-        kept = previous.libraries if previous else {}
-        planner.libraries = LibraryResolver(
-            manifest, tables, release, _supported(torch), kept, updating
-        ).resolve()
-        if toolkit and not toolkit.has_compiler:
-            planner.libraries = without_compiler(planner.libraries, manifest, toolkit)
-        problems.found += _nccl_problems(planner.libraries.get("nccl"), torch, packages)
-        if resolver:
-            versions = {name: library.version for name, library in planner.libraries.items()}
-            python = resolver.with_builds(packages, toolkit, versions)
-            planner.extensions = python.extensions
-
-    for specs in planner.leaves().values():
+                interpreter = solve_interpreter(manifest, pins)
+        stack = _resolve_stack(project, interpreter, tables, pins, previous, on_disk)
+    for specs in listed_prefixes(stack).values():
         with problems.gathering():
             conda.check_each(specs)
     with problems.gathering(), console.working("Solving the toolchain and system packages"):
-        built: list[Library | PythonPackage] = [*planner.libraries.values(), *(python or ())]
-        sources_in_git = any(one.source and one.source.commit for one in built)
-        shared = planner.plan_shared(
-            interpreter,
-            toolkit,
-            torch_cuda=_supported(torch),
-            with_triton=bool(python and any("triton" in name for name in python.packages)),
-            with_git=sources_in_git or any(file.git for file in manifest.image.files.values()),
-        )
-        for prefix, specs in planner.leaves().items():
-            planner.plan_leaf(prefix, specs, shared)
-        problems.found += planner.second_copies()
-        before = previous.conda if previous else ()
-        problems.found += misplaced_libraries(
-            manifest, planner.prefixes, packages, offline=sources.offline, locked_before=before
-        )
+        prefixes = solve_prefixes(stack, interpreter, pins)
+        problems.found += second_copies(prefixes, stack)
+        if stack.python:
+            problems.found += misplaced_libraries(
+                manifest,
+                prefixes,
+                stack.python.packages,
+                offline=sources.offline,
+                locked_before=previous.conda if previous else (),
+            )
     problems.raise_any()
 
+    _warn_of_missing_plugin(stack)
+    return Packages(
+        exclude_newer=manifest.exclude_newer,
+        cuda=str(stack.toolkit.release) if stack.toolkit else None,
+        torch_cuda=str(stack.torch_cuda) if stack.torch_cuda else None,
+        prefixes=prefixes,
+        libraries=dict(stack.libraries),
+        python=stack.python,
+    )
+
+
+def _resolve_stack(
+    project: Project,
+    interpreter: Records,
+    tables: Tables,
+    pins: CondaPins,
+    previous: Lock | None,
+    on_disk: Lock | None,
+) -> Stack:
+    """Python first, as torch may decide the toolkit, which decides how all else is built."""
+    manifest, context, runtime = project.manifest, None, None
+    if manifest.python:
+        context = python_context(
+            project,
+            interpreter,
+            tables,
+            previous.python if previous else None,
+            pins.updating,
+            refresh_all=previous is None,
+            locked_versions=on_disk.python if on_disk else None,
+        )
+        runtime = resolve_runtime(context)
+    torch = runtime.torch if runtime else None
+    release = _toolkit_release(manifest, torch)
+
+    toolkit = None
+    if manifest.cuda and release:
+        toolkit = pin_toolkit(release, manifest.cuda, manifest.platform, tables.sources, previous)
+    stack = Stack(manifest=manifest, toolkit=toolkit, torch_cuda=torch.cuda if torch else None)
+
+    libraries = resolve_libraries(
+        LibraryContext(
+            manifest=manifest,
+            tables=tables,
+            pins=pins,
+            toolkit=release,
+            torch_cuda=stack.torch_cuda,
+            previous=previous,
+        )
+    )
+    if toolkit and not toolkit.has_compiler:
+        libraries = without_compiler(libraries, manifest, toolkit)
+    if not (context and runtime):
+        return evolve(stack, libraries=libraries)
+
+    problems = Problems()
+    problems.found += _nccl_problems(libraries.get("nccl"), torch, runtime.packages)
+    with problems.gathering():
+        versions = {name: library.version for name, library in libraries.items()}
+        python = plan_builds(context, runtime, toolkit, versions)
+    problems.raise_any()
     if release and torch and torch.cuda and torch.cuda != release:
         console.warn(
             f"the toolkit is CUDA {release}, but torch {torch.version} was built with {torch.cuda}"
             + "; leave cuda.version out to match it" * has_compiler(torch.cuda)
         )
-    has_nccl = "nccl" in planner.libraries or nccl_rules.wheels_among(packages)
-    if manifest.efa and has_nccl and "aws-ofi-nccl" not in planner.libraries:
-        console.warn(
-            f"EFA installer {manifest.efa.installer} has no plugin for NCCL, which will take"
-            " sockets. Add [aws-ofi-nccl]."
-        )
-    members = {package.key: package for prefix in planner.prefixes.values() for package in prefix}
-    return Packages(
-        exclude_newer=manifest.exclude_newer,
-        cuda=str(release) if release else None,
-        torch_cuda=str(torch.cuda) if torch and torch.cuda else None,
-        prefixes={
-            name: tuple(package.key for package in prefix)
-            for name, prefix in sorted(planner.prefixes.items())
-        },
-        conda=dict(sorted(members.items())),
-        cuda_archives=toolkit.archives(with_all_libraries=ALL_LIBRARIES in shared)
-        if toolkit
-        else {},
-        libraries=planner.libraries,
-        python=python,
-    )
+    return evolve(stack, libraries=libraries, python=python)
 
 
-def _python_resolver(
-    project: Project,
-    interpreter: Records,
-    tables: Tables,
-    previous: Packages | None,
-    updating: frozenset[str],
-) -> PythonResolver:
-    manifest, offline = project.manifest, tables.sources.offline
-    indexes = Indexes(project.requirements, project.logins)
-    indexes.refuse_the_users_others()
-    uv = Uv(
-        python=tables.conda.install(interpreter.values(), "Python") / "bin/python3",
-        indexes=indexes,
-        exclude_newer=manifest.exclude_newer,
-        offline=offline,
-        compiled=["torch", *manifest.extensions],
-        in_tables=[r for table in manifest.extensions.values() for r in table.dependencies or ()],
-        refresh=[] if offline else _refresh_options(previous, updating),
-    )
-    version = str(interpreter["python"].version)
-    return PythonResolver(
-        project, version, uv, tables, previous.python if previous else None, updating
-    )
-
-
-def _refresh_options(previous: Packages | None, updating: frozenset[str]) -> list[str]:
-    if previous is None:
-        return ["--refresh"]
-    names = updating & {package.name for package in previous.python or ()}
-    return [f"--refresh-package={name}" for name in sorted(names)]
-
-
-def _release(manifest: Manifest, torch: Torch | None) -> Release | None:
+def _toolkit_release(manifest: Manifest, torch: Torch | None) -> Release | None:
+    """The manifest's, or else torch's. Refuses one that torch or the archs do not fit."""
     if manifest.cuda is None:
         return None
+    release = torch.cuda if torch else None
     if manifest.cuda.version:
-        return Release.parse(manifest.cuda.version)
-    return torch.cuda if torch else None
+        release = Release.parse(manifest.cuda.version)
+    if problems := list(_cuda_problems(manifest, release, torch)):
+        raise InputError(*problems)
+    return release
 
 
-def _supported(torch: Torch | None) -> Release | None:
-    """The CUDA of this torch, if conda-forge's libraries can be chosen by it."""
-    return torch.cuda if torch and torch.cuda and torch.cuda >= OLDEST else None
+def _warn_of_missing_plugin(stack: Stack) -> None:
+    efa, wheels = stack.manifest.efa, stack.python.packages if stack.python else ()
+    has_nccl = "nccl" in stack.libraries or nccl_rules.wheels_among(wheels)
+    if efa and has_nccl and "aws-ofi-nccl" not in stack.libraries:
+        console.warn(
+            f"EFA installer {efa.installer} has no plugin for NCCL, which will take"
+            " sockets. Add [aws-ofi-nccl]."
+        )
 
 
 def _cuda_problems(

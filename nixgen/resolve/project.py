@@ -1,30 +1,36 @@
-"""Decides which parts of a lock must be resolved again, and puts the lock together."""
+"""Resolves the parts of a lock that are stale, and puts the lock together."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import attrs
+from attrs import evolve
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, Problems, refusal
-from nixgen.lock.fingerprints import fingerprints
-from nixgen.lock.local_sources import declarations_hold
-from nixgen.lock.model import FORMAT_VERSION, ImageLock, Lock, Packages, Source
+from nixgen.lock.inputs import inputs_of
+from nixgen.lock.model import ImageLock, Lock, Packages, Source, placed_in_image
+from nixgen.lock.staleness import Fix
 from nixgen.manifest.project import Project
 from nixgen.pins import pinned_bootstrap
 from nixgen.resolve.layers import plan_layers
-from nixgen.resolve.libraries import local_libraries_hold
+from nixgen.resolve.library_setup import plan_setup
 from nixgen.resolve.packages import resolve_packages
 from nixgen.resolve.packer import choose_builder
 from nixgen.resolve.sources.remote import Sources
-from nixgen.stack.platforms import DEFAULT_PLATFORM
 from nixgen.values.checks import suggestion
 
 
 def resolve_project(
-    project: Project, previous: Lock | None, update: Sequence[str] | None, *, offline: bool
+    project: Project,
+    previous: Lock | None,
+    fixes: Collection[Fix],
+    update: Sequence[str] | None,
+    *,
+    offline: bool,
 ) -> Lock:
+    """Keeps the pins of `previous`, except those named in `update`. An empty `update` is all."""
     manifest = project.manifest
-    updating = _names(update or (), previous)
+    updating = _names_to_update(update or (), previous)
     everything = update is not None and not update
     # Pins made as of another day are not what the manifest asks for.
     same_day = previous and previous.exclude_newer == manifest.exclude_newer
@@ -32,55 +38,51 @@ def resolve_project(
     sources = Sources(manifest.exclude_newer, offline, project.logins)
 
     problems = Problems()
-    with problems.gathering():
-        packages = _packages(project, sources, kept, updating)
+    packages: Packages | None = kept
+    must_resolve = kept is None or updating or Fix.RESOLVE in fixes
+    if must_resolve or Fix.PROBE in fixes:
+        with problems.gathering():
+            packages = resolve_packages(project, sources, kept, updating, on_disk=previous)
     files = _pin_files(project, sources, kept, updating, problems)
     problems.raise_any()
+    assert packages is not None
+    # If the sources still say what they said, newer recipes must change nothing.
+    if kept and not must_resolve and _declarations(packages) == _declarations(kept):
+        if kept.inputs is None:
+            return kept
+        packages = kept
 
+    packages = evolve(
+        packages, prefixes=placed_in_image(packages.prefixes, devel=manifest.image.devel)
+    )
     builder, nixpkgs = choose_builder(
         manifest, previous, update=everything or "nixpkgs" in updating, offline=offline
     )
-    layers = plan_layers(manifest, packages) if builder == "direct" else ()
     return Lock(
         **{field.name: getattr(packages, field.name) for field in attrs.fields(Packages)},
-        version=FORMAT_VERSION,
-        fingerprints=fingerprints(project),
+        inputs=inputs_of(project),
+        platform=manifest.platform,
         nixpkgs=nixpkgs,
-        image=ImageLock(builder=builder, layers=layers, files=files),
-        bootstrap=pinned_bootstrap(DEFAULT_PLATFORM),
+        image=ImageLock(
+            builder=builder,
+            layers=plan_layers(packages),
+            files=files,
+            setup=plan_setup(manifest, packages),
+        ),
+        bootstrap=pinned_bootstrap(manifest.platform),
     )
-
-
-def _packages(
-    project: Project, sources: Sources, kept: Lock | None, updating: frozenset[str]
-) -> Packages:
-    needs_git = any(file.git for file in project.manifest.image.files.values())
-    if (
-        kept is None
-        or updating
-        or kept.fingerprints.packages != fingerprints(project).packages
-        or not local_libraries_hold(project, kept)
-        or (needs_git and "git" not in kept.prefixes)
-    ):
-        return resolve_packages(project, sources, kept, updating)
-    probing = not sources.offline
-    if not kept.python or declarations_hold(project, kept.python.packages, probing=probing):
-        return kept
-    # Only the sources were in doubt. If they say what they said, newer recipes change nothing.
-    packages = resolve_packages(project, sources, kept, updating)
-    return kept if _declarations(packages) == _declarations(kept) else packages
 
 
 def _declarations(packages: Packages) -> list[object]:
     return [(p.pin, p.declared) for p in packages.python or () if p.declared]
 
 
-def _names(update: Sequence[str], previous: Lock | None) -> frozenset[str]:
+def _names_to_update(update: Sequence[str], previous: Lock | None) -> frozenset[str]:
     """Each name as conda and as Python spell it."""
     if previous is None:
         return frozenset()
     known = {
-        *(package.name for package in previous.conda.values()),
+        *(package.name for package in previous.conda),
         *(package.name for package in previous.python or ()),
         *previous.libraries,
         *previous.image.files,

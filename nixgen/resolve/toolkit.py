@@ -12,6 +12,7 @@ from nixgen.errors import Keys, Problems, refusal
 from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.lock.model import Packages, Source
+from nixgen.lock.roles import Role
 from nixgen.manifest.model import Cuda
 from nixgen.net.download import download
 from nixgen.overlays.steps.lib.step import BuildError
@@ -20,7 +21,7 @@ from nixgen.pins import pinned_debian_cuda
 from nixgen.resolve.sources.remote import Sources
 from nixgen.stack import Conflict, cuda
 from nixgen.stack.cuda import Release
-from nixgen.stack.platforms import DEFAULT_PLATFORM
+from nixgen.stack.platforms import Platform
 
 _COMPILER = "cuda-cudart-dev cuda-cuobjdump cuda-driver-dev cuda-nvcc-impl cuda-profiler-api"
 _NVCC = "bin/nvcc"
@@ -45,6 +46,7 @@ class _Archive:
 class Toolkit:
     release: Release
     table: Cuda
+    platform: Platform
     _archives: tuple[_Archive, ...]
 
     @property
@@ -75,18 +77,18 @@ class Toolkit:
             devel[f"cudnn={self.table.cudnn}"] = ("cuda", "cudnn")
         return runtime, devel
 
-    def archives(self, *, with_all_libraries: bool) -> dict[str, tuple[Source, ...]]:
-        """For each prefix that takes files from some, in the order in which they are unpacked."""
-        found: dict[str, list[Source]] = {"cuda": [], "cuda-runtime": []}
+    def archives(self, *, with_all_libraries: bool) -> dict[Role, tuple[Source, ...]]:
+        """The archives that each prefix takes files from, in the order of unpacking."""
+        found: dict[Role, list[Source]] = {Role.CUDA: [], Role.CUDA_RUNTIME: []}
         if self.release == cuda.ON_DEBIAN:
-            debian = pinned_debian_cuda(DEFAULT_PLATFORM)
-            found["cuda"] += () if self._has_own_compiler else debian["compiler"]
+            debian = pinned_debian_cuda(self.platform)
+            found[Role.CUDA] += () if self._has_own_compiler else debian["compiler"]
             for part in ("cudart", *self.table.libraries):
                 if not with_all_libraries or part in cuda.NOT_IN_ALL_LIBRARIES:
-                    found["cuda-runtime"] += debian.get(part, ())
+                    found[Role.CUDA_RUNTIME] += debian.get(part, ())
         for archive in self._archives:
             for prefix in {*map(prefix_of, archive.places)}:
-                found[prefix].append(archive.source)
+                found[Role(prefix)].append(archive.source)
         return {prefix: tuple(dict.fromkeys(files)) for prefix, files in found.items() if files}
 
     def without_compiler(self, what: str, other_way: str) -> Conflict:
@@ -100,10 +102,10 @@ class Toolkit:
 
 
 def pin_toolkit(
-    release: Release, table: Cuda, sources: Sources, previous: Packages | None
+    release: Release, table: Cuda, platform: Platform, sources: Sources, previous: Packages | None
 ) -> Toolkit:
-    before = previous.cuda_archives.values() if previous else ()
-    kept = {source.url: source for files in before for source in files}
+    before = previous.prefixes if previous else ()
+    kept = {archive.url: archive for prefix in before for archive in prefix.archives}
     problems, archives = Problems(), []
     for index, url in enumerate(table.archives):
         with problems.gathering():
@@ -115,16 +117,16 @@ def pin_toolkit(
     problems.raise_any()
     _refuse_half_a_compiler({place for archive in archives for place in archive.places}, release)
     if not archives:
-        _refuse_absent_libraries(table.libraries, release)
-    return Toolkit(release, table, tuple(archives))
+        _refuse_absent_libraries(table.libraries, release, platform)
+    return Toolkit(release, table, platform, tuple(archives))
 
 
-def _refuse_absent_libraries(asked: Collection[str], release: Release) -> None:
+def _refuse_absent_libraries(asked: Collection[str], release: Release, platform: Platform) -> None:
     if release >= cuda.FIRST_ON_CONDA_FORGE or set(asked) == set(cuda.LIBRARIES):
         return
     for library in cuda.NOT_IN_ALL_LIBRARIES:
         if library in asked and not (
-            release == cuda.ON_DEBIAN and library in pinned_debian_cuda(DEFAULT_PLATFORM)
+            release == cuda.ON_DEBIAN and library in pinned_debian_cuda(platform)
         ):
             raise refusal(
                 ("cuda", "libraries"),
@@ -146,7 +148,7 @@ def _refuse_half_a_compiler(places: set[str], release: Release) -> None:
 
 
 def _read(source: Source, sources: Sources, keys: Keys) -> _Archive:
-    """Through a cache, as going through a large one takes a minute."""
+    """Cached, as reading a large archive takes a minute."""
     known = cache_folder("cuda-archives") / f"{source.sha256}-{__version__}"
     if not known.exists():
         file = download(source.url, source.sha256, offline=sources.offline, logins=sources.logins)

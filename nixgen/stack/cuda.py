@@ -111,3 +111,8 @@ def gcc_conflict(gcc: int, toolkit: Release) -> Conflict | None:
         f"the nvcc of CUDA {toolkit} accepts GCC up to {newest}, not {gcc}",
         f'Write gcc = "{newest}" or leave it out' + (f", or use CUDA {later}." if later else "."),
     )
+
+
+def supported(release: Release | None) -> Release | None:
+    """None for one that is too old to choose conda-forge's builds by."""
+    return release if release and release >= OLDEST else None

@@ -173,12 +173,6 @@ def arch(text: str) -> str:
     return str(parsed)
 
 
-class Lowered(str):
-    """A conda spec whose name had capitals. Older locks have the fingerprint of `written`."""
-
-    written: str
-
-
 def conda_spec(text: str) -> str:
     # Importing rattler would be a fifth of the time of a lock that has nothing to do.
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", text):
@@ -195,9 +189,7 @@ def conda_spec(text: str) -> str:
         raise InvalidValueError(f"{text!r} is not a conda package: {error}", way_out) from None
     if parsed.channel or "/" in spec:
         raise InvalidValueError(f"{text!r} is not from conda-forge", way_out)
-    lowered = Lowered(re.sub(r"^[\w.-]+", lambda name: name[0].lower(), spec))
-    lowered.written = spec
-    return spec if lowered == spec else lowered
+    return re.sub(r"^[\w.-]+", lambda name: name[0].lower(), spec)
 
 
 def requirement(text: str) -> str:

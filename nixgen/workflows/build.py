@@ -72,7 +72,7 @@ class Flake:
     def _ready_for(self, target: str) -> Nix:
         """The builder, with all in its store that only the user can fetch."""
         nix = self.builder()
-        if sources := fetch.users_sources(self.project, self.lock):
+        if sources := fetch.users_sources(nix, self.project, self.lock):
             fetch.fetch_as_user(nix, self.pending(target), sources, self.project.logins)
         return nix
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nixgen.errors import Line, refusal
-from nixgen.lock.changes import pins_of, recompiled
+from nixgen.lock.changes import counterpart, has_other_settings, pins_of
 from nixgen.lock.file import FILE_NAME, read_lock
 from nixgen.lock.model import Lock
 from nixgen.oci.differences import Difference, differences, pin_differences
@@ -50,10 +50,11 @@ def _is_readable(path: Path) -> bool:
 
 def _of_locks(old: Lock, new: Lock) -> list[Difference]:
     found = pin_differences(pins_of(old), pins_of(new))
-    named = {difference.name for difference in found}
-    again = [name for name in recompiled(old, new) if name not in named]
-    found += [Difference(name, "built from other inputs") for name in again]
+    for built in new.compiled:
+        earlier = counterpart(built, old)
+        if earlier and has_other_settings(earlier, built):
+            found.append(Difference(built.name, "built with other settings"))
     if not found and old != new:
-        is_same_manifest = old.fingerprints == new.fingerprints
-        found.append(Difference("the lock" if is_same_manifest else "the manifest", "changed"))
+        has_other_inputs = None not in (old.inputs, new.inputs) and old.inputs != new.inputs
+        found.append(Difference("the manifest" if has_other_inputs else "the lock", "changed"))
     return found

@@ -8,25 +8,26 @@ from pathlib import Path
 from attrs import evolve
 
 from nixgen.errors import NixgenError
-from nixgen.flake.mirror_list import recorded_mirrors
 from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
 from nixgen.lock.model import Lock, Source
+from nixgen.lock.state import MIRRORS_FILE
 from nixgen.manifest.project import Project
 from nixgen.net import mirrors
 from nixgen.net.credentials import Logins
 from nixgen.net.download import AT_ONCE, download_to
-from nixgen.nix import Nix
+from nixgen.nix import Nix, last_json
 from nixgen.nix.derivations import Derivation
 from nixgen.nix.nar import nar_sha256
 from nixgen.overlays.steps.lib.step import BuildError
 from nixgen.resolve.sources.remote import Sources
 
 
-def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
-    """By hash, all but the files of a public registry."""
-    recorded = recorded_mirrors(project.root)
+def users_sources(nix: Nix, project: Project, lock: Lock) -> dict[str, Source]:
+    """The lock's sources by hash, except those that Nix gets from a public registry."""
+    listing = ("eval", "--json", "--file", str(project.root / MIRRORS_FILE))
+    recorded: dict[str, str] = last_json(nix.must(*listing))
     own = {
         name
         for name, base in recorded.items()
@@ -47,7 +48,7 @@ def users_sources(project: Project, lock: Lock) -> dict[str, Source]:
 def fetch_as_user(
     nix: Nix, fetches: Iterable[Derivation], sources: dict[str, Source], logins: Logins
 ) -> None:
-    """Gives the store the outputs of those of `fetches` that `sources` has."""
+    """Does the work of each of `fetches` whose hash is in `sources`, and adds it to the store."""
 
     one_at_a_time = threading.Lock()
 

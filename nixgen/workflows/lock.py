@@ -1,24 +1,25 @@
 """Keeps a project's manifest, lock and flake in step."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
 from nixgen.errors import NixgenError
-from nixgen.flake import mirror_list, staging, write
+from nixgen.flake import staging, write
 from nixgen.flake.local_record import record_of
 from nixgen.host.files import exclusive
 from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources
 from nixgen.lock.changes import describe_changes
-from nixgen.lock.fingerprints import fingerprints
 from nixgen.lock.model import Lock
+from nixgen.lock.staleness import Depth, Fix, why_stale
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.local.record import Declaration, Record, read_record
 from nixgen.manifest.project import Project
 from nixgen.pins import pinned_bootstrap
-from nixgen.resolve import resolve
-from nixgen.stack.platforms import DEFAULT_PLATFORM
+
+_WAY_OUT = "Run `nixgen lock`."
+_MOST_REASONS = 10
 
 
 def lock_project(project: Project, update: Sequence[str] | None, *, offline: bool) -> list[str]:
@@ -28,102 +29,93 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
         files = LocalFiles.for_image(project).with_newcomers()
         files.check_names()
         files.check_contents()
-        previous = lock_file.read_lock(project.root)
-        if previous and update is None and _needs_no_resolving(previous, project, offline=offline):
-            lock = previous
-        else:
-            if not offline:
-                from nixgen.flake.seed import prepare_seed
 
-                prepare_seed(pinned_bootstrap(DEFAULT_PLATFORM).seed, project.logins)
-            lock = resolve(project, previous, update, offline=offline)
-            # The bootstrap belongs to the builders, and changes only with something else.
-            if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
-                lock = previous
+        lock = previous = lock_file.lock_of(project)
+        depth = Depth.OFFLINE_LOCK if offline else Depth.LOCK
+        reasons = why_stale(project, previous, depth, with_flake=True) if previous else []
+        fixes = {reason.fix for reason in reasons}
+        if lock is None or update is not None or fixes & {Fix.IMAGE, Fix.PROBE, Fix.RESOLVE}:
+            lock = _resolve(project, previous, fixes, update, offline)
 
         staging.stage_newcomers(files)
         record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
-        # Left alone while all agrees, so that a newer nixgen changes no digest unasked.
+        # The flake is left alone while all agrees, so that a newer nixgen changes no digest unasked.
         if (
             lock == previous
             and update != ()
-            and (write.has_rule_for_local_files(project.root) or not _needs_the_rule(files, record))
-            and write.restore_project(project, lock, offline=offline)
+            and Fix.FLAKE not in fixes
+            and (write.filters_local_files(project.root) or not _needs_filter(files, record))
+            and (Fix.FILES not in fixes or write.restore_project(project, lock, offline=offline))
         ):
             write.refresh_project(project, lock, record)
-        else:
-            write.write_project(project, lock, record, offline=offline)
+            staging.stage_flake(files)
+            return []
+
+        from nixgen.workflows.forecast import forecast, snapshot
+
+        if lock.inputs is None:
+            lock = _resolve(project, previous, {Fix.RESOLVE}, update, offline)
+        before = snapshot(project.root, previous)
+        write.write_project(project, lock, record, offline=offline)
         staging.stage_flake(files)
-    return list(describe_changes(previous, lock))
+        return [*describe_changes(previous, lock), *forecast(project, before, lock)]
 
 
-def current_lock(project: Project, *, require_flake: bool) -> Lock:
-    """The project's lock; an error if it is missing or stale. Needs no network."""
-    way_out = "Run `nixgen lock`."
+def current_lock(project: Project, *, require_flake: bool, depth: Depth = Depth.BUILD) -> Lock:
+    """The project's lock, or an error that says why it is stale. Needs no network."""
     with project.locating():
-        lock = lock_file.read_lock(project.root)
+        lock = lock_file.lock_of(project)
         if lock is None:
-            raise NixgenError(f"there is no {lock_file.FILE_NAME}", way_out)
-        if not _answers(lock, project):
-            raise NixgenError("the lock is stale: the manifest or a requirement changed", way_out)
-    has_flake = require_flake or (project.root / "nix/builders").exists()
-    if has_flake and (outdated := write.outdated_files(project.root)):
-        raise NixgenError(f"the lock does not match {', '.join(outdated)}", way_out)
-    if has_flake and mirror_list.is_for_other_mirrors(project):
-        raise NixgenError(f"[mirrors] does not match {mirror_list.FILE_NAME}", way_out)
+            raise NixgenError(f"there is no {lock_file.FILE_NAME}", _WAY_OUT)
+        with_flake = require_flake or (project.root / write.BUILDERS).exists()
+        reasons = [reason.text for reason in why_stale(project, lock, depth, with_flake=with_flake)]
+    if more := len(reasons[_MOST_REASONS:]):
+        reasons[_MOST_REASONS:] = [f"and {more} more"]
+    if reasons:
+        separator = " " if len(reasons) == 1 else "\n"
+        raise NixgenError(separator.join(["the lock is stale:", *reasons]), _WAY_OUT)
     return lock
 
 
 def check_lock(project: Project) -> None:
-    """Also fails on what only a build could clear: an edit to a setup.py or a patch."""
-    lock = current_lock(project, require_flake=False)
-    if changed := local_sources.changed_since_lock(project, _packages(lock)):
-        cause = f"the lock is stale: {', '.join(changed)} changed, and may require something else"
-        raise NixgenError(cause, "Run `nixgen lock`.")
-    if not _libraries_hold(project, lock):
-        raise NixgenError("the lock is stale: a library's source changed", "Run `nixgen lock`.")
+    """Also fails on what only a build could clear, such as an edit to a setup.py or a patch."""
+    current_lock(project, require_flake=False, depth=Depth.CHECK)
 
 
-def _packages(lock: Lock) -> local_sources.Packages:
-    return lock.python.packages if lock.python else {}
+def _resolve(
+    project: Project,
+    previous: Lock | None,
+    fixes: Collection[Fix],
+    update: Sequence[str] | None,
+    offline: bool,
+) -> Lock:
+    from nixgen.flake.seed import prepare_seed
 
+    if not offline:
+        prepare_seed(pinned_bootstrap(project.manifest.platform).seed, project.logins)
 
-def _answers(lock: Lock, project: Project) -> bool:
-    spellings = (fingerprints(project, as_written=old) for old in (False, True))
-    return lock.fingerprints in spellings and local_sources.static_declarations_hold(
-        project, _packages(lock)
-    )
+    from nixgen.resolve.project import resolve_project
 
-
-def _needs_no_resolving(lock: Lock, project: Project, *, offline: bool) -> bool:
-    return (
-        _answers(lock, project)
-        and local_sources.declarations_hold(project, _packages(lock), probing=not offline)
-        and _libraries_hold(project, lock)
-    )
+    lock = resolve_project(project, previous, fixes, update, offline=offline)
+    # The bootstrap belongs to the builders, and changes only with something else.
+    if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
+        return previous
+    return lock
 
 
 def _declarations(
     project: Project, lock: Lock, previous: Lock | None, offline: bool
 ) -> dict[str, Declaration]:
-    """Without those that an offline lock took on trust."""
-    found = local_sources.declarations(project, _packages(lock))
+    """An offline lock that asked no build backend records nothing new, so a later one will ask."""
+    found = local_sources.declarations(project, lock.python_packages)
     known = read_record(project.root).get("declarations", {})
     is_trusted = offline and lock == previous
     return {name: one for name, one in found.items() if name in known or not is_trusted}
 
 
-def _needs_the_rule(files: LocalFiles, record: Record) -> bool:
+def _needs_filter(files: LocalFiles, record: Record) -> bool:
     """Whether builders that take all that Nix has copied would give a wrong image."""
     return any(map(record.get, ("repositories", "exported", "converted"))) or any(
         (one.ignored and not files.tree.repository) or any(p[:1] == "!" for p in one.named.exclude)
         for one in files.selections
     )
-
-
-def _libraries_hold(project: Project, lock: Lock) -> bool:
-    if not any(table.path for table in project.manifest.libraries.values()):
-        return True
-    from nixgen.resolve.libraries import local_libraries_hold
-
-    return local_libraries_hold(project, lock)

@@ -5,33 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, refusal
-from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source, image_prefixes
+from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source
+from nixgen.lock.roles import TRAITS
 from nixgen.manifest.project import Project
 from nixgen.stack import archs, cuda
 from nixgen.values.checks import suggestion
 
 Facts = dict[str, object]
 
-_PURPOSES = {
-    "base": "the usual small tools",
-    "c-compiler": "Triton's C compiler",
-    "cuda": "the CUDA toolkit",
-    "cuda-runtime": "the CUDA runtime",
-    "git": "fetching git sources",
-    "python": "Python",
-    "runtime": "the C and C++ run time",
-    "ssh": "ssh",
-    "toolchain": "the compilers",
-    "tools": "system.packages",
-    "wheel-libraries": "what wheels may expect of the system",
-}
-
 
 def stack_facts(project: Project, lock: Lock) -> Facts:
     manifest = project.manifest
-    packages = lock.python.packages if lock.python else {}
+    packages = lock.python_packages
     release = lock.cuda or lock.torch_cuda
-    held = {key for prefix in image_prefixes(manifest, lock) for key in lock.prefixes[prefix]}
+    in_image = {package for prefix in lock.image_prefixes for package in prefix.packages}
     wheels = sorted((p for p in packages.values() if _size(p)), key=_size, reverse=True)
     facts = {
         "image": manifest.reference,
@@ -39,15 +26,14 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "cuda": release,
         "least-driver": release and cuda.least_driver(cuda.Release.parse(release)),
         "archs": [str(arch) for arch in archs.merged(manifest.cuda.archs if manifest.cuda else ())],
-        "gcc": "toolchain" in lock.prefixes
-        and lock.conda_version("toolchain", "gcc_impl_linux-64"),
+        "gcc": lock.gcc_version,
         "python": lock.python and lock.python.version,
         "torch": "torch" in packages and packages["torch"].version,
         "libraries": {name: _described(library) for name, library in lock.libraries.items()},
         "compiled": {name: _described(p) for name, p in packages.items() if not p.wheel},
-        "packages": {"conda-forge": len(held), "python": len(packages)},
+        "packages": {"conda-forge": len(in_image), "python": len(packages)},
         "download-bytes": {
-            "conda-forge": sum(lock.conda[key].size for key in held),
+            "conda-forge": sum(package.size for package in in_image),
             "python": sum(map(_size, packages.values())),
         },
         "largest-bytes": {package.name: _size(package) for package in wheels[:5]},
@@ -60,7 +46,7 @@ def package_facts(project: Project, lock: Lock, name: str) -> list[Facts]:
     everything = [
         *_of_libraries(project, lock),
         *_of_python(project, lock),
-        *_of_conda(project, lock),
+        *_of_conda(lock),
     ]
     wanted = canonicalize_name(name)
     if found := [facts for facts in everything if canonicalize_name(str(facts["name"])) == wanted]:
@@ -82,7 +68,7 @@ def _of_libraries(project: Project, lock: Lock) -> Iterator[Facts]:
 
 
 def _of_python(project: Project, lock: Lock) -> Iterator[Facts]:
-    packages = lock.python.packages if lock.python else {}
+    packages = lock.python_packages
     asked = {"pip": "every Python environment"}
     for wanted in project.requirements.packages:
         asked[wanted.name] = (
@@ -100,23 +86,19 @@ def _of_python(project: Project, lock: Lock) -> Iterator[Facts]:
         yield _facts(one, "python", one.wheel or one.source, why)
 
 
-def _of_conda(project: Project, lock: Lock) -> Iterator[Facts]:
-    held = image_prefixes(project.manifest, lock)
-    reasons: dict[str, list[str]] = {key: [] for key in lock.conda}
-    for prefix, keys in lock.prefixes.items():
-        members = {lock.conda[key].name: lock.conda[key] for key in keys}
-        needed = {name for package in members.values() for name in package.depends}
-        purpose = _PURPOSES.get(prefix) or prefix.replace("native.", "").replace(
-            "-", " of ", prefix.startswith(("build-", "depends-"))
-        )
+def _of_conda(lock: Lock) -> Iterator[Facts]:
+    reasons: dict[CondaPackage, list[str]] = {package: [] for package in lock.conda}
+    for prefix in lock.prefixes:
+        members = {package.name: package for package in prefix.packages}
+        needed = {name for package in prefix.packages for name in package.depends}
+        purpose = TRAITS[prefix.role].purpose.format(prefix.owner and prefix.owner.name)
         chains = _chains({name: purpose for name in members if name not in needed}, members)
         for name, package in members.items():
-            reasons[package.key].append(
-                chains.get(name, purpose) + " (not in the image)" * (prefix not in held)
-            )
-    for key, one in lock.conda.items():
-        file = Source(url=one.url, sha256=one.sha256, size=one.size)
-        yield _facts(one, "conda-forge", file, reasons[key])
+            note = "" if prefix.in_image else " (not in the image)"
+            reasons[package].append(chains.get(name, purpose) + note)
+    for package, why in reasons.items():
+        file = Source(url=package.url, sha256=package.sha256, size=package.size)
+        yield _facts(package, "conda-forge", file, why)
 
 
 def _chains(

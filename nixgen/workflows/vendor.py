@@ -37,7 +37,7 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     nix, logins = flake.nix, flake.project.logins
     needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
-    sources = fetching.users_sources(flake.project, flake.lock)
+    sources = fetching.users_sources(nix, flake.project, flake.lock)
     fetching.fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
     if missing:
         targets = (f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing)

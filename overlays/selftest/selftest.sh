@@ -1,5 +1,5 @@
-# nixgen-selftest. The build puts the image's facts before this, each empty where it does not apply:
-# probe, cuda, targets, torch, nccl, plugin, libfabric, providers, openmpi.
+# nixgen-selftest. The build puts before this the image's facts (probe, cuda, targets, torch and nccl,
+# each empty where it does not apply), and the functions that `library_checks` lists.
 set -uo pipefail
 
 with_gpu=1 with_efa=1 failed=0
@@ -62,22 +62,6 @@ check_gpus() {
   done < <(tail -n +2 <<<"$output")
 }
 
-check_nccl() {
-  if ! ask "$probe" nccl; then
-    fail nccl "$last"
-  elif [[ $last != *" $nccl/"* ]]; then
-    fail nccl "the loader finds $last, not the pinned one in $nccl"
-  else
-    say ok nccl "$last"
-  fi
-  [[ $with_gpu ]] || return
-  if NCCL_DEBUG=WARN NCCL_DEBUG_FILE=/dev/stderr ask "$probe" allreduce; then
-    say ok allreduce "$(grep 'values are right' <<<"$output"), on one GPU"
-  else
-    fail allreduce "$last. Run \`NCCL_DEBUG=INFO $probe allreduce\` for more."
-  fi
-}
-
 # torch's own answer is the version that it was compiled with, so this asks the process.
 check_torch() {
   if ! ask "$torch" -W ignore -c '
@@ -99,53 +83,7 @@ print(torch.__version__, "loads", loaded or "no NCCL library")
   fi
 }
 
-check_libfabric() {
-  local provider missing=''
-  ask "$libfabric/bin/fi_info" -l
-  for provider in $providers; do
-    grep -qE "^(ofi_)?$provider:" <<<"$output" || missing+=" $provider"
-  done
-  [[ $missing ]] && fail libfabric "it lacks$missing: $last" || say ok libfabric "$providers"
-  [[ " $providers " == *" efa "* ]] || return
-  if [[ ! $with_efa ]]; then
-    say skip efa "no device is looked for"
-  elif ask "$libfabric/bin/fi_info" -p efa; then
-    say ok efa "$(grep -m1 -o 'domain: .*' <<<"$output")"
-  elif [[ $plugin ]]; then
-    fail efa "no device, so NCCL would take sockets. Pass in /dev/infiniband, or pass --no-efa."
-  else
-    say skip efa "no device"
-  fi
-}
-
-check_plugin() {
-  if ! ask "$probe" open libnccl-net.so; then
-    fail plugin "$last"
-  elif [[ $last != "$plugin/"* ]]; then
-    fail plugin "NCCL would load $last, not the pinned one in $plugin"
-  else
-    say ok plugin "$last"
-  fi
-}
-
-check_mpi() {
-  ask "$openmpi/bin/ompi_info" --parsable --all
-  local description
-  description="OpenMPI $(sed -n 's/^ompi:version:full://p' <<<"$output")"
-  grep -q 'mpi_built_with_cuda_support:value:true' <<<"$output" && description+=", CUDA-aware"
-  grep -q '^mca:mtl:ofi:' <<<"$output" && description+=", on libfabric"
-  if ask "$openmpi/bin/mpirun" --host localhost:2 --oversubscribe -n 2 echo started &&
-    (($(grep -c '^started$' <<<"$output") == 2)); then
-    say ok mpi "$description; mpirun starts two ranks"
-  else
-    fail mpi "$description; mpirun cannot start two ranks: $last"
-  fi
-}
-
 if [[ $cuda ]]; then check_gpus; else say skip driver "the image has no CUDA" && with_gpu=''; fi
-[[ $nccl && $probe ]] && check_nccl
+for check in "${library_checks[@]}"; do "$check"; done
 [[ $torch ]] && check_torch
-[[ $libfabric ]] && check_libfabric
-[[ $plugin ]] && check_plugin
-[[ $openmpi ]] && check_mpi
 exit $failed

@@ -1,11 +1,11 @@
-"""What of the image's environment also holds on the bare host."""
+"""The part of the image's environment that also applies on the bare host."""
 
 import re
 
 from packaging.utils import canonicalize_name
 
 from nixgen.flake.render.image_config import Parts, image_variables, with_prefixes
-from nixgen.flake.render.references import library, prefix
+from nixgen.flake.render.references import fixed_links
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, Text
@@ -19,13 +19,13 @@ _SHELL_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def host_variables(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Text]]:
-    """`variables` name the locked tools. `settings` are those that a caller may set otherwise."""
-    places = {"/usr/local/mpi": library("openmpi")} if "openmpi" in lock.libraries else {}
-    if lock.cuda:
-        places["/usr/local/cuda"] = prefix("cuda" if manifest.image.devel else "cuda-runtime")
-    # NCCL takes the same names from the environment as from /etc/nccl.conf.
-    config = manifest.nccl.config if manifest.nccl else {}
-    wanted = {name: with_prefixes(value, lock) for name, value in sorted(config.items())}
+    """`variables` point at the locked tools and always apply. `settings` yield to the caller's."""
+    places = fixed_links(lock)
+    wanted = {
+        name: with_prefixes(value, lock)
+        for setup in lock.image.setup.values()
+        for name, value in setup.host_variables.items()
+    }
 
     found: dict[str, dict[str, Text]] = {"variables": {}, "settings": {}}
     for name, in_image in (wanted | image_variables(manifest, lock)).items():
@@ -44,11 +44,13 @@ def editable_paths(manifest: Manifest) -> dict[str, str]:
 
 
 def _in_the_store(parts: Parts, places: dict[str, Code]) -> Parts:
+    """`parts` with each of the image's fixed `places` replaced by the store path behind it."""
+    any_place = "|".join(map(re.escape, places))
     found: list[str | Code] = []
     for part in parts:
         if isinstance(part, Code):
             found.append(part)
         else:
-            pieces = re.split(r"(/usr/local/(?:cuda|mpi))(?![^/:\s])", part)
+            pieces = re.split(rf"({any_place})(?![^/:\s])", part) if places else [part]
             found += [places.get(piece, piece) for piece in pieces]
     return tuple(found)

@@ -6,23 +6,24 @@ from collections.abc import Iterator
 
 from nixgen.errors import refusal
 from nixgen.flake.render.references import library, prefix
-from nixgen.lock.model import Lock, image_prefixes
+from nixgen.lock.model import Lock
+from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.skeleton import CA_BUNDLE
 from nixgen.nix.expression import Code, Text
-from nixgen.recipes.libraries import library_recipe
-from nixgen.recipes.libraries.base import Setting
 from nixgen.stack import archs
 from nixgen.stack.cuda import Release
+from nixgen.stack.platforms import Platform
 
 Parts = tuple[str | Code, ...]
 
 _OCI = "org.opencontainers.image."
 _MOST_REFERENCES = 200
 
-CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
-# Where runtimes put the driver. Some of them do not update the loader's cache.
-DRIVER_FOLDERS = ("/usr/local/nvidia/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib64")
+def driver_folders(platform: Platform) -> tuple[str, ...]:
+    """Where runtimes put the driver. Some of them do not update the loader's cache."""
+    return "/usr/local/nvidia/lib64", f"/usr/lib/{platform.multiarch}", "/usr/lib64"
 
 
 def _components(lock: Lock) -> dict[str, Parts]:
@@ -32,12 +33,14 @@ def _components(lock: Lock) -> dict[str, Parts]:
 
 
 def with_prefixes(text: str, lock: Lock) -> Parts:
+    """`text` with each `${name}` of a component replaced by its folder."""
     return _expanded("", {"": text}, _components(lock))
 
 
 def image_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
     env = _default_variables(manifest, lock)
-    for variables in (_library_variables(manifest, lock), manifest.image.env):
+    of_libraries = {n: v for setup in lock.image.setup.values() for n, v in setup.variables.items()}
+    for variables in (of_libraries, manifest.image.env):
         own = _components(lock) | env
         env |= {name: _expanded(name, variables, own) for name in variables}
     return dict(sorted(env.items()))
@@ -70,7 +73,7 @@ def image_annotations(manifest: Manifest) -> dict[str, str]:
 
 
 def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
-    present = image_prefixes(manifest, lock)
+    present = {prefix.role for prefix in lock.image_prefixes}
     # pip puts the scripts of what it installs later in the Python prefix.
     python: Parts = (Code("final.python"), "/bin:") if lock.python else ()
     env: dict[str, Parts] = {
@@ -79,7 +82,7 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
             *python,
             "/usr/sbin:/usr/bin",
         ),
-        "LD_LIBRARY_PATH": (":".join(DRIVER_FOLDERS),),
+        "LD_LIBRARY_PATH": (":".join(driver_folders(lock.platform)),),
         "LANG": ("C.UTF-8",),
         "SSL_CERT_FILE": (CA_BUNDLE,),
         "GIT_SSL_CAINFO": (CA_BUNDLE,),
@@ -93,28 +96,17 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
         env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
         if manifest.cuda.archs:
             env["TORCH_CUDA_ARCH_LIST"] = (archs.torch_list(archs.merged(manifest.cuda.archs)),)
-    if "c-compiler" in present or "toolchain" in present:
+    if present & {Role.C_COMPILER, Role.TOOLCHAIN}:
         env["CC"] = ("gcc",)
-    if "toolchain" in present:
+    if Role.TOOLCHAIN in present:
         env |= {"CXX": ("g++",), **_compiler_search_paths(lock)}
     return env
-
-
-def _library_variables(manifest: Manifest, lock: Lock) -> dict[str, str]:
-    chosen = archs.merged(manifest.cuda.archs) if manifest.cuda else None
-    variables = {"PDSH_RCMD_TYPE": "ssh"} if "pdsh" in lock.libraries else {}
-    for name, locked in lock.libraries.items():
-        setting = Setting(version=locked.version, from_conda=bool(locked.conda), archs=chosen)
-        variables |= library_recipe(name).variables(manifest.libraries[name], setting)
-    return variables
 
 
 def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
     """Lets code that is compiled in the image use the libraries that it holds."""
     roots: list[Parts] = [(library(name),) for name in lock.libraries]
-    roots += [
-        (prefix(name),) for name in lock.prefixes if name == "tools" or name.startswith("depends-")
-    ]
+    roots += [(prefix(p.id),) for p in lock.prefixes if p.role in (Role.DEPENDS, Role.TOOLS)]
     roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
     folders = {
         "C_INCLUDE_PATH": "/include",

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from nixgen.flake.render import references
-from nixgen.flake.render.image_config import CA_BUNDLE, DRIVER_FOLDERS, with_prefixes
+from nixgen.flake.render.image_config import driver_folders, with_prefixes
 from nixgen.lock.model import Lock
+from nixgen.lock.roles import Role
 from nixgen.manifest import skeleton
-from nixgen.manifest.canonical import canonical_text
+from nixgen.manifest.canonical import recorded_text
 from nixgen.manifest.local.named import copied_to
 from nixgen.manifest.local.patterns import Patterns
 from nixgen.manifest.model import Image, Manifest
-from nixgen.nix.expression import Code, Text
+from nixgen.nix.expression import Code, Text, to_nix
 
 Entry = dict[str, object]
 
@@ -20,9 +21,7 @@ _NAME_SERVICES = "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n
 
 
 def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
-    def inside(name: str, path: str) -> Text:
-        return Text((references.prefix(name), path))
-
+    glibc, base = Code("final.glibc"), references.prefix(Role.BASE)
     image = manifest.image
     links: dict[str, object] = {
         **{
@@ -30,30 +29,29 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
             for link, target in skeleton.LINKS.items()
         },
         "/usr/bin/sh": "bash",
-        "/usr/sbin/ldconfig": inside("glibc", "/bin/ldconfig"),
-        "/usr/lib/locale": inside("glibc", "/lib/locale"),
-        "/usr/lib64/gconv": inside("glibc", "/lib/gconv"),
-        "/usr/share/zoneinfo": inside("base", "/share/zoneinfo"),
-        CA_BUNDLE: inside("base", "/ssl/cacert.pem"),
+        "/usr/sbin/ldconfig": Text((glibc, "/bin/ldconfig")),
+        "/usr/lib/locale": Text((glibc, "/lib/locale")),
+        "/usr/lib64/gconv": Text((glibc, "/lib/gconv")),
+        "/usr/share/zoneinfo": Text((base, "/share/zoneinfo")),
+        skeleton.CA_BUNDLE: Text((base, "/ssl/cacert.pem")),
+        **references.fixed_links(lock),
     }
-    if lock.cuda:
-        links["/usr/local/cuda"] = references.prefix("cuda" if image.devel else "cuda-runtime")
-    if "openmpi" in lock.libraries:
-        links["/usr/local/mpi"] = references.library("openmpi")
     # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
     texts: dict[str, object] = {
         **_accounts(image),
         "/etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n",
-        "/etc/ld.so.conf.d/nvidia-driver.conf": "".join(f"{f}\n" for f in DRIVER_FOLDERS),
+        "/etc/ld.so.conf.d/nvidia-driver.conf": "".join(
+            f"{f}\n" for f in driver_folders(lock.platform)
+        ),
         "/etc/nsswitch.conf": _NAME_SERVICES,
         "/etc/os-release": 'NAME="nixgen"\nID=nixgen\nPRETTY_NAME="nixgen"\n',
         "/etc/protocols": _PROTOCOLS,
     }
-    if manifest.nccl and manifest.nccl.config:
-        lines = (f"{name}={value}\n" for name, value in sorted(manifest.nccl.config.items()))
-        texts["/etc/nccl.conf"] = Text(with_prefixes("".join(lines), lock))
+    for setup in lock.image.setup.values():
+        texts |= {at: Text(with_prefixes(text, lock)) for at, text in setup.config_files.items()}
+    folders = skeleton.folders_of(lock.platform)
     return [
-        *(_folder(place, image) for place in skeleton.FOLDERS | _own_folders(image)),
+        *(_folder(place, manifest) for place in (*folders, *_own_folders(image))),
         *({"at": place, "link": target} for place, target in links.items()),
         *({"at": place, "text": text} for place, text in texts.items()),
     ]
@@ -71,11 +69,11 @@ def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     closed = {
         p for p in parents if any(PurePosixPath(p).is_relative_to(c) for c in skeleton.CLOSED)
     }
-    implied = [_folder(place, image) | {"implied": True} for place in sorted(parents - closed)]
+    implied = [_folder(place, manifest) | {"implied": True} for place in sorted(parents - closed)]
     # A tree that is copied onto one of the image's own folders does not take it over.
     own = {*skeleton.FOLDERS, *_own_folders(image), image.workdir}
     kept = [
-        _folder(place, image)
+        _folder(place, manifest)
         for place, entry in entries.items()
         if place in own and "source" in entry and not {"mode", "uid"} & entry.keys()
     ]
@@ -104,7 +102,7 @@ def _user_entry(place: str, manifest: Manifest, lock: Lock) -> Entry:
 
 
 def _as_regexes(exclude: Sequence[str]) -> list[Entry]:
-    """For a fetched tree, which only a build step sees. Those have no library for the syntax."""
+    """A fetched tree is filtered by a build step, which has no library to read the patterns."""
     return [
         {
             "regex": pattern.regex.pattern,
@@ -116,15 +114,13 @@ def _as_regexes(exclude: Sequence[str]) -> list[Entry]:
     ]
 
 
-def _own_folders(image: Image) -> dict[str, str]:
+def _own_folders(image: Image) -> list[str]:
     """The folders that belong to the image's user."""
-    if image.user is None:
-        return {}
-    return {f"/home/{image.user.name}": "755"}
+    return [f"/home/{image.user.name}"] if image.user else []
 
 
-def _folder(place: str, image: Image) -> Entry:
-    mode = skeleton.FOLDERS.get(place, "755")
+def _folder(place: str, manifest: Manifest) -> Entry:
+    image, mode = manifest.image, skeleton.folders_of(manifest.platform).get(place, "755")
     is_workdir = place == image.workdir and place not in skeleton.FOLDERS
     in_home = any(PurePosixPath(place).is_relative_to(home) for home in _own_folders(image))
     return {
@@ -153,11 +149,12 @@ def _accounts(image: Image) -> dict[str, str]:
 
 def record_entries(manifest: Manifest) -> list[Entry]:
     """What the image was built from, for `nixgen diff` and for whoever finds it years later."""
+    lock_text = Code(f"final.lockRecord {to_nix({'withNixpkgs': manifest.builds_with_nixpkgs})}")
     folders: list[Entry] = [
         {"at": str(f)} for f in PurePosixPath(skeleton.RECORD, "-").parents[:-1]
     ]
     return [
         *folders,
-        {"at": f"{skeleton.RECORD}/nixgen.lock", "text": Code("final.lockText")},
-        {"at": f"{skeleton.RECORD}/nixgen.toml", "text": canonical_text(manifest)},
+        {"at": f"{skeleton.RECORD}/nixgen.lock", "text": lock_text},
+        {"at": f"{skeleton.RECORD}/nixgen.toml", "text": recorded_text(manifest)},
     ]

@@ -6,6 +6,7 @@ from nixgen.flake.render.image_config import Parts, image_variables
 from nixgen.flake.render.image_root import Entry
 from nixgen.flake.render.references import prefix
 from nixgen.lock.model import Lock
+from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, Text
 
@@ -55,7 +56,7 @@ fi
 
 def ssh_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     image = manifest.image
-    if "ssh" not in lock.prefixes:
+    if not lock.prefix(Role.SSH):
         return []
     port = image.ssh_port
     client = _CLIENT + _PEERS_PORT.format(port=port) * (image.ssh.enable and port != 22)
@@ -88,7 +89,7 @@ def _starter(manifest: Manifest, lock: Lock) -> Text:
         parts += ["  '\"", *_quoted((f"{name}=", *value)), "\"'\n"]
     parts += [
         ")\nexec ",
-        prefix("ssh"),
+        prefix(Role.SSH),
         '/bin/sshd "${keys[@]}" -o "SetEnv ${variables[*]}" "$@"\n',
     ]
     return Text(tuple(parts))

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
+    Installed,
     LibraryPlan,
     LibraryRecipe,
     Report,
-    Setting,
     add_container_of,
     autotools,
     autotools_packages,
@@ -33,9 +33,20 @@ _UNRELEASED = (999,)
 # The GPUs of p4 and p5. On other instances, asking for RDMA aborts the job.
 _WITH_RDMA = {(8, 0), (9, 0)}
 
+_SELFTEST = """\
+if ! ask "$probe" open libnccl-net.so; then
+  fail plugin "$last"
+elif [[ $last != "${aws-ofi-nccl}/"* ]]; then
+  fail plugin "NCCL would load $last, not the pinned one in ${aws-ofi-nccl}"
+else
+  say ok plugin "$last"
+fi
+"""
+
 
 class AwsOfiNccl(LibraryRecipe):
     name = "aws-ofi-nccl"
+    table = Configured
     upstream = "https://github.com/aws/aws-ofi-nccl"
     license = "Apache-2.0"
     links = ("libfabric", "nccl")
@@ -99,13 +110,16 @@ class AwsOfiNccl(LibraryRecipe):
             reports=(interface,),
         )
 
-    def variables(self, table: Configured, setting: Setting) -> Mapping[str, str]:
-        release = _release(setting.version)
+    def variables(self, table: Configured, installed: Installed) -> Mapping[str, str]:
+        release = _release(installed.version)
         found = {"FI_PROVIDER": "efa", "NCCL_PROTO": "simple"} if release < (1, 6) else {}
-        gpus = {(arch.major, arch.minor) for arch in setting.archs or ()}
+        gpus = {(arch.major, arch.minor) for arch in installed.archs or ()}
         if release < (1, 7) and gpus and gpus <= _WITH_RDMA:
             found["FI_EFA_USE_DEVICE_RDMA"] = "1"
         return found
+
+    def selftest(self, table: Configured, installed: Installed) -> str:
+        return _SELFTEST
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -1,14 +1,14 @@
-"""What a library's recipe is."""
+"""The base class of library recipes, and helpers for their build scripts."""
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from attrs import frozen
 
 from nixgen.recipes.base import Plan, Tree, UnfitError
-from nixgen.recipes.tables import Built
+from nixgen.recipes.tables import Built, LibraryTable
 from nixgen.stack import Conflict
 from nixgen.stack.archs import Arch
 
@@ -39,28 +39,40 @@ class LibraryPlan(Plan):
 
 
 @frozen(kw_only=True)
-class Setting:
-    """What a library finds around it in the image."""
+class Installed:
+    """A library as the image has it."""
 
     version: str
     from_conda: bool
     archs: Sequence[Arch] | None
-    """None without a toolkit."""
+    """The GPUs that the image is for. None if it has no CUDA toolkit."""
+    beside: Collection[str]
+    """The names of the image's other libraries."""
 
 
 class LibraryRecipe:
-    """Each method takes the library's own kind of table."""
+    """All that nixgen knows about one library. Methods take a table of the recipe's own class.
+
+    In scripts, variables and files, `${name}` stands for the folder of the library `name`.
+    """
 
     name: ClassVar[str | None] = None
+    table: ClassVar[type[LibraryTable] | None] = None
+    """The class of the manifest's `[name]` table. With None, it is written `[native.name]`."""
     upstream: ClassVar[str | None] = None
     """The repository that `rev` alone refers to."""
     license: ClassVar[str | None] = None
     links: ClassVar[tuple[str, ...]] = ()
-    """What it is built against, where the manifest has it."""
+    """The libraries that it is built against, if the manifest has them."""
     requires: ClassVar[tuple[str, ...]] = ()
     """Tables without which it cannot be built."""
     conda_names: ClassVar[tuple[str, ...]] = ()
-    """The conda packages that hold a copy of it."""
+    """The conda packages that contain a copy of it."""
+    linked_at: ClassVar[str | None] = None
+    """A fixed path in the image that links to its folder."""
+    needs_ssh: ClassVar[bool] = False
+    has_settings_for_wheels: ClassVar[bool] = False
+    """Whether its table may name no source, and only set up the copy that a wheel brings."""
 
     def release(self, version: str) -> Built | None:
         """Where upstream has the source of `version`."""
@@ -80,16 +92,32 @@ class LibraryRecipe:
         return False
 
     def demands(self, table: Any, tree: Tree) -> LibraryPlan:
-        """What must hold of any build of it. `tree` is empty for conda-forge's."""
+        """What any build of it must have. For conda-forge's build, `tree` has no files."""
         return LibraryPlan()
 
     def plan(self, table: Any, tree: Tree) -> LibraryPlan:
-        """Adds to `demands` how its source is built."""
+        """How its source is built, on top of `demands`."""
         raise NotImplementedError
 
-    def variables(self, table: Any, setting: Setting) -> Mapping[str, str]:
-        """For the image's environment. `${name}` stands for a component's prefix."""
+    def variables(self, table: Any, installed: Installed) -> Mapping[str, str]:
+        """For the image's environment."""
         return {}
+
+    def config_files(self, table: Any) -> Mapping[str, str]:
+        """The text of each file that it adds to the image, by path."""
+        return {}
+
+    def host_variables(self, table: Any) -> Mapping[str, str]:
+        """What stands in for `config_files` in `nixgen run`, which cannot write to /etc."""
+        return {}
+
+    def selftest(self, table: Any, installed: Installed) -> str:
+        """The body of a shell function for nixgen-selftest, whose script has the helpers."""
+        return ""
+
+    def replaced_wheels(self, packages: Iterable[str]) -> Sequence[str]:
+        """Those of the Python `packages` that hold a copy of it, which must not be loaded too."""
+        return ()
 
 
 def numbers(version: str) -> tuple[int, ...]:

@@ -1,13 +1,16 @@
 """libfabric, with the chosen providers and no other."""
 
 import re
+import shlex
 from collections.abc import Sequence
+from typing import Annotated
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
+    Installed,
     LibraryPlan,
     LibraryRecipe,
     Report,
@@ -16,8 +19,9 @@ from nixgen.recipes.libraries.base import (
     joined_version,
     numbers,
 )
-from nixgen.recipes.tables import Built, Libfabric
+from nixgen.recipes.tables import Built, Configured
 from nixgen.stack import Conflict
+from nixgen.values import checks
 from nixgen.values.checks import suggestion
 
 _IN_CONDAS_BUILD = {"efa", "rxd", "rxm", "shm", "sockets", "tcp", "udp", "verbs"}
@@ -29,9 +33,37 @@ _RUN_TIME_NAMES = """\
 sed -i 's/"libcuda.so"/"libcuda.so.1"/; s/"libcudart.so"/"libcudart.so.{}"/' src/hmem_cuda.c
 """
 
+_SELFTEST = """\
+missing=''
+ask "${libfabric}/bin/fi_info" -l
+for provider in $providers; do
+  grep -qE "^(ofi_)?$provider:" <<<"$output" || missing+=" $provider"
+done
+[[ $missing ]] && fail libfabric "it lacks$missing: $last" || say ok libfabric "$providers"
+"""
+_EFA_SELFTEST = """\
+if [[ ! $with_efa ]]; then
+  say skip efa "no device is looked for"
+elif ask "${libfabric}/bin/fi_info" -p efa; then
+  say ok efa "$(grep -m1 -o 'domain: .*' <<<"$output")"
+else
+  %s
+fi
+"""
+_NO_DEVICE = 'say skip efa "no device"'
+_NO_DEVICE_FOR_NCCL = (
+    'fail efa "no device, so NCCL would take sockets. Pass in /dev/infiniband, or pass --no-efa."'
+)
+
+
+@frozen
+class Libfabric(Configured):
+    providers: tuple[Annotated[str, checks.provider], ...] = ("efa", "tcp", "shm")
+
 
 class LibfabricRecipe(LibraryRecipe):
     name = "libfabric"
+    table = Libfabric
     upstream = "https://github.com/ofiwg/libfabric"
     license = "BSD-2-Clause OR GPL-2.0-only"
     conda_names = ("libfabric", "libfabric1")
@@ -94,3 +126,10 @@ class LibfabricRecipe(LibraryRecipe):
             build_packages=plan.build_packages + tree.nvml_headers * ("nvml.h" in cuda_source),
             reports=(*plan.reports, Report("CUDA support", opened, "^libcudart")),
         )
+
+    def selftest(self, table: Libfabric, installed: Installed) -> str:
+        script = f"providers={shlex.quote(' '.join(table.providers))}\n{_SELFTEST}"
+        if "efa" not in table.providers:
+            return script
+        has_plugin = "aws-ofi-nccl" in installed.beside
+        return script + _EFA_SELFTEST % (_NO_DEVICE_FOR_NCCL if has_plugin else _NO_DEVICE)

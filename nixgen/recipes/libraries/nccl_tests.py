@@ -1,9 +1,17 @@
 """NVIDIA's nccl-tests, for several nodes where the manifest has MPI."""
 
+from attrs import frozen
+
 from nixgen.recipes.base import Tree
-from nixgen.recipes.libraries.base import LibraryPlan, LibraryRecipe, make, required_archs
-from nixgen.recipes.tables import NcclTests
+from nixgen.recipes.libraries.base import (
+    LibraryPlan,
+    LibraryRecipe,
+    make,
+    required_archs,
+)
+from nixgen.recipes.tables import LibraryTable
 from nixgen.stack import archs
+from nixgen.values.kinds import Words
 
 # Its Makefile has no install target.
 _INSTALL = """\
@@ -12,8 +20,14 @@ find build -name '*.so' -exec install -D -t "$out/lib" {} +
 """
 
 
+@frozen
+class NcclTests(LibraryTable):
+    make_flags: Words = ()
+
+
 class NcclTestsRecipe(LibraryRecipe):
     name = "nccl-tests"
+    table = NcclTests
     upstream = "https://github.com/NVIDIA/nccl-tests"
     license = "BSD-3-Clause"
     links = ("nccl", "openmpi")

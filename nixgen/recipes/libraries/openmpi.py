@@ -1,24 +1,26 @@
 """OpenMPI 4 and 5: CUDA-aware, on the manifest's libfabric, with PMIx."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
-from attrs import evolve
+from attrs import Factory, evolve, frozen
 
 from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries.base import (
     OLDER_C,
+    Installed,
     LibraryPlan,
     LibraryRecipe,
     Report,
-    Setting,
     add_container_of,
     autotools,
     autotools_packages,
     joined_version,
     numbers,
 )
-from nixgen.recipes.tables import Built, OpenMpi
+from nixgen.recipes.tables import Built, Configured
 from nixgen.stack import Conflict
+from nixgen.values.kinds import Settings
 
 _INFO = "ompi_info --parsable --all"
 _DEPENDS = "${depends}"
@@ -40,13 +42,40 @@ _FOR_5 = ("--with-pmix=internal", "--with-prrte=internal", "--disable-sphinx")
 # These link to the driver, so as parts of libmpi they would keep it from loading without a GPU.
 _CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcache-rgpusm"
 
+_SELFTEST = """\
+ask "${openmpi}/bin/ompi_info" --parsable --all
+description="OpenMPI $(sed -n 's/^ompi:version:full://p' <<<"$output")"
+grep -q 'mpi_built_with_cuda_support:value:true' <<<"$output" && description+=", CUDA-aware"
+grep -q '^mca:mtl:ofi:' <<<"$output" && description+=", on libfabric"
+if ask "${openmpi}/bin/mpirun" --host localhost:2 --oversubscribe -n 2 echo started &&
+  (($(grep -c '^started$' <<<"$output") == 2)); then
+  say ok mpi "$description; mpirun starts two ranks"
+else
+  fail mpi "$description; mpirun cannot start two ranks: $last"
+fi
+"""
+
+
+@frozen
+class OpenMpi(Configured):
+    mca: Settings = Factory(dict)
+    libfabric: bool = True
+
+    @property
+    def for_build(self) -> Self:
+        return evolve(self, mca={})
+
 
 class OpenMpiRecipe(LibraryRecipe):
     name = "openmpi"
+    table = OpenMpi
     upstream = "https://github.com/open-mpi/ompi"
     license = "BSD-3-Clause-Open-MPI"
     links = ("libfabric",)
     conda_names = ("openmpi",)
+    linked_at = "/usr/local/mpi"
+    # mpirun looks for ssh even when it starts ranks on one host.
+    needs_ssh = True
 
     def release(self, version: str) -> Built:
         series = "v{}.{}".format(*numbers(version), 0)
@@ -94,9 +123,9 @@ class OpenMpiRecipe(LibraryRecipe):
             build_packages=("perl", *generators, *(("flex",) if generators else ())),
         )
 
-    def variables(self, table: OpenMpi, setting: Setting) -> Mapping[str, str]:
+    def variables(self, table: OpenMpi, installed: Installed) -> Mapping[str, str]:
         # conda-forge's build has CUDA support, but turns it off.
-        with_cuda = setting.from_conda and setting.archs is not None
+        with_cuda = installed.from_conda and installed.archs is not None
         parameters = ({"opal_cuda_support": "1"} if with_cuda else {}) | table.mca
         return {
             "MPI_HOME": "/usr/local/mpi",
@@ -104,3 +133,6 @@ class OpenMpiRecipe(LibraryRecipe):
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             **{f"OMPI_MCA_{name}": value for name, value in parameters.items()},
         }
+
+    def selftest(self, table: OpenMpi, installed: Installed) -> str:
+        return _SELFTEST

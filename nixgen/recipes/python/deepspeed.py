@@ -26,7 +26,7 @@ _HOST_OPS = re.compile("cpu_.*|reflow_.*|async_io|pin_memory|utils")
 # DeepSpeed picks its SIMD code by asking py-cpuinfo about the machine that builds it.
 _PIN_CPU = """\
 mkdir "$TMPDIR/pinned-cpu"
-echo 'def get_cpu_info(): return {{"arch": "X86_64", "flags": {flags}}}' \\
+echo 'def get_cpu_info(): return {{"arch": "{arch}", "flags": {flags}}}' \\
   >"$TMPDIR/pinned-cpu/cpuinfo.py"
 """
 
@@ -76,7 +76,10 @@ class DeepSpeed(Recipe):
         return evolve(
             build,
             env=env,
-            pre_build=_PIN_CPU.format(flags='["avx512f"]' if _AVX512 in features else '["avx2"]'),
+            pre_build=_PIN_CPU.format(
+                arch=subject.platform.machine.upper(),
+                flags='["avx512f"]' if _AVX512 in features else '["avx2"]',
+            ),
             depends=("libaio",) if {"async_io", "gds"} & {*chosen} else (),
             kernels=not all(map(_HOST_OPS.fullmatch, chosen)),
             imports=("deepspeed",),

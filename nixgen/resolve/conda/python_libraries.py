@@ -14,7 +14,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Keys, Problem
-from nixgen.lock.model import CondaPackage
+from nixgen.lock.model import CondaPackage, Prefix
+from nixgen.lock.roles import PrefixId, Role, library_owner, python_owner
 from nixgen.manifest.model import Manifest
 from nixgen.net.download import download
 from nixgen.resolve.conda.solver import name_of
@@ -33,7 +34,7 @@ class _Listed:
 
     keys: Keys
     spec: str
-    prefix: str
+    prefix: PrefixId
     belongs_in: str
     importable: Collection[str]
 
@@ -46,17 +47,17 @@ class _Contents:
 
 def misplaced_libraries(
     manifest: Manifest,
-    prefixes: Mapping[str, Sequence[CondaPackage]],
+    prefixes: Sequence[Prefix],
     python_packages: Collection[str],
     *,
     offline: bool,
-    locked_before: Collection[str],
+    locked_before: Collection[CondaPackage],
 ) -> Iterator[Problem]:
-    """One that Python has too passes: its conda copy then serves a tool with its own Python."""
+    """Allows one that is also among `python_packages`: the conda copy is then for a tool."""
     for listed in _listed(manifest, python_packages) if manifest.python else ():
-        members = {package.name: package for package in prefixes.get(listed.prefix, ())}
+        members = {p.name: p for one in prefixes if one.id == listed.prefix for p in one.packages}
         package = members.get(name_of(listed.spec))
-        if package is None or "python" not in members or (offline and package.key in locked_before):
+        if package is None or "python" not in members or (offline and package in locked_before):
             continue
         name = _library_in(package, members, offline)
         if name and name not in listed.importable:
@@ -70,24 +71,32 @@ def misplaced_libraries(
 
 def _listed(manifest: Manifest, in_image: Collection[str]) -> Iterator[_Listed]:
     def each(
-        keys: Keys, specs: Sequence[str], prefix: str, place: str, known: Collection[str]
+        keys: Keys, specs: Sequence[str], prefix: PrefixId, place: str, known: Collection[str]
     ) -> Iterator[_Listed]:
         return (_Listed((*keys, n), spec, prefix, place, known) for n, spec in enumerate(specs))
 
     place = "python.packages"
-    yield from each(("system", "packages"), manifest.system.packages, "tools", place, in_image)
+    yield from each(
+        ("system", "packages"), manifest.system.packages, PrefixId(Role.TOOLS), place, in_image
+    )
     for name, library in manifest.libraries.items():
         specs, keys = library.depends, (*manifest.keys_of(name), "depends")
-        yield from each(keys, specs, f"depends-native.{name}", place, in_image)
+        yield from each(keys, specs, PrefixId(Role.DEPENDS, library_owner(name)), place, in_image)
     # A library's `build-packages` are spared: its build has no Python but the one that they bring.
     for written, table in manifest.extensions.items():
         keys, name = ("python", "extensions", written), canonicalize_name(written)
-        yield from each((*keys, "depends"), table.depends, f"depends-{name}", place, in_image)
+        yield from each(
+            (*keys, "depends"),
+            table.depends,
+            PrefixId(Role.DEPENDS, python_owner(name)),
+            place,
+            in_image,
+        )
         required = {canonicalize_name(Requirement(text).name) for text in table.build_requires}
         yield from each(
             (*keys, "build-packages"),
             table.build_packages,
-            f"build-{name}",
+            PrefixId(Role.BUILD, python_owner(name)),
             "`build-requires`",
             required,
         )

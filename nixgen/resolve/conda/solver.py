@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import rattler
 from rattler import MatchSpec, RepoDataRecord
@@ -19,6 +19,7 @@ from nixgen.lock.model import CondaPackage
 from nixgen.net import mirrors, timeouts
 from nixgen.net.credentials import Logins
 from nixgen.net.download import FROM_THE_ENVIRONMENT, for_another_client
+from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
 
 T = TypeVar("T")
 
@@ -26,15 +27,13 @@ Records = dict[str, RepoDataRecord]
 Specs = Mapping[str, Keys]
 """Match specs, each with the manifest key that asks for it; nixgen's own have none."""
 
-PLATFORMS: list[Literal["linux-64", "noarch"]] = ["linux-64", "noarch"]
 GLIBC = "2.39"
 
-# From this release on, the old name only stands for libstdcxx.
+# From 14.2 on, libstdcxx-ng is only an alias of libstdcxx. Before, it held a copy of its own.
 _NO_SECOND_CXX_RUNTIME = "libstdcxx-ng >=14.2"
 
-# The image is described, never this machine.
+# These describe the image, never this machine.
 _VIRTUAL_PACKAGES = [
-    ("__archspec", "1", "x86_64_v3"),
     ("__glibc", GLIBC, "0"),
     ("__linux", "4.18", "0"),
     ("__unix", "0", "0"),
@@ -47,7 +46,7 @@ def name_of(spec: str) -> str:
     return name.normalized
 
 
-def locked(record: RepoDataRecord) -> CondaPackage:
+def as_locked(record: RepoDataRecord) -> CondaPackage:
     if record.sha256 is None:
         raise NixgenError(f"conda-forge gives no SHA-256 for {record.file_name}", "Pin another.")
     return CondaPackage(
@@ -63,8 +62,15 @@ def locked(record: RepoDataRecord) -> CondaPackage:
 
 class Conda:
     def __init__(
-        self, exclude_newer: str | None, offline: bool, logins: Logins = FROM_THE_ENVIRONMENT
+        self,
+        exclude_newer: str | None,
+        offline: bool,
+        logins: Logins = FROM_THE_ENVIRONMENT,
+        *,
+        platform: Platform = DEFAULT_PLATFORM,
     ) -> None:
+        self._subdirs: list[Any] = [platform.conda, "noarch"]
+        self._virtual = [("__archspec", "1", platform.conda_archspec), *_VIRTUAL_PACKAGES]
         self._cutoff = datetime.fromisoformat(exclude_newer) if exclude_newer else None
         self._offline, self._logins = offline, logins
         config = rattler.SourceConfig(
@@ -95,7 +101,9 @@ class Conda:
 
         def solve(wanted: Specs, favoured: Records, cutoff: datetime | None) -> Records:
             loose = [record for name, record in favoured.items() if name not in fixed]
-            held = [record for record in fixed.values() if not cutoff or self._is_early(record)]
+            held = [
+                record for record in fixed.values() if not cutoff or self._is_old_enough(record)
+            ]
             return self._solve(wanted, loose, held, cutoff, virtual)
 
         def solve_dated() -> Records:
@@ -115,13 +123,13 @@ class Conda:
                 except InputError:
                     late |= {spec} if _may_be_late(spec, keys) else set()
             dated = solve_dated()
-        if not late and all(map(self._is_early, fixed.values())):
+        if not late and all(map(self._is_old_enough, fixed.values())):
             return dated
-        # rattler's cutoff spares nothing. Without it, only what the late ones force moves on.
+        # rattler's cutoff has no exceptions. So solve without it, and prefer the dated result.
         return solve(specs, dated | kept, None)
 
     def records_of(self, packages: Iterable[CondaPackage]) -> list[RepoDataRecord]:
-        """In their order."""
+        """The channel's records of those locked `packages` that it still has, in the same order."""
         wanted = {package.sha256: package for package in packages}
         found = self._query(f"{package.name} =={package.version}" for package in wanted.values())
         records = {record.sha256.hex(): record for record in found if record.sha256}
@@ -131,7 +139,9 @@ class Conda:
         """Installs packages in nixgen's cache, for use on this host."""
         records = sorted(records, key=lambda record: record.file_name)
         # By content: another project's mirror may have other files under these names.
-        name = hashlib.sha256(" ".join(locked(r).sha256 for r in records).encode()).hexdigest()[:32]
+        name = hashlib.sha256(" ".join(as_locked(r).sha256 for r in records).encode()).hexdigest()[
+            :32
+        ]
         prefix = cache_folder(f"prefixes/{name}")
         with exclusive(prefix):
             if not (prefix / ".complete").exists():
@@ -167,7 +177,7 @@ class Conda:
                     f"conda-forge has nothing that matches `{spec}`",
                     f"The newest versions of {name} are {', '.join(versions[-5:])}.",
                 )
-            elif not any(map(self._is_early, matching)):
+            elif not any(map(self._is_old_enough, matching)):
                 if _may_be_late(spec, keys):
                     late.add(spec)
                 else:
@@ -179,7 +189,7 @@ class Conda:
         problems.raise_any()
         return late
 
-    def _is_early(self, record: RepoDataRecord) -> bool:
+    def _is_old_enough(self, record: RepoDataRecord) -> bool:
         # As rattler dates it.
         moment = record.indexed_timestamp or record.timestamp
         return not (self._cutoff and moment) or moment <= self._cutoff
@@ -196,14 +206,14 @@ class Conda:
             [self._channel],
             list(specs),
             gateway=self._gateway,
-            platforms=PLATFORMS,
+            platforms=self._subdirs,
             locked_packages=preferred,
             pinned_packages=pinned,
             virtual_packages=[
                 rattler.GenericVirtualPackage(
                     rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
                 )
-                for name, version, build in (*_VIRTUAL_PACKAGES, *virtual)
+                for name, version, build in (*self._virtual, *virtual)
             ],
             exclude_newer=cutoff,
             constraints=[_NO_SECOND_CXX_RUNTIME] if self._cutoff and not cutoff else [],
@@ -223,7 +233,7 @@ class Conda:
             ) from None
 
     def _query(self, specs: Iterable[str]) -> list[RepoDataRecord]:
-        query = self._gateway.query([self._channel], PLATFORMS, list(specs), recursive=False)
+        query = self._gateway.query([self._channel], self._subdirs, list(specs), recursive=False)
         return [record for records in self._run(query) for record in records]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -237,7 +247,7 @@ class Conda:
 
 
 def _may_be_late(spec: str, keys: Keys) -> bool:
-    """All but a bare name in one of the user's lists."""
+    """Whether `exclude-newer` may be waived: not for a bare name in one of the user's lists."""
     return bool(MatchSpec(spec).version) or not (keys and isinstance(keys[-1], int))
 
 

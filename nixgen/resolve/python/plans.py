@@ -43,6 +43,7 @@ def plan_build(
             features=table.features,
             env=table.env,
             has_kernels=package.declared.kernels and table.cuda,
+            platform=reader.project.manifest.platform,
             toolkit=toolkit.release if toolkit and cuda else None,
             archs=asked,
             libraries=libraries,

@@ -8,7 +8,12 @@ from ..lib.trees import write_program
 
 
 def main(
-    out: Path, source: str, base: str, toolchain: str | None, facts: dict[str, str | None]
+    out: Path,
+    source: str,
+    base: str,
+    toolchain: str | None,
+    facts: dict[str, str | None],
+    library_checks: list[str],
 ) -> None:
     probe = out / "libexec/nixgen-probe"
     if toolchain:
@@ -17,6 +22,9 @@ def main(
         run("gcc", "-s", "-std=gnu11", "probe.c", "-ldl", "-o", probe, env=env, cwd=Path(source))
     known = facts | {"probe": str(probe) if toolchain else None}
     header = "".join(f"{name}={shlex.quote(value or '')}\n" for name, value in known.items())
+    functions = {f"check_library_{number}": body for number, body in enumerate(library_checks)}
+    header += "".join(f"{name}() {{\n{body}\n}}\n" for name, body in functions.items())
+    header += f"library_checks=({' '.join(functions)})\n"
     script = f"#!{base}/bin/bash\nPATH=$PATH:{base}/bin\n{header}\n"
     write_program(
         out / "bin/nixgen-selftest", script.encode() + Path(source, "selftest.sh").read_bytes()

@@ -1,0 +1,66 @@
+"""What the image's overlay passes to the builders: programs, libraries, selftest and layers."""
+
+from nixgen.flake.render import references
+from nixgen.flake.render.image_config import image_annotations, image_config, with_prefixes
+from nixgen.flake.render.image_root import record_entries, system_entries, user_entries
+from nixgen.flake.render.ssh import ssh_entries
+from nixgen.lock.model import Layer, Lock
+from nixgen.lock.roles import Role
+from nixgen.manifest.model import Manifest
+from nixgen.nix.expression import Code, Text
+
+_GLIBC = Code("final.glibc")
+
+
+def image_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    def in_image(*roles: Role) -> list[Code]:
+        present = lock.image_prefixes
+        return [references.prefix(p.id) for role in roles for p in present if p.role is role]
+
+    # The earlier one wins where two have a program or a library of the same name.
+    first = [*map(references.library, lock.libraries), *[Code("final.python")] * bool(lock.python)]
+    compilers = in_image(Role.CUDA, Role.TOOLCHAIN, Role.C_COMPILER)
+    programs = in_image(Role.SSH, Role.TOOLS, Role.DEPENDS, Role.BASE)
+    libraries = in_image(Role.CUDA_RUNTIME, Role.RUNTIME, Role.TOOLS)
+    description = {
+        "name": manifest.name,
+        "tag": manifest.image.tag,
+        "compression": manifest.image.compression,
+        "config": image_config(manifest, lock),
+        "annotations": image_annotations(manifest),
+        "record": record_entries(manifest),
+        "files": user_entries(manifest, lock),
+        "libraries": Code("final.imageLibraries"),
+        "root": [*system_entries(manifest, lock), *ssh_entries(manifest, lock)],
+    }
+    if lock.image.builder == "direct":
+        description["layers"] = list(map(_layer, lock.image.layers))
+    return {
+        "name": manifest.name,
+        "programs": [*first, *compilers, *programs, Code("final.selftest")],
+        "libraries": [*first, *libraries, _GLIBC, *in_image(Role.DEPENDS)],
+        "assumed_libraries": manifest.python.assume_libraries if manifest.python else (),
+        "selftest": _selftest(manifest, lock),
+        "description": description,
+    }
+
+
+def _layer(layer: Layer) -> dict[str, object]:
+    paths = [
+        *[_GLIBC] * layer.glibc,
+        *map(references.library, layer.libraries),
+        *map(references.prefix, layer.prefixes),
+        *map(references.python_package, layer.python),
+    ]
+    return {"name": layer.name, "paths": paths}
+
+
+def _selftest(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    scripts = (setup.selftest for setup in lock.image.setup.values() if setup.selftest)
+    facts = {
+        "cuda": lock.cuda or lock.torch_cuda,
+        "targets": manifest.cuda and Code("final.cudaArchs.targets"),
+        "hasTorch": "torch" in lock.python_packages,
+        "libraryChecks": [Text(with_prefixes(script, lock)) for script in scripts],
+    }
+    return {name: fact for name, fact in facts.items() if fact}

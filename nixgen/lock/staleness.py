@@ -1,0 +1,133 @@
+"""The one answer to whether a project's lock and flake still fit it, and if not, why."""
+
+from collections.abc import Iterator
+from enum import Enum, IntEnum, auto
+
+from attrs import frozen
+
+from nixgen.lock import local_sources, state
+from nixgen.lock.differences import changed_keys, describe, unmet_requirements
+from nixgen.lock.inputs import inputs_of
+from nixgen.lock.model import Lock
+from nixgen.lock.roles import Role
+from nixgen.manifest.model import Manifest
+from nixgen.manifest.project import Project
+
+
+class Depth(IntEnum):
+    """How closely local sources are looked at. Each level includes those before it."""
+
+    BUILD = auto()
+    """Only what they state in a pyproject.toml. The build checks the rest."""
+    CHECK = auto()
+    """Also edits to a setup.py, a patch or a library's version."""
+    OFFLINE_LOCK = auto()
+    """Also a Python package's own version, which does not change what else is locked."""
+    LOCK = auto()
+    """Also doubts a setup.py of which nothing was recorded."""
+
+
+class Fix(Enum):
+    """What it takes to bring the project up to date."""
+
+    MIRRORS = auto()
+    """Writing nix/mirrors.nix."""
+    FILES = auto()
+    """Putting back generated files that are missing or were edited."""
+    FLAKE = auto()
+    """Rendering the flake again."""
+    IMAGE = auto()
+    """Planning the image again, from the same packages."""
+    PROBE = auto()
+    """Asking build backends what they require now, and resolving again if that has changed."""
+    RESOLVE = auto()
+
+
+@frozen
+class Reason:
+    text: str
+    fix: Fix
+
+
+def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -> list[Reason]:
+    """Empty if nothing is stale. Needs no network, and runs none of the project's code."""
+    if lock.inputs is None:
+        reasons = [Reason(text, Fix.RESOLVE) for text in _without_inputs(project, lock)]
+    else:
+        reasons = [*_of_inputs(project, lock), *_of_packer(project.manifest, lock)]
+    is_explained = bool(reasons)
+    # These checks need the lock to have an entry for every table.
+    if all(reason.fix is not Fix.RESOLVE for reason in reasons):
+        reasons += _of_local_sources(project, lock, depth)
+    if with_flake:
+        reasons += _of_flake(project, lock, is_explained=is_explained)
+    return reasons
+
+
+def _of_inputs(project: Project, lock: Lock) -> Iterator[Reason]:
+    for keys, old, new in changed_keys(lock.inputs, inputs_of(project)):
+        fix = Fix.IMAGE if keys[0] == "image" else Fix.RESOLVE
+        yield from (Reason(text, fix) for text in describe(keys, old, new, project, lock))
+    if any(file.git for file in project.manifest.image.files.values()) and not lock.prefix(
+        Role.GIT
+    ):
+        yield Reason("the lock has no git to fetch image.files with", Fix.RESOLVE)
+
+
+def _without_inputs(project: Project, lock: Lock) -> Iterator[str]:
+    """nix/state.json has the files that such a lock was made from."""
+    recorded = state.read_state(project.root)
+    if recorded is None:
+        yield f"it has format 1, and without {state.FILE_NAME} nothing says what it was made for"
+        return
+    yield from (f"{name} changed" for name in state.changed_inputs(project.root, recorded))
+    # nixgen now reads more of a project, such as .python-version, than it did then.
+    yield from unmet_requirements(project, lock)
+
+
+def _of_packer(manifest: Manifest, lock: Lock) -> Iterator[Reason]:
+    builder, pinned = lock.image.builder, lock.nixpkgs
+    wanted = manifest.nix.nixpkgs
+    needs_nixpkgs = bool(
+        manifest.system.nixpkgs
+        or builder == "dockerTools"
+        or (wanted and manifest.image.builder == "direct")
+    )
+    if builder == "auto":
+        yield Reason("the lock names no image builder", Fix.IMAGE)
+    elif manifest.image.builder not in ("auto", builder):
+        cause = f'image.builder is "{manifest.image.builder}", but the lock has "{builder}"'
+        yield Reason(cause, Fix.IMAGE)
+    elif needs_nixpkgs != bool(pinned):
+        verdict = "pins nixpkgs, which nothing needs now" if pinned else "does not pin nixpkgs"
+        yield Reason(f"the lock {verdict}", Fix.IMAGE)
+    elif pinned and wanted not in (None, pinned.ref):
+        yield Reason(f'nix.nixpkgs is "{wanted}", but the lock has "{pinned.ref}"', Fix.IMAGE)
+
+
+def _of_local_sources(project: Project, lock: Lock, depth: Depth) -> Iterator[Reason]:
+    packages = lock.python_packages
+    if changed := list(local_sources.changed_declarations(project, packages)):
+        yield from (Reason(text, Fix.RESOLVE) for text in changed)
+        return
+    if depth >= Depth.CHECK:
+        yield from (Reason(t, Fix.RESOLVE) for t in local_sources.changed_libraries(project, lock))
+        for file in local_sources.edited_build_files(project, packages):
+            yield Reason(f"{file} changed, and may require something else", Fix.PROBE)
+    if depth >= Depth.OFFLINE_LOCK:
+        doubted = local_sources.in_doubt(project, packages, unrecorded=depth is Depth.LOCK)
+        yield from (Reason(f"{name} may have another version", Fix.PROBE) for name in doubted)
+
+
+def _of_flake(project: Project, lock: Lock, *, is_explained: bool) -> Iterator[Reason]:
+    recorded = state.read_state(project.root)
+    if recorded is None or not state.is_for_this_lock(project.root, recorded):
+        yield Reason("nix/ was not made from this nixgen.lock", Fix.FLAKE)
+        return
+    is_for_this_manifest = recorded.manifest == state.manifest_hash(project.manifest)
+    if not (is_for_this_manifest or is_explained or lock.inputs is None):
+        yield Reason("nixgen.toml changed since nix/ was written", Fix.FLAKE)
+    for name in state.changed_outputs(project.root, recorded):
+        yield Reason(f"{name} is missing or was edited", Fix.FILES)
+    if not state.has_current_mirrors(project, recorded):
+        yield Reason(f"[mirrors] does not match {state.MIRRORS_FILE}", Fix.MIRRORS)

@@ -1,0 +1,203 @@
+"""What a new flake compiles that the one before it did not, and why.
+
+Nix evaluates both flakes, and their derivations are compared. So the answer takes in the builders
+and the user's overlays, of which the lock knows nothing.
+"""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+
+from attrs import frozen
+
+from nixgen.errors import NixgenError
+from nixgen.flake import write
+from nixgen.lock import file as lock_file
+from nixgen.lock import state
+from nixgen.lock.changes import counterpart, has_other_settings
+from nixgen.lock.model import Library, Lock, PythonPackage
+from nixgen.manifest.local.rules import listing
+from nixgen.manifest.project import Project
+from nixgen.nix import Nix, find_nix, hosts_nix, last_json
+from nixgen.nix.derivations import Derivation, name_of, read_closure, store_name
+from nixgen.nix.expression import to_nix
+
+Compiled = Library | PythonPackage
+Closure = dict[str, Derivation]
+
+# Neither flake is checked against the project's files, which have moved on from the older one.
+_BLANK_STATE: dict[str, object] = {"inputs": {}, "watched": {}, "local": {}}
+
+
+@frozen
+class Snapshot:
+    lock: Lock
+    files: dict[str, bytes]
+    """The lock's file and all that was generated from it."""
+    builders: dict[str, str]
+
+
+@frozen
+class _Evaluated:
+    lock: Lock
+    closures: dict[str, Closure]
+    """For all that it compiles, by `_key`: its derivation, last, after all that this needs."""
+
+
+def snapshot(root: Path, lock: Lock | None) -> Snapshot | None:
+    """None if the project has no flake yet."""
+    if lock is None or state.read_state(root) is None:
+        return None
+    names = [lock_file.FILE_NAME, *write.generated_names(root)]
+    files = {
+        name: (root / name).read_bytes()
+        for name in names
+        if (root / name).is_file() and (root / name).resolve().is_relative_to(root)
+        if not Path(name).is_absolute() and ".." not in Path(name).parts
+    }
+    return Snapshot(lock, files, write.builder_hashes(root))
+
+
+def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]:
+    """`before` was taken before the flake for `lock` was written."""
+    names, after = (
+        ", ".join(dict.fromkeys(b.name for b in lock.compiled)),
+        snapshot(project.root, lock),
+    )
+    if not names or after is None:
+        return []
+    if before is None or not before.lock.compiled:
+        return [f"Will compile {names}"]
+    has_new_builders = before.builders != after.builders
+    if _compile_inputs(before) == _compile_inputs(after):
+        return []
+    if not hosts_nix():
+        return [f"May compile {names}: there is no Nix here to say which"]
+    try:
+        nix = find_nix()
+        known: dict[str, Derivation] = {}
+        old, new = (_evaluate(nix, project.root, side, known) for side in (before, after))
+    except NixgenError:
+        why = "nixgen's builders changed" if has_new_builders else "Nix cannot compare the flakes"
+        return [f"May compile {names}: {why}"]
+    again = [built for built in lock.compiled if _output(built, new) not in _outputs(old)]
+    return [
+        f"Will compile {built.name}: {'; '.join(_reasons(built, again, old, new, has_new_builders))}"
+        for built in again
+    ]
+
+
+def _compile_inputs(flake: Snapshot) -> dict[str, bytes]:
+    """Its files, without those that no compile reads."""
+    unread = (
+        "nix/overlays/image.nix",
+        "nix/overlays/host.nix",
+        state.FILE_NAME,
+        state.MIRRORS_FILE,
+    )
+    return {name: content for name, content in flake.files.items() if name not in unread}
+
+
+def _evaluate(nix: Nix, root: Path, flake: Snapshot, known: dict[str, Derivation]) -> _Evaluated:
+    lock = flake.lock
+    libraries = [library for library in lock.libraries.values() if not library.conda]
+    python = [package for package in lock.python_packages.values() if not package.wheel]
+    with tempfile.TemporaryDirectory() as scratch:
+        _lay_out(
+            flake.files | {state.FILE_NAME: json.dumps(_BLANK_STATE).encode()}, root, Path(scratch)
+        )
+        arguments = {
+            "folder": str(Path(scratch).resolve()),
+            "system": lock.platform.system,
+            "nixpkgs": lock.nixpkgs.locked if lock.nixpkgs else None,
+            "libraries": [library.name for library in libraries],
+            "python": [package.name for package in python],
+        }
+        function = resources.files(__package__).joinpath("forecast.nix").read_text("utf-8")
+        expression = f"({function}) {to_nix(arguments)}"
+        paths = last_json(nix.must("eval", "--impure", "--json", "--expr", expression))
+    roots: list[Compiled] = [*libraries, *python]
+    found = {_key(built): path for built, path in zip(roots, paths, strict=True)}
+    closures = {key: read_closure(nix, path, known) for key, path in found.items()}
+    # A package that only builds another is found among the inputs of that one.
+    by_name = {name_of(path): path for closure in closures.values() for path in closure}
+    for built in lock.compiled:
+        path = by_name.get(store_name(built.name, built.version))
+        if path and _key(built) not in closures:
+            closures[_key(built)] = read_closure(nix, path, known)
+    return _Evaluated(lock, closures)
+
+
+def _lay_out(files: dict[str, bytes], root: Path, folder: Path) -> None:
+    """`files`, and links to the rest of the project for the user's overlays and wheels."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    for entry in (*root.iterdir(), *(root / "nix").iterdir()):
+        if not (link := folder / entry.relative_to(root)).exists():
+            link.symlink_to(entry)
+
+
+def _reasons(
+    built: Compiled, again: list[Compiled], old: _Evaluated, new: _Evaluated, has_new_builders: bool
+) -> list[str]:
+    earlier = counterpart(built, old.lock)
+    if earlier is None or _key(earlier) not in old.closures:
+        return ["it is new"]
+    before, after = old.closures[_key(earlier)], new.closures[_key(built)]
+    reasons = []
+    if _source(earlier) != _source(built):
+        reasons.append("its source changed")
+    if has_other_settings(earlier, built):
+        reasons.append("its build settings changed")
+    below = [other for other in again if other is not built and _root(other, new).path in after]
+    explained = {built.name, earlier.name, *(other.name for other in below)}
+    downloads = _downloads(before, old.lock) ^ _downloads(after, new.lock)
+    if changed := sorted({name for name, _ in downloads} - explained):
+        reasons.append(f"{listing(changed)} changed")
+    if below:
+        reasons.append(f"it is built against {listing([other.name for other in below])}")
+    if has_new_builders and (not reasons or _steps(before) != _steps(after)):
+        reasons.append("nixgen's builders changed")
+    return reasons or ["its build settings changed"]
+
+
+def _key(built: Compiled) -> str:
+    return f"{built.as_owner.kind} {built.name} {built.version}"
+
+
+def _root(built: Compiled, flake: _Evaluated) -> Derivation:
+    return next(reversed(flake.closures[_key(built)].values()))
+
+
+def _output(built: Compiled, flake: _Evaluated) -> str | None:
+    """None for a build tool that the user's overlays have made unneeded."""
+    return _root(built, flake).outputs["out"] if _key(built) in flake.closures else None
+
+
+def _outputs(flake: _Evaluated) -> set[str | None]:
+    return {None, *(_output(built, flake) for built in flake.lock.compiled)}
+
+
+def _source(built: Compiled) -> object:
+    return built.version, built.source and built.source.sha256
+
+
+def _downloads(closure: Closure, lock: Lock) -> set[tuple[str, str]]:
+    """Each with the name of its package, and its hash."""
+    names = dict(_names_by_hash(lock))
+    fetches = (derivation for derivation in closure.values() if derivation.is_fetch)
+    return {(names.get(fetch.sha256, fetch.name), fetch.sha256) for fetch in fetches}
+
+
+def _names_by_hash(lock: Lock) -> Iterator[tuple[str, str]]:
+    yield from ((package.sha256, package.name) for package in lock.conda)
+    yield from ((built.source.sha256, built.name) for built in lock.compiled if built.source)
+    yield from ((p.wheel.sha256, p.name) for p in lock.python or () if p.wheel)
+
+
+def _steps(closure: Closure) -> set[str]:
+    sources = (path for derivation in closure.values() for path in derivation.sources)
+    return {path for path in sources if name_of(path).startswith("nixgen-step-")}

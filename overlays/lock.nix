@@ -1,0 +1,62 @@
+# One image's part of nixgen.lock, whose tables nixgen/lock/format.py describes.
+{
+  lockFile,
+  variant,
+  system,
+}:
+let
+  lib = import ./lib.nix;
+
+  # git may check it out with other line ends.
+  file = builtins.fromTOML (builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile lockFile));
+  image = file.variants.${variant}.platforms.${system};
+
+  withPackages = builtins.mapAttrs (_: entry: file.packages.python.${entry.package} // entry);
+
+  keysIn = entries: map (entry: entry.package) (builtins.attrValues entries);
+
+  only =
+    kind: keys:
+    builtins.listToAttrs (
+      map (name: {
+        inherit name;
+        value = file.packages.${kind}.${name};
+      }) keys
+    );
+in
+{
+  /** With each Python package's entry joined to its file's. */
+  lock = {
+    conda = file.packages.conda;
+    bootstrap = file.bootstrap.${system};
+    prefixes = builtins.mapAttrs (_: prefix: { packages = [ ]; } // prefix) image.prefixes;
+    python = image.python // {
+      packages = withPackages image.python.packages;
+      build-packages = withPackages (image.python.build-packages or { });
+    };
+  };
+
+  /** The text of a lock with this image alone, which says nothing of what packed it. */
+  lockRecord =
+    { withNixpkgs }:
+    import ./to-toml.nix (
+      lib.optionalAttrs withNixpkgs (builtins.intersectAttrs { nixpkgs = null; } file)
+      // {
+        inherit (file) version;
+        variants.${variant} = {
+          inherit (file.variants.${variant}) inputs;
+          platforms.${system} = image;
+        };
+        packages = {
+          conda = only "conda" (
+            builtins.concatMap (prefix: prefix.packages or [ ]) (builtins.attrValues image.prefixes)
+          );
+          libraries = only "libraries" (keysIn (image.libraries or { }));
+          python = only "python" (
+            keysIn (image.python.packages or { }) ++ keysIn (image.python.build-packages or { })
+          );
+        };
+        bootstrap.${system} = file.bootstrap.${system};
+      }
+    );
+}
