@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nixgen.errors import InputError, Problem, Problems
 from nixgen.host import console
+from nixgen.lock.file import read_lock
 from nixgen.lock.model import Library, Packages, PythonPackage, closure
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
@@ -12,9 +13,7 @@ from nixgen.resolve.conda.prefixes import Planner
 from nixgen.resolve.conda.python_libraries import misplaced_libraries
 from nixgen.resolve.conda.solver import Conda, Records
 from nixgen.resolve.libraries import LibraryResolver, without_compiler
-from nixgen.resolve.python.indexes import Indexes
-from nixgen.resolve.python.resolver import PythonResolver, torch_in
-from nixgen.resolve.python.uv import Uv
+from nixgen.resolve.python.stages import plan_builds, python_context, resolve_runtime
 from nixgen.resolve.sources.remote import Sources
 from nixgen.resolve.sources.tables import Tables
 from nixgen.resolve.toolkit import pin_toolkit
@@ -34,16 +33,25 @@ def resolve_packages(
 
     tables = Tables(project.root, sources, conda)
     interpreter: Records = {}
-    python = torch = resolver = None
+    python = torch = None
     packages: dict[str, PythonPackage] = {}
     release, toolkit = _release(manifest, None), None
     with problems.gathering():
         if manifest.python:
             with console.working("Solving Python"):
                 interpreter = planner.solve_interpreter()
-            resolver = _python_resolver(project, interpreter, tables, previous, updating)
-            packages = resolver.resolve()
-            torch = torch_in(packages, manifest)
+            on_disk = read_lock(project.root)
+            context = python_context(
+                project,
+                interpreter,
+                tables,
+                previous.python if previous else None,
+                updating,
+                refresh_all=previous is None,
+                locked_versions=on_disk.python if on_disk else None,
+            )
+            runtime = resolve_runtime(context)
+            packages, torch = runtime.packages, runtime.torch
             release = _release(manifest, torch)
             if misfits := list(_cuda_problems(manifest, release, torch)):
                 raise InputError(*misfits)
@@ -57,9 +65,9 @@ def resolve_packages(
         if toolkit and not toolkit.has_compiler:
             planner.libraries = without_compiler(planner.libraries, manifest, toolkit)
         problems.found += _nccl_problems(planner.libraries.get("nccl"), torch, packages)
-        if resolver:
+        if manifest.python:
             versions = {name: library.version for name, library in planner.libraries.items()}
-            python = resolver.with_builds(packages, toolkit, versions)
+            python = plan_builds(context, runtime, toolkit, versions)
             planner.extensions = python.extensions
 
     for specs in planner.leaves().values():
@@ -111,38 +119,6 @@ def resolve_packages(
         libraries=planner.libraries,
         python=python,
     )
-
-
-def _python_resolver(
-    project: Project,
-    interpreter: Records,
-    tables: Tables,
-    previous: Packages | None,
-    updating: frozenset[str],
-) -> PythonResolver:
-    manifest, offline = project.manifest, tables.sources.offline
-    indexes = Indexes(project.requirements, project.logins)
-    indexes.refuse_the_users_others()
-    uv = Uv(
-        python=tables.conda.install(interpreter.values(), "Python") / "bin/python3",
-        indexes=indexes,
-        exclude_newer=manifest.exclude_newer,
-        offline=offline,
-        compiled=["torch", *manifest.extensions],
-        in_tables=[r for table in manifest.extensions.values() for r in table.dependencies or ()],
-        refresh=[] if offline else _refresh_options(previous, updating),
-    )
-    version = str(interpreter["python"].version)
-    return PythonResolver(
-        project, version, uv, tables, previous.python if previous else None, updating
-    )
-
-
-def _refresh_options(previous: Packages | None, updating: frozenset[str]) -> list[str]:
-    if previous is None:
-        return ["--refresh"]
-    names = updating & {package.name for package in previous.python or ()}
-    return [f"--refresh-package={name}" for name in sorted(names)]
 
 
 def _release(manifest: Manifest, torch: Torch | None) -> Release | None:

@@ -1,8 +1,7 @@
-"""Packages that are compiled by a recipe: their sources pinned, and their metadata read."""
+"""Extensions, the packages that a recipe compiles: pinning their sources and reading them."""
 
 import re
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -11,20 +10,18 @@ from packaging.version import InvalidVersion, Version
 
 from nixgen.errors import Place, refusal
 from nixgen.host import console
-from nixgen.lock.file import read_lock
 from nixgen.lock.local_sources import nearest_tag
 from nixgen.lock.model import Declared, PythonPackage, Source
-from nixgen.manifest.project import Project
 from nixgen.manifest.python.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.manifest.python.tags import tag_glob, version_of_tag
 from nixgen.overlays.steps.lib.backend import pretending
 from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
-from nixgen.resolve.python.pins import Pinner
-from nixgen.resolve.python.probe import UNVERSIONED, ProbeError, probe
-from nixgen.resolve.python.uv import Request, UnresolvableError, Uv
-from nixgen.resolve.sources.tables import Tables, inside
-from nixgen.stack.torch import Torch
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.probe import UNVERSIONED, LazyTorch, ProbeError, probe
+from nixgen.resolve.python.uv import KnownMetadata, Request
+from nixgen.resolve.python.uv_errors import UnresolvableError
+from nixgen.resolve.sources.tables import inside
 from nixgen.values.addresses import secret_among
 
 
@@ -53,132 +50,134 @@ class PinnedExtension:
         extras = f"[{','.join(self.table.extras)}]" if with_extras else ""
         return f"{name}{extras} @ {wheel.as_uri()}"
 
-    def as_known_metadata(self) -> dict[str, object]:
-        """The same for a package that stays uv's to choose or to drop."""
-        package = self.package
-        return {"name": package.name, "version": package.version, "requires-dist": [*self.requires]}
+    def as_known_metadata(self) -> KnownMetadata:
+        """Unlike `as_requirement`, this leaves uv free to choose another version, or none."""
+        return KnownMetadata(self.package.name, self.package.version, self.requires)
 
 
-@frozen
-class ExtensionReader:
-    project: Project
-    uv: Uv
-    pinner: Pinner
-    tables: Tables
-    torch: Callable[[], Torch]
+def pin_source(context: PythonContext, name: str, table: Extension, place: Place) -> Source | None:
+    """The source that an extension's table names. None for a folder in the project."""
+    recipe = recipe_for(name)
+    kept = next((old.source for old in context.files.kept if old.name == name), None)
+    with_rev = evolve(table, rev=table.rev or (table.version and recipe.tag_of(table.version)))
+    pinned = context.tables.pin(with_rev, recipe.upstream, place, kept)
+    return pinned or (pin_sdist(context, name, table.version, place) if table.version else None)
 
-    def pin(
-        self, written_name: str, table: Extension, place: Place, source: Source | None = None
-    ) -> PinnedExtension:
-        """`source` replaces the table's, for a package that has been pinned already."""
-        name = canonicalize_name(written_name)
-        recipe = recipe_for(name)
-        source = source or self._source(name, table, place)
-        with self.tables.opened(table, source, place) as tree:
-            folder = tree / table.subdirectory
-            static = checked_metadata(folder, place)
-            kernels = any(folder.rglob("*.cu"))
-            needed = [*recipe.build_requires(static.build_system, table.features or ())]
-            wanted = evolve(static, build_system=(*needed, *table.build_requires))
-            tagged = self._tagged_version(name, table, source)
-            metadata = self._completed(tree, wanted, name, table, place, tagged)
-            # Only now, as this takes the repository's history.
-            if source and source.commit and not tagged and _version(metadata, table) == UNVERSIONED:
-                tagged = version_of_tag(self.tables.sources.nearest_tag(source, tag_glob(folder)))
-                metadata = evolve(metadata, version=tagged or metadata.version)
-        if metadata.name and canonicalize_name(metadata.name) != name:
-            cause = f"this source is the package {metadata.name}"
-            raise refusal(place, cause, "Give the table that name.")
-        if part := secret_among([*(metadata.requires or ()), *static.build_system]):
-            cause = f"an address that {name} requires holds a credential ({part})"
-            raise refusal(place, cause, "Remove it there, as the lock records what it requires.")
-        declared = Declared(
-            requires=metadata.requires or (), build_system=static.build_system, kernels=kernels
-        )
-        package = PythonPackage(
-            name=name,
-            version=_version(metadata, table),
-            source=source,
-            subdirectory=None if table.subdirectory == "." else table.subdirectory,
-            declared=declared,
-        )
 
-        hidden = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
-        return PinnedExtension(
-            table,
-            place,
-            package,
-            requires=declared.requires + hidden
-            if table.dependencies is None
-            else tuple(map(self.uv.expanded, table.dependencies)),
-            build_requires=(*metadata.build_system, *metadata.asked_by_backend),
-            builds_with_torch=metadata.builds_with_torch,
-        )
+def pin_sdist(context: PythonContext, name: str, version: str, place: Place) -> Source:
+    request = Request(
+        requirements=[f"{name}=={version}"],
+        known_metadata=[KnownMetadata(name)],
+        options=[f"--no-binary={name}"],
+    )
+    try:
+        (pin,) = context.uv.resolve(request)
+    except UnresolvableError as error:
+        raise refusal(
+            inside(place, "version"),
+            f"no index has the source of {name} {version}:\n{error}",
+            "Choose a version that has an sdist, or use `git` and `rev`.",
+        ) from None
+    source = context.files.package(evolve(pin, wheels=())).source
+    assert source is not None
+    return source
 
-    def _source(self, name: str, table: Extension, place: Place) -> Source | None:
-        recipe = recipe_for(name)
-        kept = next((old.source for old in self.pinner.kept if old.name == name), None)
-        tagged = evolve(table, rev=table.rev or (table.version and recipe.tag_of(table.version)))
-        pinned = self.tables.pin(tagged, recipe.upstream, place, kept)
-        return pinned or (self.sdist(name, table.version, place) if table.version else None)
 
-    def sdist(self, name: str, version: str, place: Place) -> Source:
-        request = Request(
-            requirements=[f"{name}=={version}"],
-            known_metadata=[{"name": name}],
-            options=[f"--no-binary={name}"],
-        )
-        try:
-            (pin,) = self.uv.pins(request)
-        except UnresolvableError as error:
-            raise refusal(
-                inside(place, "version"),
-                f"no index has the source of {name} {version}:\n{error}",
-                "Choose a version that has an sdist, or use `git` and `rev`.",
-            ) from None
-        source = self.pinner.package(pin | {"wheels": []}).source
-        assert source is not None
-        return source
-
-    def _tagged_version(self, name: str, table: Extension, source: Source | None) -> str | None:
-        """A copy without its history, such as a shallow clone, keeps the locked one."""
-        is_commit = re.fullmatch("[0-9a-f]{7,}", table.rev or "")
-        tag = nearest_tag(self.project, table) if table.path else None if is_commit else table.rev
-        if tagged := version_of_tag(tag):
-            return tagged
-        lock = read_lock(self.project.root)
-        locked = lock.python.packages.get(name) if lock and lock.python else None
-        return locked.version if locked and locked.declared and locked.source == source else None
-
-    def _completed(
-        self,
-        tree: Path,
-        static: Metadata,
-        name: str,
-        table: Extension,
-        place: Place,
-        tagged: str | None,
-    ) -> Metadata:
+def read_extension(
+    context: PythonContext,
+    name: str,
+    table: Extension,
+    place: Place,
+    source: Source | None,
+    torch: LazyTorch,
+) -> PinnedExtension:
+    """Learns its version and requirements from its files and its build backend."""
+    recipe = recipe_for(name)
+    with context.tables.opened(table, source, place) as tree:
         folder = tree / table.subdirectory
-        published = None if table.path else published_requirements(folder)
-        # Packages choose their requirements by the same variables as their features.
-        env = recipe_for(name).probe_env | {k: v for k, v in table.env.items() if "${" not in v}
-        if static.version is None and tagged:
-            env = pretending(tagged) | env
-        try:
-            with console.working(f"Asking {name} for its requirements"):
-                metadata = probe(folder, static, self.uv, self.torch, env, tree)
-            failure = "its build backend does not say without building"
-        except ProbeError as error:
-            metadata, failure = static, f"its build backend failed:\n{error}"
-        if metadata.requires is None and published is None and table.dependencies is None:
-            raise refusal(
-                place,
-                f"cannot learn what {name} requires, as {failure}",
-                f"In [python.extensions.{name}], add what it lacks to `build-requires`,"
-                " or list its `dependencies`.",
-            )
-        return metadata if metadata.requires is not None else evolve(metadata, requires=published)
+        static = checked_metadata(folder, place)
+        has_kernels = any(folder.rglob("*.cu"))
+        tools = recipe.build_requires(static.build_system, table.features or ())
+        with_tools = evolve(static, build_system=(*tools, *table.build_requires))
+        tagged = _version_from_tag(context, name, table, source)
+        metadata = _probed(context, name, table, place, tree, with_tools, tagged, torch)
+        # A last resort, as it fetches the repository's history.
+        if source and source.commit and not tagged and _version(metadata, table) == UNVERSIONED:
+            tagged = version_of_tag(context.sources.nearest_tag(source, tag_glob(folder)))
+            metadata = evolve(metadata, version=tagged or metadata.version)
+    if metadata.name and canonicalize_name(metadata.name) != name:
+        cause = f"this source is the package {metadata.name}"
+        raise refusal(place, cause, "Give the table that name.")
+    if part := secret_among([*(metadata.requires or ()), *static.build_system]):
+        cause = f"an address that {name} requires holds a credential ({part})"
+        raise refusal(place, cause, "Remove it there, as the lock records what it requires.")
+    declared = Declared(
+        requires=metadata.requires or (), build_system=static.build_system, kernels=has_kernels
+    )
+    package = PythonPackage(
+        name=name,
+        version=_version(metadata, table),
+        source=source,
+        subdirectory=None if table.subdirectory == "." else table.subdirectory,
+        declared=declared,
+    )
+
+    undeclared = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
+    return PinnedExtension(
+        table,
+        place,
+        package,
+        requires=declared.requires + undeclared
+        if table.dependencies is None
+        else tuple(map(context.uv.expanded, table.dependencies)),
+        build_requires=(*metadata.build_system, *metadata.asked_by_backend),
+        builds_with_torch=metadata.builds_with_torch,
+    )
+
+
+def _version_from_tag(
+    context: PythonContext, name: str, table: Extension, source: Source | None
+) -> str | None:
+    """Where no tag is at hand, as in a shallow clone, the same source keeps its locked version."""
+    is_commit = re.fullmatch("[0-9a-f]{7,}", table.rev or "")
+    tag = nearest_tag(context.project, table) if table.path else None if is_commit else table.rev
+    if tagged := version_of_tag(tag):
+        return tagged
+    locked = context.locked_versions.packages.get(name) if context.locked_versions else None
+    return locked.version if locked and locked.declared and locked.source == source else None
+
+
+def _probed(
+    context: PythonContext,
+    name: str,
+    table: Extension,
+    place: Place,
+    tree: Path,
+    static: Metadata,
+    tagged: str | None,
+    torch: LazyTorch,
+) -> Metadata:
+    """`static`, completed by the build backend or else by what the sdist's author recorded."""
+    folder = tree / table.subdirectory
+    published = None if table.path else published_requirements(folder)
+    # The variables that turn a package's features on often change its requirements too.
+    env = recipe_for(name).probe_env | {k: v for k, v in table.env.items() if "${" not in v}
+    if static.version is None and tagged:
+        env = pretending(tagged) | env
+    try:
+        with console.working(f"Asking {name} for its requirements"):
+            metadata = probe(folder, static, context.uv, torch, env, tree)
+        failure = "its build backend does not say without building"
+    except ProbeError as error:
+        metadata, failure = static, f"its build backend failed:\n{error}"
+    if metadata.requires is None and published is None and table.dependencies is None:
+        raise refusal(
+            place,
+            f"cannot learn what {name} requires, as {failure}",
+            f"In [python.extensions.{name}], add what it lacks to `build-requires`,"
+            " or list its `dependencies`.",
+        )
+    return metadata if metadata.requires is not None else evolve(metadata, requires=published)
 
 
 def _version(metadata: Metadata, table: Extension) -> str:

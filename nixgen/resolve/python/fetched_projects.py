@@ -6,33 +6,31 @@ from nixgen.errors import InputError, Problems
 from nixgen.manifest.python import interpreter
 from nixgen.manifest.python.origins import Supply, source_problems
 from nixgen.manifest.python.workspace import Member
-from nixgen.resolve.python.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.extensions import PinnedExtension
 
 
-def check_fetched_project(
-    extension: PinnedExtension, reader: ExtensionReader, version: str
-) -> None:
-    """uv sees only such a package's requirements, and so cannot do this itself."""
-    table, source, project = extension.table, extension.package.source, reader.project
+def check_fetched_project(context: PythonContext, extension: PinnedExtension) -> None:
+    """uv cannot check its `requires-python` and `[tool.uv.sources]`, as it never sees the file."""
+    table, source, version = extension.table, extension.package.source, context.python_version
     if table.path and not table.patches:
         return
-    assert project.manifest.python is not None
     name = f"{table.subdirectory}/pyproject.toml".removeprefix("./")
     problems = Problems()
-    with reader.tables.opened(table, source, extension.place) as tree, problems.gathering():
+    with context.tables.opened(table, source, extension.place) as tree, problems.gathering():
         if not (tree / name).is_file():
             return
         member = Member.read(tree, name, boundary=tree)
-        # What is published on an index is meant to be installed from one.
+        # An sdist from an index is exempt: it is meant to get its dependencies from an index.
         if table.path or table.url or (source and source.commit):
             is_replaced = table.dependencies is not None
             problems.found += source_problems(
                 member,
-                Supply.of(project.manifest.python, project.requirements, version),
+                Supply.of(context.settings, context.project.requirements, version),
                 requires=set() if is_replaced else member.requires(table.extras, version),
                 builds_with=member.builds_with(version),
                 extras=table.extras,
-                # Which build of torch the image has is not for a stranger's file to say.
+                # Another project's indexes must not decide which torch the image has.
                 with_indexes=False,
             )
         list(interpreter.open_limits(member.own, version))

@@ -16,56 +16,64 @@ from nixgen.values.addresses import is_same, origin
 
 @frozen
 class Indexes:
-    asked: Requirements
+    requirements: Requirements
     logins: Logins
 
     @property
-    def own(self) -> list[str]:
-        """The project's, as written. PyPI is never one of them, however it is named."""
-        named = [*(index.url for index in self.asked.indexes), self.asked.default_index]
+    def project_urls(self) -> list[str]:
+        """The project's indexes, as written. PyPI does not count, even if the project names it."""
+        named = [
+            *(index.url for index in self.requirements.indexes),
+            self.requirements.default_index,
+        ]
         return [url for url in named if url and not is_same(url, pypi.public_index())]
 
     @property
     def mirror(self) -> str | None:
-        """What stands for PyPI."""
+        """The index that is asked in place of PyPI: the user's, or else the project's."""
         users = users_settings().default_index
         return users.url if users else self.logins.mirrors.get("pypi-index")
 
-    def is_own(self, url: str) -> bool:
-        return any(is_same(url, variables.expanded(own)) for own in self.own)
+    def is_in_project(self, url: str) -> bool:
+        return any(is_same(url, variables.expanded(own)) for own in self.project_urls)
 
     def for_uv(self, *, offline: bool) -> dict[str, Any]:
         """The keys of `[tool.uv]`."""
         users = users_settings().indexes
 
         def entry(url: str | None, **more: object) -> dict[str, object]:
-            address = url if url in self.own else self.mirror
+            address = url if url in self.project_urls else self.mirror
             if address is None:
                 return {"url": pypi.public_index(), **more}
             address = for_another_client(address, self.logins, "/pip/", offline=offline)
-            ways = (i.authenticate for i in users if i.authenticate and is_same(i.url, address))
-            login = {"authenticate": way} if (way := next(ways, None)) else {}
+            policies = (i.authenticate for i in users if i.authenticate and is_same(i.url, address))
+            login = {"authenticate": policy} if (policy := next(policies, None)) else {}
             return {"url": self.logins.added_to(address), **login, **more}
 
         indexes = []
         sources: dict[str, object] = {}
-        for number, index in enumerate(self.asked.indexes):
+        for number, index in enumerate(self.requirements.indexes):
             name = index.name or f"index-{number}"
             kind = {"format": "flat"} if index.flat else {}
             indexes.append(entry(index.url, name=name, explicit=bool(index.packages), **kind))
             sources |= {package: {"index": name} for package in index.packages}
-        if self.asked.default_index or self.mirror:
-            indexes.append(entry(self.asked.default_index, default=True))
+        if self.requirements.default_index or self.mirror:
+            indexes.append(entry(self.requirements.default_index, default=True))
         return {"index": indexes, "sources": sources}
 
-    def refuse_the_users_others(self) -> None:
-        """Used, they would change the lock. Passed over, PyPI would be asked for private names."""
+    def refuse_extra_user_indexes(self) -> None:
+        """Refuses indexes that the user's uv settings name and the project does not.
+
+        Using them would make the lock depend on the user. Ignoring them would ask PyPI for private
+        packages, where anyone can publish a namesake.
+        """
         settings, problems = users_settings(), Problems()
         for index in settings.indexes:
-            if index.is_default or index.is_explicit or self.is_own(index.url):
+            if index.is_default or index.is_explicit or self.is_in_project(index.url):
                 continue
             if not is_same(index.url, pypi.public_index()):
-                cause = f"this names a Python index {place_of(index.url)} that the project does not"
+                where = describe_location(index.url)
+                cause = f"this names a Python index {where} that the project does not"
                 problems.add(Line(index.set_in), cause, _way_out(index))
         if settings.no_index_in:
             cause = "this sets no-index, but a lock asks PyPI and the project's indexes"
@@ -73,12 +81,12 @@ class Indexes:
         problems.raise_any()
 
 
-def place_of(url: str) -> str:
-    """Without its path, which may hold a token."""
+def describe_location(url: str) -> str:
+    """For messages. It leaves out the path, which may contain a token."""
     return f"on {host}" if (host := origin(url)[1]) else "in a folder"
 
 
-def lines_to_add(url: str, *, is_flat: bool = False) -> str:
+def example_setting(url: str, *, is_flat: bool = False) -> str:
     scheme, host = origin(url)
     address = f"{scheme}://{host}/PATH" if host else "https://HOST/PATH"
     return (
@@ -91,6 +99,6 @@ def _way_out(index: UsersIndex) -> str:
     unset = "with UV_NO_CONFIG=1" if "/" in index.set_in else f"without {index.set_in}"
     return (
         "If the project needs it, add it to the manifest:\n"
-        f"{lines_to_add(index.url, is_flat=index.is_flat)}\n"
+        f"{example_setting(index.url, is_flat=index.is_flat)}\n"
         f"If it mirrors PyPI, make it uv's default index. Else lock {unset}."
     )

@@ -17,7 +17,7 @@ from nixgen.net.download import AT_ONCE, DownloadError, download_end, download_t
 from nixgen.resolve.sources.remote import Sources
 
 _END_BYTES = 2_000_000
-# Some packages put the whole text in the field for its name.
+# Some packages put the licence's whole text in the field for its name.
 _LONGEST_NAME = 100
 
 
@@ -31,7 +31,7 @@ def with_licenses(
         file = package.wheel or package.source
         return evolve(package, license=_license_of(package, file, sources) if file else None)
 
-    # Opening a source shows its own progress, which a thread may not.
+    # Sources are read here and not in the threads, as opening one shows progress.
     found = {name: licensed(package) for name, package in packages.items() if not package.wheel}
     wheels = [package for package in packages.values() if package.wheel]
     with console.working("Reading licences"), ThreadPoolExecutor(AT_ONCE) as pool:
@@ -40,15 +40,15 @@ def with_licenses(
 
 
 def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str | None:
-    # With the address, as nothing proves that a server's metadata is that of the file.
-    asked = repr((file.url, file.sha256, package.subdirectory))
-    known = cache_folder("licenses") / hashlib.sha256(asked.encode()).hexdigest()
-    if not known.exists():
+    # The URL is part of the key, as the file's hash does not cover metadata that is served apart.
+    key = repr((file.url, file.sha256, package.subdirectory))
+    cached = cache_folder("licenses") / hashlib.sha256(key.encode()).hexdigest()
+    if not cached.exists():
         if package.wheel and sources.offline:
             return None
         metadata = _of_wheel(file, sources) if package.wheel else _of_source(package, sources)
-        replace_files({known: stated_in(metadata).encode()})
-    return known.read_text("utf-8") or None
+        replace_files({cached: license_in(metadata).encode()})
+    return cached.read_text("utf-8") or None
 
 
 def _of_wheel(wheel: Source, sources: Sources) -> bytes:
@@ -57,11 +57,11 @@ def _of_wheel(wheel: Source, sources: Sources) -> bytes:
             path, mark, query = wheel.url.partition("?")
             url = f"{path}.metadata{mark}{query}"
             metadata = download_to(Path(scratch), url, None, sources.logins).read_bytes()
-            # Some servers have a page for every address.
+            # Some servers answer any URL with a web page.
             if b"Metadata-Version:" in metadata:
                 return metadata
         except DownloadError as error:
-            # Not every index serves a wheel's metadata apart (PEP 658).
+            # Not every index serves a wheel's metadata as a file of its own (PEP 658).
             if error.status is None or error.status >= 429:
                 raise
         # A zip's index is at its end, and a wheel's metadata just before that.
@@ -92,7 +92,7 @@ def _of_source(package: PythonPackage, sources: Sources) -> bytes:
     return "\n".join(fields).encode()
 
 
-def stated_in(metadata: bytes) -> str:
+def license_in(metadata: bytes) -> str:
     fields = email.message_from_string(metadata.decode(errors="replace"))
     name = fields.get("License-Expression") or fields.get("License", "")
     if 0 < len(name) <= _LONGEST_NAME and "\n" not in name and name != "UNKNOWN":

@@ -1,8 +1,8 @@
-"""The wheels that lie in the project. uv gets their real paths, and the lock relative ones."""
+"""Wheels that are files of the project. uv gets their full paths, and the lock relative ones."""
 
 import zipfile
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from attrs import frozen
 
@@ -11,7 +11,8 @@ from nixgen.manifest.project import Project
 from nixgen.manifest.python.local_packages import wheel_path
 from nixgen.manifest.python.local_requirements import IN_PROJECT
 from nixgen.manifest.python.requirements import Wanted
-from nixgen.resolve.python.licenses import stated_in
+from nixgen.resolve.python.licenses import license_in
+from nixgen.resolve.python.pylock import Pin
 
 
 @frozen
@@ -22,8 +23,8 @@ class LocalWheels:
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        asked = project.requirements.packages
-        files = {w.name: (path, w.hashes[0]) for w in asked if (path := wheel_path(w))}
+        required = project.requirements.packages
+        files = {w.name: (path, w.hashes[0]) for w in required if (path := wheel_path(w))}
         return cls(project.root, files)
 
     def as_requirement(self, wanted: Wanted) -> str | None:
@@ -33,16 +34,16 @@ class LocalWheels:
     def as_constraints(self) -> list[str]:
         return [f"{name} @ {(self.root / path).as_uri()}" for name, (path, _) in self.files.items()]
 
-    def package(self, pin: dict[str, Any]) -> PythonPackage | None:
-        """None for a pin of anything else, as where an override has replaced the wheel."""
-        if pin["name"] not in self.files or "path" not in pin.get("archive", {}):
+    def package(self, pin: Pin) -> PythonPackage | None:
+        """None if the pin is not of a local wheel, as when an override has replaced that."""
+        if pin.name not in self.files or not (pin.archive and pin.archive.path):
             return None
-        path, sha256 = self.files[pin["name"]]
+        path, sha256 = self.files[pin.name]
         with zipfile.ZipFile(self.root / path) as archive:
             names = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
-            license = stated_in(archive.read(min(names, key=len))) or None
+            license = license_in(archive.read(min(names, key=len))) or None
         file = Source(url=IN_PROJECT + path, sha256=sha256, size=(self.root / path).stat().st_size)
-        return PythonPackage(name=pin["name"], version=pin["version"], license=license, wheel=file)
+        return PythonPackage(name=pin.name, version=pin.version or "0", license=license, wheel=file)
 
 
 def is_local(package: PythonPackage) -> bool:

@@ -9,7 +9,8 @@ from nixgen.host import console
 from nixgen.recipes.base import Build, Subject
 from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
-from nixgen.resolve.python.extensions import ExtensionReader, PinnedExtension
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.sources.tables import blaming, with_table
 from nixgen.resolve.toolkit import Toolkit
 from nixgen.stack import archs
@@ -17,15 +18,15 @@ from nixgen.stack.torch import Torch
 
 
 def plan_build(
+    context: PythonContext,
     extension: PinnedExtension,
-    reader: ExtensionReader,
     toolkit: Toolkit | None,
     torch: Torch | None,
     libraries: Mapping[str, str],
 ) -> Build:
     package, table, place = extension.package, extension.table, extension.place
     assert package.declared is not None
-    cuda = reader.project.manifest.cuda if table.cuda else None
+    cuda = context.project.manifest.cuda if table.cuda else None
     asked = archs.merged(cuda.archs if cuda else ())
     if extension.builds_with_torch and torch is None:
         raise refusal(
@@ -34,7 +35,7 @@ def plan_build(
             "Add torch to python.packages.",
         )
 
-    with reader.tables.opened(table, package.source, place) as tree:
+    with context.tables.opened(table, package.source, place) as tree:
         subject = Subject(
             name=package.name,
             version=package.version,
@@ -74,10 +75,10 @@ def plan_build(
         console.warn(
             f"{subject} has no kernels for arch {', '.join(dropped)}, so it will not run there"
         )
-    return _with_own_keys(with_table(build, table, libraries), table)
+    return _with_extension_settings(with_table(build, table, libraries), table)
 
 
-def _with_own_keys(build: Build, table: Extension) -> Build:
+def _with_extension_settings(build: Build, table: Extension) -> Build:
     if table.imports is None:
         imports = build.imports
     else:

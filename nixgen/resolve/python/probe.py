@@ -1,4 +1,4 @@
-"""Asking a project's build backend for what only its code knows."""
+"""Asks a project's build backend for the metadata that its files do not state."""
 
 import hashlib
 import json
@@ -20,51 +20,52 @@ from nixgen.manifest.python.metadata import Metadata, normalised
 from nixgen.net.uv_process import backend_environment
 from nixgen.nix.nar import nar_sha256
 from nixgen.overlays.steps.lib.backend import backend_of, build_system, pretending
-from nixgen.resolve.python.uv import UnresolvableError, Uv
+from nixgen.resolve.python.uv import Uv
+from nixgen.resolve.python.uv_errors import UnresolvableError
 from nixgen.stack.torch import Torch
 
 UNVERSIONED = "0.0.0"
 
+LazyTorch = Callable[[], Torch]
+"""Gives the image's torch. Finding it can be slow, so it is called only where it is needed."""
+
 
 class ProbeError(Exception):
-    """The project's build backend failed; this holds the end of its output."""
+    """The project's build backend failed; the message is the end of its output."""
 
 
 def probe(
     project: Path,
     metadata: Metadata,
     uv: Uv,
-    torch: Callable[[], Torch],
+    torch: LazyTorch,
     variables: Mapping[str, str],
     tree: Path | None = None,
 ) -> Metadata:
     """Completes `metadata` by asking the project's build backend, which may write in `project`.
 
-    The answer is remembered, as asking takes seconds and most locks change something else. `tree`
+    The answer is cached, as asking takes seconds and most locks change something else. `tree`
     is the whole source, where `project` is a folder in it.
     """
     source = nar_sha256(tree or project), project.relative_to(tree or project)
-    asked = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items())]
-    # These decide which build backend answers.
-    asked += [
-        uv.indexes.asked.indexes,
-        uv.indexes.asked.default_index,
-        uv.indexes.asked.prereleases,
-    ]
-    asked += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.compiled)]
-    asked += [torch()] if metadata.builds_with_torch else []
-    known = cache_folder("probes") / hashlib.sha256(repr(asked).encode()).hexdigest()
-    if uv.refresh or not known.exists():
+    key = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items())]
+    # These decide which version of the build backend is installed.
+    requirements = uv.indexes.requirements
+    key += [requirements.indexes, requirements.default_index, requirements.prereleases]
+    key += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.never_installed)]
+    key += [torch()] if metadata.builds_with_torch else []
+    cached = cache_folder("probes") / hashlib.sha256(repr(key).encode()).hexdigest()
+    if uv.refresh_options or not cached.exists():
         answer = _ask(project, metadata, uv, torch, variables)
-        replace_files({known: json.dumps(cattrs.unstructure(answer)).encode()})
-    return cattrs.structure(json.loads(known.read_bytes()), Metadata)
+        replace_files({cached: json.dumps(cattrs.unstructure(answer)).encode()})
+    return cattrs.structure(json.loads(cached.read_bytes()), Metadata)
 
 
 def _ask(
     project: Path,
     metadata: Metadata,
     uv: Uv,
-    torch: Callable[[], Torch],
+    torch: LazyTorch,
     variables: Mapping[str, str],
 ) -> Metadata:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -74,7 +75,8 @@ def _ask(
             **pretending(metadata.version or UNVERSIONED),
             "CUDA_VISIBLE_DEVICES": "",
         }
-        # Other backends ask for cmake or ninja only where they find none, and a build finds none.
+        # Only setuptools gets the host's PATH. Other backends require cmake or ninja only if they
+        # find none, and the real build will find none.
         if build_system(project)["build-backend"].startswith("setuptools"):
             env["PATH"] += os.pathsep + os.environ.get("PATH", "")
         if metadata.builds_with_torch:

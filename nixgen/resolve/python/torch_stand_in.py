@@ -1,7 +1,7 @@
 """A stand-in for torch, put in place of it while a setup.py is asked for its requirements.
 
 It spares a lock torch's gigabytes of downloads. Nothing is ever compiled against it. It runs under
-the image's Python, so it uses no newer syntax than the oldest of those has.
+the image's Python, so it uses no newer syntax than Python 3.6 has.
 """
 
 import importlib.abc
@@ -26,7 +26,7 @@ class _BuildExtension(build_ext):
 
 def _extension(name: str, sources: Any, *_arguments: object, **options: object) -> Extension:
     extension = Extension(name, [str(source) for source in sources])
-    # Past the constructor, which refuses torch's own options and its dict of flags.
+    # Set directly, as the constructor refuses torch's own options and its dict of flags.
     vars(extension)["extra_compile_args"] = options.get("extra_compile_args", [])
     return extension
 

@@ -1,0 +1,153 @@
+"""Locks the environment in which each package that comes as source is built."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from nixgen.errors import Place, refusal
+from nixgen.host import console
+from nixgen.lock.model import PythonLock, PythonPackage, closure
+from nixgen.manifest.python.metadata import checked_metadata
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.probe import ProbeError, probe
+from nixgen.resolve.python.uv import Request
+from nixgen.resolve.python.uv_errors import UnresolvableError
+from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, Torch, is_old
+
+_ByPin = Mapping[str, PythonPackage]
+
+
+@frozen
+class _Image:
+    packages: Mapping[str, PythonPackage]
+    extensions: Mapping[str, PinnedExtension]
+    """By `name==version`."""
+    torch: Torch | None
+
+
+def lock_build_environments(
+    context: PythonContext,
+    packages: Mapping[str, PythonPackage],
+    extensions: Sequence[PinnedExtension],
+    torch: Torch | None,
+) -> PythonLock:
+    image = _Image(packages, {extension.package.pin: extension for extension in extensions}, torch)
+    locked: _ByPin = {}
+    for name in sorted(packages):
+        locked = _with_package(context, image, locked, packages[name], needed_by=())
+    only_for_builds = locked.keys() - {package.pin for package in packages.values()}
+    return PythonLock(
+        version=context.python_version,
+        packages={name: locked[packages[name].pin] for name in sorted(packages)},
+        build_packages={pin: locked[pin] for pin in sorted(only_for_builds)},
+    )
+
+
+def _with_package(
+    context: PythonContext,
+    image: _Image,
+    locked: _ByPin,
+    package: PythonPackage,
+    needed_by: tuple[str, ...],
+) -> _ByPin:
+    """Adds `package` and its build tools, which may themselves come as source."""
+    if package.pin in locked:
+        return locked
+    if package.pin in needed_by:
+        raise refusal(
+            ("python",),
+            f"these need each other to build: {', '.join(needed_by)}",
+            "Choose a version of one of them that has a wheel.",
+        )
+    in_image = image.packages.get(package.name)
+    package = in_image if in_image and in_image.pin == package.pin else package
+    if package.wheel is None:
+        tools = _resolve_tools(context, image, package)
+        for tool in tools:
+            locked = _with_package(context, image, locked, tool, (*needed_by, package.pin))
+        package = evolve(package, build_requires=tuple(sorted(tool.pin for tool in tools)))
+    return {**locked, package.pin: package}
+
+
+def _resolve_tools(
+    context: PythonContext, image: _Image, package: PythonPackage
+) -> list[PythonPackage]:
+    extension = image.extensions.get(package.pin)
+    place: Place = extension.place if extension else ("python",)
+    requires = (
+        extension.build_requires if extension else _ask_backend(context, package, image.torch)
+    )
+
+    # A build keeps its own pins, so that updating a package in the image recompiles nothing.
+    # The exceptions are torch, CUDA and NumPy, whose binary interfaces must match the image's.
+    preferred = {name: tool for name, tool in image.packages.items() if tool.wheel}
+    preferred |= {tool.name: tool for tool in _previous_tools(context, package)}
+    preferred |= {name: tool for name, tool in image.packages.items() if name == "numpy"}
+    limits = [
+        image.packages[name].pin
+        for name in sorted(closure(["torch"], image.packages))
+        if name == "torch" or name.startswith("nvidia-")
+    ]
+    if extension and extension.builds_with_torch and image.torch and is_old(image.torch.version):
+        limits += [NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH]
+    # A build that needs another extension gets the project's own, never a namesake from an index.
+    others = {e.package.name: e for e in image.extensions.values() if e is not extension}
+    with (
+        tempfile.TemporaryDirectory() as stubs,
+        console.working(f"Resolving what builds {package.name}"),
+    ):
+        own = [other.as_requirement(Path(stubs), with_extras=False) for other in others.values()]
+        request = Request(
+            requirements=requires,
+            constraints=[*limits, *own, *context.files.local_wheels.as_constraints()],
+            preferred=list(preferred.values()),
+        )
+        try:
+            pins = context.uv.resolve(request)
+        except UnresolvableError as error:
+            raise refusal(
+                place,
+                f"the build requirements of {package.pin} cannot be met:\n{error}",
+                "Choose another version of it, or of torch if it is named above.",
+            ) from None
+    return [image.packages[p.name] if p.name in others else context.files.package(p) for p in pins]
+
+
+def _previous_tools(context: PythonContext, package: PythonPackage) -> list[PythonPackage]:
+    previous = context.previous
+    if previous is None or package.name in context.updating:
+        return []
+    old = previous.build_packages.get(package.pin) or previous.packages.get(package.name)
+    tools = previous.build_environment(old) if old else []
+    return [tool for tool in tools if tool.name not in context.updating]
+
+
+def _ask_backend(
+    context: PythonContext, package: PythonPackage, torch: Torch | None
+) -> tuple[str, ...]:
+    """The build requirements of a source package that is not an extension."""
+    assert package.source is not None
+    place = ("python",)
+
+    def required_torch() -> Torch:
+        if torch is None:
+            raise refusal(place, f"{package.pin} builds against torch", "Require torch too.")
+        return torch
+
+    with context.sources.opened(package.source, place) as tree:
+        folder = tree / (package.subdirectory or "")
+        # uv has found the version and the run-time requirements, so the backend is not asked again.
+        static = evolve(checked_metadata(folder, place), version=package.version, requires=())
+        try:
+            with console.working(f"Asking {package.name} what builds it"):
+                metadata = probe(folder, static, context.uv, required_torch, {}, tree)
+        except ProbeError as error:
+            raise refusal(
+                place,
+                f"{package.pin} comes only as source, and its build backend failed:\n{error}",
+                f"Give it a table, [python.extensions.{package.name}], to say how it builds.",
+            ) from None
+    return (*metadata.build_system, *metadata.asked_by_backend)

@@ -1,0 +1,65 @@
+"""Turns uv's failures into problems that point at the project's own lines."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from attrs import evolve
+
+from nixgen.errors import InputError, Place, Problem
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.resolve.python.context import PythonContext, first_named
+from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.solve import solve_without_unbuildable
+from nixgen.resolve.python.uv import Request
+from nixgen.resolve.python.uv_errors import BuildFailedError, DamagedFileError, UnresolvableError
+
+
+@contextmanager
+def explaining_failures(
+    context: PythonContext, request: Request, extensions: Sequence[PinnedExtension]
+) -> Iterator[None]:
+    try:
+        yield
+    except UnresolvableError as error:
+        raise InputError(*_all_problems(context, request, extensions, error)) from None
+
+
+def _all_problems(
+    context: PythonContext,
+    request: Request,
+    extensions: Sequence[PinnedExtension],
+    error: UnresolvableError,
+) -> Iterator[Problem]:
+    """uv stops at its first conflict, so the next one shows only once the culprit is left out."""
+    written = context.project.requirements
+    tables = [Wanted(extension.package.name, extension.place) for extension in extensions]
+    suspects = [*written.packages, *tables, *written.constraints, *written.overrides]
+    while True:
+        culprit = first_named(error.mentioned, suspects)
+        yield _problem(error, culprit.place if culprit else ("python",), context.python_version)
+        if culprit is None or culprit.name in request.excludes:
+            return
+        request = evolve(request, excludes=[*request.excludes, culprit.name])
+        try:
+            solve_without_unbuildable(context.uv, request)
+            return
+        except UnresolvableError as next_error:
+            error = next_error
+
+
+def _problem(error: UnresolvableError, place: Place, python_version: str) -> Problem:
+    if isinstance(error, BuildFailedError):
+        return Problem(
+            place,
+            f"{error.name} comes only as source, and cannot say what it requires:\n{error}",
+            f"Give it a table, [python.extensions.{error.name}], with its source"
+            " and the `build-requires` that it lacks.",
+        )
+    if isinstance(error, DamagedFileError):
+        cause = f"an index gave a file that is damaged or cut off:\n{error}"
+        return Problem(place, cause, "Try again, or choose another version.")
+    return Problem(
+        place,
+        f"these requirements cannot be met for Python {python_version}:\n{error}",
+        "Correct the name, loosen a version, or force one in python.overrides.",
+    )

@@ -1,0 +1,90 @@
+"""The project's requirements as uv gets them: git ones at a commit, local wheels by full path."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import frozen
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Problems
+from nixgen.lock.model import Source
+from nixgen.manifest.python.requirements import Wanted
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.uv import Request
+
+GIT_URL = re.compile(r"git\+(?P<url>\w+://[^/]+/[^@#]+)(?:@(?P<rev>[^#]+))?(?P<fragment>#.*)?")
+
+
+@frozen(kw_only=True)
+class PinnedRequirements:
+    packages: tuple[str, ...]
+    overrides: tuple[str, ...]
+    git_sources: Mapping[str, Source]
+    failed: frozenset[str]
+    """The names of the git requirements that could not be pinned."""
+
+
+def pin_requirements(context: PythonContext, problems: Problems) -> PinnedRequirements:
+    """nixgen picks the commits itself, as uv does not apply `exclude-newer` to branches."""
+    written = context.project.requirements
+    texts: dict[Wanted, str] = {}
+    sources: dict[str, Source] = {}
+    for wanted in (*written.packages, *written.overrides):
+        with problems.gathering():
+            texts[wanted], source = _pinned(context, wanted, sources.get(wanted.name))
+            sources |= {wanted.name: source} if source else {}
+    local = context.files.local_wheels
+    return PinnedRequirements(
+        packages=tuple(local.as_requirement(w) or texts[w] for w in written.packages if w in texts),
+        overrides=tuple(texts[w] for w in written.overrides if w in texts),
+        git_sources=sources,
+        failed=frozenset(w.name for w in (*written.packages, *written.overrides) if w not in texts),
+    )
+
+
+def _pinned(
+    context: PythonContext, wanted: Wanted, just_pinned: Source | None
+) -> tuple[str, Source | None]:
+    requirement = Requirement(wanted.text)
+    if not (git := GIT_URL.fullmatch(requirement.url or "")):
+        return wanted.text, None
+    old = context.preferred.get(wanted.name)
+    known = filter(None, [just_pinned, old.source if old else None])
+    kept = next((one for one in known if (one.url, one.rev) == (git["url"], git["rev"])), None)
+    source = context.sources.pin_git(git["url"], git["rev"], wanted.place, kept)
+    requirement.url = f"git+{git['url']}@{source.commit}{git['fragment'] or ''}"
+    return str(requirement), source
+
+
+def runtime_request(
+    context: PythonContext,
+    requirements: PinnedRequirements,
+    extensions: Sequence[PinnedExtension],
+    stubs: Path,
+    also: Sequence[str] = (),
+) -> Request:
+    """What uv is asked for the image. It is valid for as long as the folder `stubs` exists."""
+    written = context.project.requirements
+    # Excluded, so that uv never takes a namesake from an index in place of one of these.
+    unread = {canonicalize_name(name) for name in context.settings.extensions} - {
+        extension.package.name for extension in extensions
+    }
+    return Request(
+        requirements=[
+            "pip",
+            *also,
+            *requirements.packages,
+            *(extension.as_requirement(stubs) for extension in extensions),
+        ],
+        constraints=[wanted.text for wanted in written.constraints],
+        overrides=requirements.overrides,
+        excludes=[*context.settings.exclude, *sorted(requirements.failed | unread)],
+        preferred=list(context.preferred.values()),
+        options=[
+            *(f"--only-binary={name}" for name in written.only_binary),
+            *(f"--no-binary={name}" for name in written.no_binary),
+        ],
+    )

@@ -1,0 +1,198 @@
+"""The stages of resolving Python packages, in the order in which they run.
+
+Callers run `python_context`, `resolve_runtime` and `plan_builds`. The last two are apart because
+the resolved torch may decide the CUDA toolkit, which the builds need.
+"""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from attrs import evolve, frozen
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Problems, refusal
+from nixgen.host import console
+from nixgen.lock.model import PythonLock, PythonPackage, closure
+from nixgen.manifest.model import Manifest
+from nixgen.manifest.project import Project
+from nixgen.manifest.python.interpreter import unmet
+from nixgen.manifest.python.local_packages import wheel_path
+from nixgen.resolve.conda.solver import Records
+from nixgen.resolve.python.build_environments import lock_build_environments
+from nixgen.resolve.python.conflicts import explaining_failures
+from nixgen.resolve.python.context import PythonContext
+from nixgen.resolve.python.extensions import PinnedExtension, pin_source, read_extension
+from nixgen.resolve.python.fetched_projects import check_fetched_project
+from nixgen.resolve.python.file_choice import FileChooser, ranked_tags
+from nixgen.resolve.python.indexes import Indexes
+from nixgen.resolve.python.licenses import with_licenses
+from nixgen.resolve.python.local_wheels import LocalWheels, is_local
+from nixgen.resolve.python.plans import plan_build
+from nixgen.resolve.python.probe import LazyTorch
+from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
+from nixgen.resolve.python.solve import packages_of, solve, solve_without_unbuildable
+from nixgen.resolve.python.uv import Uv
+from nixgen.resolve.sources.tables import Tables
+from nixgen.resolve.toolkit import Toolkit
+from nixgen.stack.cuda import Release
+from nixgen.stack.torch import Torch, cuda_of
+
+
+@frozen
+class Runtime:
+    """The image's Python packages, before anything is decided about building them."""
+
+    packages: dict[str, PythonPackage]
+    torch: Torch | None
+    extensions: tuple[PinnedExtension, ...]
+    """Those with a table in the manifest, and then the implied ones."""
+
+
+def python_context(
+    project: Project,
+    interpreter_records: Records,
+    tables: Tables,
+    previous: PythonLock | None,
+    updating: frozenset[str],
+    *,
+    refresh_all: bool,
+    locked_versions: PythonLock | None,
+) -> PythonContext:
+    """Installs the image's interpreter on this host, for uv and build backends to run under."""
+    manifest, requirements, offline = project.manifest, project.requirements, tables.sources.offline
+    version = str(interpreter_records["python"].version)
+    indexes = Indexes(requirements, project.logins)
+    indexes.refuse_extra_user_indexes()
+    renewed = sorted(updating & {package.name for package in previous or ()})
+    refresh = ["--refresh"] if refresh_all else [f"--refresh-package={name}" for name in renewed]
+    uv = Uv(
+        python=tables.conda.install(interpreter_records.values(), "Python") / "bin/python3",
+        platform=manifest.platform,
+        indexes=indexes,
+        exclude_newer=manifest.exclude_newer,
+        offline=offline,
+        never_installed=["torch", *manifest.extensions],
+        extension_dependencies=[
+            text for table in manifest.extensions.values() for text in table.dependencies or ()
+        ],
+        refresh_options=[] if offline else refresh,
+    )
+    lines = (*requirements.packages, *requirements.constraints)
+    files = FileChooser(
+        sources=tables.sources,
+        local_wheels=LocalWheels.of(project),
+        tag_ranks=ranked_tags(version, manifest.platform),
+        kept=[package for package in previous or () if package.name not in updating],
+        hashed=[wanted for wanted in lines if wanted.hashes and not wheel_path(wanted)],
+    )
+    return PythonContext(
+        project=project,
+        python_version=version,
+        uv=uv,
+        files=files,
+        tables=tables,
+        previous=previous,
+        updating=updating,
+        locked_versions=locked_versions,
+    )
+
+
+def resolve_runtime(context: PythonContext) -> Runtime:
+    _check_python_limits(context)
+    # What cannot be pinned or read is left out of the solve, so that one run reports every problem.
+    problems = Problems()
+    requirements = pin_requirements(context, problems)
+    # Lazy, as it may cost a solve of its own, and only a package that builds with torch needs it.
+    torch = cache(lambda: _preview_torch(context, requirements))
+    extensions = _read_extensions(context, torch, problems)
+    with problems.gathering():
+        runtime = _solve_runtime(context, requirements, extensions, torch)
+    problems.raise_any()
+    return runtime
+
+
+def plan_builds(
+    context: PythonContext,
+    runtime: Runtime,
+    toolkit: Toolkit | None,
+    library_versions: Mapping[str, str],
+) -> PythonLock:
+    problems, packages = Problems(), dict(runtime.packages)
+    for extension in runtime.extensions:
+        with problems.gathering():
+            build = plan_build(context, extension, toolkit, runtime.torch, library_versions)
+            name = extension.package.name
+            packages[name] = evolve(packages[name], build=build)
+    problems.raise_any()
+    lock = lock_build_environments(context, packages, runtime.extensions, runtime.torch)
+    fetched = {name: package for name, package in lock.packages.items() if not is_local(package)}
+    previous = context.previous.packages if context.previous else {}
+    return evolve(lock, packages=lock.packages | with_licenses(fetched, previous, context.sources))
+
+
+def _check_python_limits(context: PythonContext) -> None:
+    problems = Problems()
+    for limit in context.project.requirements.python_limits:
+        if context.python_version not in Requirement(limit.text).specifier:
+            problems.found.append(unmet(limit, context.python_version))
+    problems.raise_any()
+
+
+def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> Torch:
+    """The torch that the image will have, as far as can be told without reading any extension."""
+    written, manifest = context.project.requirements, context.project.manifest
+    kept = _torch_in(context.preferred, manifest)
+    texts = {wanted.text for wanted in written.packages}
+    if kept and f"torch=={kept.version}" in texts and not written.overrides:
+        return kept
+    with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
+        request = runtime_request(context, requirements, [], Path(stubs), also=["torch"])
+        with explaining_failures(context, request, []):
+            solution = solve_without_unbuildable(context.uv, request)
+            packages = packages_of(context, solution, requirements.git_sources, [])
+    if not (torch := _torch_in(packages, manifest)):
+        raise refusal(("python", "exclude"), "an extension needs torch", "Do not exclude it.")
+    return torch
+
+
+def _read_extensions(
+    context: PythonContext, torch: LazyTorch, problems: Problems
+) -> list[PinnedExtension]:
+    extensions = []
+    for written_name, table in context.settings.extensions.items():
+        name, place = canonicalize_name(written_name), ("python", "extensions", written_name)
+        with problems.gathering():
+            source = pin_source(context, name, table, place)
+            extension = read_extension(context, name, table, place, source, torch)
+            check_fetched_project(context, extension)
+            extensions.append(extension)
+    return extensions
+
+
+def _solve_runtime(
+    context: PythonContext,
+    requirements: PinnedRequirements,
+    extensions: Sequence[PinnedExtension],
+    torch: LazyTorch,
+) -> Runtime:
+    with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
+        request = runtime_request(context, requirements, extensions, Path(stubs))
+        with explaining_failures(context, request, extensions):
+            solution = solve(context, request, requirements.git_sources, torch)
+            packages = packages_of(context, solution, requirements.git_sources, extensions)
+    chosen = {package.pin for package in packages.values() if package.declared}
+    implied = [extension for pin, extension in solution.implied.items() if pin in chosen]
+    return Runtime(packages, _torch_in(packages, context.project.manifest), (*extensions, *implied))
+
+
+def _torch_in(packages: Mapping[str, PythonPackage], manifest: Manifest) -> Torch | None:
+    if not (torch := packages.get("torch")):
+        return None
+    needed = {name: packages[name].version for name in sorted(closure(["torch"], packages))}
+    is_from_pypi = torch.wheel and torch.wheel.url.startswith("mirror://pypi/")
+    named = manifest.cuda.version if manifest.cuda else None
+    assumed = Release.parse(named) if named and not is_from_pypi else None
+    return Torch(torch.version, cuda_of(torch.version, needed, assumed))
