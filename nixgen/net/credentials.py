@@ -1,4 +1,4 @@
-"""The user's logins, from where pip and uv take them. They are sent, and never written or shown."""
+"""The user's logins, found where pip and uv find them. They are never written down or shown."""
 
 import base64
 import netrc
@@ -22,27 +22,27 @@ Login = tuple[str, str]
 
 
 def without_credentials(text: str) -> str:
-    """Also without conda's tokens. In another address, /t/ may start a real path."""
+    """Removes logins and conda's /t/TOKEN. Beware that in other URLs /t/ may be a real folder."""
     return without_conda_token(without_login(text))
 
 
 @frozen
 class Logins:
-    """With the project's indexes and mirrors, as those say where some logins belong."""
+    """Finds the login for a URL. The project's indexes and mirrors tie some logins to hosts."""
 
     indexes: Mapping[str, str | None] = Factory(dict)
     """The names of the Python indexes, by address."""
     mirrors: Mapping[str, str] = Factory(dict)
 
     def header_for(self, url: str) -> str | None:
-        """The `Authorization` for `url`, which goes to no other host than the one it is for."""
+        """The `Authorization` header for `url`. Only a login for that very host is used."""
         login = _login_in(url) or self._from_settings(url) or _from_netrc(url)
         if login and not login[1]:
             login = login[0], self._from_keyring(url, login[0])
         return login and f"Basic {base64.b64encode(':'.join(login).encode()).decode()}"
 
     def added_to(self, url: str) -> str:
-        """For uv, which gets no login in a variable, and reads netrc by itself."""
+        """`url` with its login, for uv. uv is given no login variables, but reads netrc itself."""
         if _login_in(url) or not (login := self._from_settings(url)):
             return url
         written = ":".join(quote(part, safe="") for part in login).rstrip(":")
@@ -52,9 +52,9 @@ class Logins:
         return next(filter(None, self._candidates(origin(url))), None)
 
     def _from_keyring(self, url: str, user: str) -> str:
-        """As uv asks it: for the index, and then for its host."""
+        """Asks the keyring as uv does: for the index's URL, and then for its host."""
         settings = users_settings()
-        chosen = os.environ.get("UV_KEYRING_PROVIDER") or settings.reaching.get("keyring-provider")
+        chosen = os.environ.get("UV_KEYRING_PROVIDER") or settings.network.get("keyring-provider")
         if chosen != "subprocess" or not shutil.which("keyring"):
             return ""
         known = (*self.indexes, *(index.url for index in settings.indexes))
@@ -69,7 +69,7 @@ class Logins:
                 yield _login_in(variables.expanded(address))
         for address, name in self.indexes.items():
             if name and origin(address) == host and name not in (index.name for index in users):
-                # Any project can give an index that name.
+                # Any project can give an index that name, so the user must allow the host.
                 user, password = _variables_of(name)
                 for variable in [one for one in (password, user) if os.environ.get(one)][:1]:
                     variables.require_binding(variable, address)

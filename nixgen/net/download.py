@@ -16,7 +16,7 @@ from nixgen.values.addresses import without_login, without_secrets
 AT_ONCE = 8
 FROM_THE_ENVIRONMENT = Logins()
 
-_followed: set[str] = set()
+_redirects_checked: set[str] = set()
 
 
 class DownloadError(NixgenError):
@@ -36,7 +36,7 @@ def download(
     quiet: bool = False,
     logins: Logins = FROM_THE_ENVIRONMENT,
 ) -> Path:
-    """The file at `url` or a `mirror://`, which must have the hash `sha256` if one is given."""
+    """The cached file for `url`, which may be a `mirror://`. It must match `sha256`, if given."""
     folder = cache_folder("downloads")
     if sha256 and (folder / sha256).exists():
         return folder / sha256
@@ -48,36 +48,37 @@ def download(
 
 
 def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
-    """As `download`, with no cache and no word of progress, and so safe in a thread."""
+    """Like `download`, but without the cache or a progress display, so a thread may call it."""
     *preferred, last = mirrors.addresses(url, logins)
     for address in preferred:
         with contextlib.suppress(DownloadError):
-            return _checked(folder, address, sha256, logins)
-    return _checked(folder, last, sha256, logins)
+            return _download_and_verify(folder, address, sha256, logins)
+    return _download_and_verify(folder, last, sha256, logins)
 
 
 def download_end(url: str, size: int, target: Path, logins: Logins) -> None:
-    """Writes the last `size` bytes of a file, or all where its server knows no ranges."""
+    """Writes the last `size` bytes of a file, or all of it if the server ignores ranges."""
     _fetch(mirrors.addresses(url, logins)[0], target, logins, Range=f"bytes=-{size}")
 
 
 def for_another_client(address: str, logins: Logins, below: str = "", *, offline: bool) -> str:
-    """`address`, expanded for uv, git or rattler, which ask for paths such as `below`.
+    """`address` with its variables filled in, for uv, git or rattler.
 
-    They follow any redirect, so nixgen first looks where one would take the variables.
+    These follow any redirect, so nixgen first checks that none would take a variable to another
+    host. `below` is a path under `address` that the client will ask for.
     """
     expanded = variables.expanded(address)
-    can_be_passed_on = "${" in without_login(address) and address.startswith("http")
-    if can_be_passed_on and not offline and address not in _followed:
-        from nixgen.net.transfer import follow
+    could_leak = "${" in without_login(address) and address.startswith("http")
+    if could_leak and not offline and address not in _redirects_checked:
+        from nixgen.net.transfer import check_redirects
 
         path, mark, query = address.partition("#")[0].partition("?")
-        follow((path.rstrip("/") + below if below else path) + mark + query, logins)
-        _followed.add(address)
+        check_redirects((path.rstrip("/") + below if below else path) + mark + query, logins)
+        _redirects_checked.add(address)
     return expanded
 
 
-def _checked(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
+def _download_and_verify(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
     with scratch_folder(folder) as scratch:
         draft = scratch / "draft"
         _fetch(url, draft, logins)

@@ -1,4 +1,4 @@
-"""The base addresses behind `mirror://NAME/`: the user's, the project's, or else the client's."""
+"""What `mirror://NAME/` stands for: the user's mirror, the project's, or the public registry."""
 
 import os
 import re
@@ -36,7 +36,7 @@ def is_users_own(name: str) -> bool:
 
 
 def public(name: str) -> str | None:
-    """The registry itself. No setting of this machine shows in it."""
+    """The public registry's URL, never a private mirror that this machine is set to use."""
     if name == "conda-forge":
         from rattler import Channel
 

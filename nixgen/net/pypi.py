@@ -1,4 +1,4 @@
-"""Where PyPI and its mirrors keep their files. uv is asked, and nothing is kept between runs."""
+"""Where PyPI and its mirrors keep their files. uv is asked for this, once in each run."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 from nixgen.errors import NixgenError
 from nixgen.values.addresses import keep_private, without_login
 
-# PyPI files a download under its BLAKE2 hash, and most of its mirrors keep that layout.
+# PyPI stores a file under its BLAKE2 hash, and most of its mirrors keep that layout.
 FILE = re.compile(r"(?P<base>.*/)(?P<path>[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+)([?#].*)?")
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -20,7 +20,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @cache
 def public_index() -> str:
-    """Needs no network."""
+    """The URL of uv's default index. This needs no network."""
     answer = _compiled([], {}, "requirements.txt", "--offline", "--emit-index-url")
     if not (found := re.search(r"--index-url (\S+)", answer)):
         raise NixgenError("uv does not say where PyPI is", "Install nixgen again.")
@@ -28,12 +28,12 @@ def public_index() -> str:
 
 
 def public_files() -> str:
-    """PyPI sends a request for this folder on to the host that has the files."""
+    """PyPI redirects requests for this folder to the host that has the files."""
     return urljoin(public_index(), "/packages/")
 
 
 def files_of(index: str) -> str | None:
-    """The folder in which a mirror has pip, and so all else, if that has PyPI's layout."""
+    """The base URL of a mirror's files, found by looking up pip. None unless laid out as PyPI."""
     # Downloads ask from several threads at once.
     with _ONE_AT_A_TIME:
         return _files_of(index)

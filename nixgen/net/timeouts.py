@@ -23,36 +23,36 @@ def seconds() -> int:
 
 
 def for_git_and_uv() -> dict[str, str]:
-    """Their own variables, unless the user has set those."""
-    wait = str(seconds())
+    """The same timeout in git's and uv's variables, except those that the user has set."""
+    timeout = str(seconds())
     ours = {
         "GIT_HTTP_LOW_SPEED_LIMIT": "1",
-        "GIT_HTTP_LOW_SPEED_TIME": wait,
-        "UV_HTTP_TIMEOUT": wait,
+        "GIT_HTTP_LOW_SPEED_TIME": timeout,
+        "UV_HTTP_TIMEOUT": timeout,
     }
     return {name: os.environ.get(name, value) for name, value in ours.items()}
 
 
 @contextlib.contextmanager
 def ended_if_idle(process: subprocess.Popen[bytes], wait: float) -> Iterator[threading.Event]:
-    """For a program with no time limit of its own. The event says that it had to be ended."""
-    is_done, was_ended = threading.Event(), threading.Event()
+    """Kills `process` after `wait` seconds without I/O, and then sets the event."""
+    is_done, was_killed = threading.Event(), threading.Event()
 
     def watch() -> None:
-        moved, since = 0, time.monotonic()
-        # The file goes when the process does.
+        transferred, since = 0, time.monotonic()
+        # The file in /proc disappears when the process exits.
         with contextlib.suppress(OSError):
             while not is_done.wait(wait / 10):
                 counts = re.findall(r"char: (\d+)", Path(f"/proc/{process.pid}/io").read_text())
-                # An idle Go program still passes a few bytes to itself.
-                if (now := sum(map(int, counts))) > moved + 4096:
-                    moved, since = now, time.monotonic()
+                # An idle Go program still reads and writes a few bytes.
+                if (now := sum(map(int, counts))) > transferred + 4096:
+                    transferred, since = now, time.monotonic()
                 elif time.monotonic() - since > wait:
-                    was_ended.set()
+                    was_killed.set()
                     process.kill()
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield was_ended
+        yield was_killed
     finally:
         is_done.set()

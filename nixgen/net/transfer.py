@@ -1,4 +1,8 @@
-"""One download, over connections that stay open. Slow to import, and seldom needed."""
+"""Transfers one file over urllib3's pooled connections. Import it late, as that is slow.
+
+Redirects and retries are not left to urllib3. Each redirect needs its own login, its own proxy and
+a check that it leaks no variable, and urllib3 does not retry a body that breaks off.
+"""
 
 import contextlib
 import errno
@@ -24,16 +28,18 @@ from nixgen.values import variables
 from nixgen.values.addresses import origin, without_login
 
 _ATTEMPTS = 3
-_MOST_REDIRECTS = 10
-_KEPT_OPEN = 16
-# Where nothing listens, nothing will.
-_PASSING = TimeoutError | ConnectionResetError | ssl.SSLEOFError | http.client.HTTPException
+_MAX_REDIRECTS = 10
+_POOL_SIZE = 16
+# A refused connection is not among these, as trying again would only delay the error.
+_TRANSIENT = TimeoutError | ConnectionResetError | ssl.SSLEOFError | http.client.HTTPException
 
 
 class TransferError(Exception):
-    def __init__(self, reason: str, status: int | None = None, *, may_pass: bool = False) -> None:
+    def __init__(
+        self, reason: str, status: int | None = None, *, is_transient: bool = False
+    ) -> None:
         super().__init__(reason)
-        self.status, self.may_pass = status, may_pass
+        self.status, self.is_transient = status, is_transient
 
 
 def fetch(url: str, target: Path, logins: Logins, headers: Mapping[str, str]) -> None:
@@ -44,15 +50,15 @@ def fetch(url: str, target: Path, logins: Logins, headers: Mapping[str, str]) ->
             _fetch_once(url, target, logins, headers, connections)
             return
         except TransferError as error:
-            if attempt == _ATTEMPTS or not error.may_pass:
+            if attempt == _ATTEMPTS or not error.is_transient:
                 raise
         time.sleep(attempt)
 
 
-def follow(url: str, logins: Logins) -> None:
-    """Goes through the redirects of `url`, for their checks alone."""
+def check_redirects(url: str, logins: Logins) -> None:
+    """Fails if a redirect would leak a variable of `url`. Any other failure is ignored."""
     with contextlib.suppress(TransferError, OSError, ValueError, exceptions.HTTPError):
-        _answer(url, logins, {}, _connections).close()
+        _get(url, logins, {}, _connections).close()
 
 
 def _fetch_once(
@@ -64,7 +70,7 @@ def _fetch_once(
 ) -> None:
     try:
         if urlsplit(url).scheme in ("http", "https"):
-            body = _answer(url, logins, headers, connections)
+            body = _get(url, logins, headers, connections)
         else:
             # A site's mirror may be a folder.
             body = urllib.request.urlopen(url, timeout=timeouts.seconds())
@@ -79,10 +85,12 @@ def _fetch_once(
         cause = _unwrapped(error)
         reason = cause.reason if isinstance(cause, urllib.error.URLError) else cause
         status = 404 if isinstance(reason, FileNotFoundError) else None
-        raise TransferError(str(reason), status, may_pass=isinstance(cause, _PASSING)) from error
+        raise TransferError(
+            str(reason), status, is_transient=isinstance(cause, _TRANSIENT)
+        ) from error
 
 
-def _answer(
+def _get(
     written: str,
     logins: Logins,
     headers: Mapping[str, str],
@@ -91,7 +99,7 @@ def _answer(
     """Chooses the login and the proxy anew at each redirect, which often leads to another host."""
     first = variables.expanded(written)
     url = without_login(first)
-    for _ in range(_MOST_REDIRECTS):
+    for _ in range(_MAX_REDIRECTS):
         header = logins.header_for(first if origin(url) == origin(first) else url)
         login = {"Authorization": header} if header else {}
         response = connections(_proxy_for(url)).request(
@@ -102,19 +110,19 @@ def _answer(
             retries=False,
             redirect=False,
             preload_content=False,
-            # Some servers call a .tar.gz a compressed .tar.
+            # Some servers label a .tar.gz as gzip-encoded, but its hash is of the packed bytes.
             decode_content=False,
         )
         if (status := response.status) < 300:
             return response
         with response:
-            # A connection can be used again only once its page has been read.
+            # A connection can be used again only once the response's body has been read.
             if response.length_remaining is not None or response.chunked:
                 response.drain_conn()
-        if not (place := response.get_redirect_location()):
+        if not (location := response.get_redirect_location()):
             reason = response.reason or f"status {status}"
-            raise TransferError(reason, status, may_pass=status == 429 or status >= 500)
-        url = without_login(urljoin(url, place))
+            raise TransferError(reason, status, is_transient=status == 429 or status >= 500)
+        url = without_login(urljoin(url, location))
         variables.check_redirect(written, url)
     raise TransferError("it redirects without end", status)
 
@@ -126,10 +134,10 @@ def _proxy_for(url: str) -> str | None:
 
 
 def _connections(proxy: str | None) -> PoolManager:
-    options: dict[str, Any] = {"ssl_context": ssl.create_default_context(), "maxsize": _KEPT_OPEN}
+    options: dict[str, Any] = {"ssl_context": ssl.create_default_context(), "maxsize": _POOL_SIZE}
     if proxy is None:
         return PoolManager(**options)
-    # Users leave out the scheme, and do not escape the password.
+    # Split by hand, as users often leave out the scheme and do not escape the password.
     scheme, _, rest = proxy.rpartition("://")
     login, _, host = rest.rpartition("@")
     headers = make_headers(proxy_basic_auth=unquote_to_bytes(login).decode("latin-1") or None)
@@ -140,7 +148,9 @@ _shared_connections = cache(_connections)
 
 
 def _unwrapped(error: BaseException) -> BaseException:
-    """The wrappers' own messages speak of pools and connection objects."""
+    """The underlying error. urllib3's own messages are about its pools and connection objects."""
     inner = error.__cause__ or error.__context__
     is_wrapper = isinstance(error, exceptions.HTTPError | urllib.error.URLError)
-    return _unwrapped(inner) if inner and is_wrapper and not isinstance(error, _PASSING) else error
+    return (
+        _unwrapped(inner) if inner and is_wrapper and not isinstance(error, _TRANSIENT) else error
+    )

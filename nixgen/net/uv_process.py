@@ -1,4 +1,4 @@
-"""Starting uv, and the build backends that a lock asks, apart from the user's settings."""
+"""Runs uv and build backends in a clean environment, so the user's settings change no lock."""
 
 import os
 import re
@@ -33,7 +33,7 @@ _PROXY = re.compile("(?i)(https?|all|no)_proxy")
 
 
 def backend_environment(home: Path) -> dict[str, str]:
-    """What a backend prints may reach the lock, and it may choose requirements by any variable."""
+    """Few variables and no secrets, as any of them could end up in what a backend requires."""
     kept = {name: value for name, value in os.environ.items() if _FOR_BACKENDS.fullmatch(name)}
     proxies = {
         name: without_login(value) if "://" in value else value.rpartition("@")[2]
@@ -57,18 +57,18 @@ def run_uv(
     document = {"project": project, "tool": {"uv": {**settings, "workspace": {}}}}
     (folder / "pyproject.toml").write_text(tomlkit.dumps(document), "utf-8")
 
-    reaching = _proxies_with_logins() | users_settings().reaching
+    network = _proxies_with_logins() | users_settings().network
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     common = ["--quiet", "--color=never", "--no-python-downloads", "--system-certs"]
-    with tempfile.TemporaryDirectory() as home, _programs_as_the_user(Path(home)) as programs:
+    with tempfile.TemporaryDirectory() as home, _login_programs(Path(home)) as programs:
         Path(home, ".config/uv").mkdir(parents=True)
-        Path(home, ".config/uv/uv.toml").write_text(tomlkit.dumps(reaching), "utf-8")
+        Path(home, ".config/uv/uv.toml").write_text(tomlkit.dumps(network), "utf-8")
         env = backend_environment(Path(home)) | timeouts.for_git_and_uv()
         env |= {name: value for name, value in os.environ.items() if _FOR_UV.fullmatch(name)}
         env |= {
             "PATH": os.pathsep.join([str(programs), *os.get_exec_path()]),
             "NETRC": str(netrc_file()),
-            "UV_CACHE_DIR": str(_caches(reaching) / cache),
+            "UV_CACHE_DIR": str(_cache_root(network) / cache),
             "UV_CREDENTIALS_DIR": os.environ.get("UV_CREDENTIALS_DIR", f"{data}/uv/credentials"),
             "UV_NO_SYSTEM_CONFIG": "1",
             "UV_NO_WRAP": "1",
@@ -83,17 +83,17 @@ def run_uv(
         )
 
 
-def _caches(settings: Mapping[str, Any]) -> Path:
-    """Apart from the user's own, which holds what sdists said under other variables."""
+def _cache_root(settings: Mapping[str, Any]) -> Path:
+    """Not the user's own uv cache, whose sdist metadata was built under other variables."""
     if chosen := os.environ.get("UV_CACHE_DIR") or settings.get("cache-dir"):
         return Path(chosen, "nixgen").absolute()
-    # An index's pages are kept with their addresses.
+    # Private, as uv stores an index's pages with their URLs, which may contain secrets.
     cache_folder("uv").chmod(0o700)
     return cache_folder("uv")
 
 
 def _proxies_with_logins() -> dict[str, Any]:
-    """As settings, since uv hands its variables to backends, and expands them in addresses."""
+    """As uv settings. uv passes its variables on to backends, and expands them in any URL."""
     found = {name.lower(): value for name, value in sorted(os.environ.items()) if value}
     proxies = {
         f"{scheme}-proxy": proxy
@@ -106,10 +106,11 @@ def _proxies_with_logins() -> dict[str, Any]:
 
 
 @contextmanager
-def _programs_as_the_user(home: Path) -> Iterator[Path]:
-    """A folder with git and keyring, whose ways to log in may rest on any of the user's variables.
+def _login_programs(home: Path) -> Iterator[Path]:
+    """A folder of wrappers that run git and keyring with the user's whole environment.
 
-    Those are in a file without a name, which ends with this process.
+    They may need any variable to log in. The variables are kept in an unnamed file, which
+    disappears with this process.
     """
     folder = home / "bin"
     folder.mkdir()
@@ -117,7 +118,7 @@ def _programs_as_the_user(home: Path) -> Iterator[Path]:
     with tempfile.TemporaryFile() as exports:
         for name, value in env.items():
             if re.fullmatch(r"(?!PWD$)[A-Za-z_]\w*", name, re.ASCII):
-                # Without `command`, a variable that the shell keeps for itself would end it.
+                # Without `command`, setting a read-only variable would end the shell.
                 exports.write(os.fsencode(f"command export {name}={shlex.quote(value)}\n"))
         exports.flush()
         restore = f". /proc/{os.getpid()}/fd/{exports.fileno()} 2>/dev/null"

@@ -12,7 +12,7 @@ from attrs import frozen
 from nixgen.errors import Line, refusal
 from nixgen.values.addresses import checked_address
 
-_REACHING = (
+_NETWORK_KEYS = (
     *("allow-insecure-host", "http-proxy", "https-proxy", "no-proxy", "keyring-provider"),
     *("offline", "no-cache", "cache-dir", "link-mode", "concurrent-downloads"),
 )
@@ -21,7 +21,7 @@ _REACHING = (
 @frozen(kw_only=True)
 class UsersIndex:
     set_in: str
-    """A variable or a file."""
+    """The variable or the file that names it."""
     url: str
     name: str | None = None
     is_default: bool = False
@@ -34,8 +34,10 @@ class UsersIndex:
 class UsersSettings:
     indexes: list[UsersIndex]
     """In uv's order of precedence."""
-    reaching: dict[str, Any]
+    network: dict[str, Any]
+    """Proxies, the keyring, the cache and the like, which do not change what is resolved."""
     no_index_in: str | None
+    """The file that sets `no-index`, if any does."""
 
     @property
     def default_index(self) -> UsersIndex | None:
@@ -44,14 +46,14 @@ class UsersSettings:
 
 def users_settings() -> UsersSettings:
     indexes = list(_from_variables())
-    reaching: dict[str, Any] = {}
+    network: dict[str, Any] = {}
     no_index_in = None
     for file in _files():
         try:
             document = tomllib.loads(file.read_text("utf-8"))
             for table in (document.get("pip", {}), document):
                 indexes += _from_table(table, file)
-                reaching = {key: table[key] for key in _REACHING if key in table} | reaching
+                network = {key: table[key] for key in _NETWORK_KEYS if key in table} | network
                 no_index_in = str(file) if table.get("no-index") else no_index_in
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             line = re.search(r"at line (\d+)", str(error))
@@ -59,7 +61,7 @@ def users_settings() -> UsersSettings:
             raise refusal(place, "uv's settings cannot be read", "Correct the file.") from None
     for index in indexes:
         checked_address(index.set_in, index.url)
-    return UsersSettings(indexes, reaching, no_index_in)
+    return UsersSettings(indexes, network, no_index_in)
 
 
 def _files() -> list[Path]:

@@ -24,7 +24,7 @@ from nixgen.nix.nar import nar_sha256
 from nixgen.overlays.steps.lib.archives import unpack
 from nixgen.overlays.steps.lib.fetch_git import checkout, git
 from nixgen.overlays.steps.lib.step import BuildError
-from nixgen.resolve.sources.pages import is_stray_page
+from nixgen.resolve.sources.pages import is_unexpected_page
 from nixgen.values.addresses import without_login
 from nixgen.values.variables import VariableError
 
@@ -43,7 +43,7 @@ class Sources:
         except (DownloadError, VariableError) as error:
             raise refusal(place, error.cause, error.way_out) from None
         saved_as = place[2] if isinstance(place, tuple) and place[:2] == ("image", "files") else ""
-        if is_stray_page(file, url, str(saved_as)):
+        if is_unexpected_page(file, url, str(saved_as)):
             raise refusal(
                 place,
                 f"{url} answers with a web page, such as one to sign in, and not with the file",
@@ -80,7 +80,7 @@ class Sources:
 
     @contextmanager
     def opened(self, source: Source, place: Place) -> Iterator[Path]:
-        """A copy of the source's tree, free to be written in."""
+        """A temporary copy of the source's tree, which the caller may write in."""
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 if source.commit:
@@ -113,7 +113,7 @@ class Sources:
                 if name in refs:
                     return refs[name]
 
-            # A short commit, or a branch as it was on some day, needs the history.
+            # A short commit, or a branch as of the day in exclude-newer, needs the history.
             git(folder, "clone", "--bare", "--filter=tree:0", "--", address, ".", env=env)
             dated = [f"--before={self.exclude_newer}"] if refs else []
             commit = git(folder, "rev-list", "-1", "--first-parent", *dated, rev, "--", env=env)
@@ -122,7 +122,7 @@ class Sources:
         return commit
 
     def nearest_tag(self, source: Source, glob: str) -> str | None:
-        """The newest one that matches `glob`, in the history of a commit."""
+        """The newest tag that matches `glob` in the history of the source's commit."""
         assert source.commit is not None
         address, env = self._for_git(source.url), os.environ | timeouts.for_git_and_uv()
         with (
@@ -143,7 +143,7 @@ class Sources:
     def tree(self, url: str, commit: str) -> Path:
         """The files of a commit, in nixgen's cache."""
         folder = cache_folder("git")
-        # With the address, so that a project gets only what its own repository has.
+        # The URL is part of the key, so that no project gets a commit from another's repository.
         tree = folder / f"{commit}-{hashlib.sha256(without_login(url).encode()).hexdigest()[:16]}"
         with exclusive(folder):
             if not tree.exists():

@@ -1,4 +1,4 @@
-"""The source of a table that builds something: pinning it, opening it, and the table's own say."""
+"""What the tables of extensions and libraries share: their source, patches and build settings."""
 
 import subprocess
 import tempfile
@@ -23,6 +23,8 @@ P = TypeVar("P", bound=Plan)
 
 @frozen
 class Tables:
+    """Pins and opens the source that a table of the manifest names."""
+
     root: Path
     sources: Sources
     conda: Conda
@@ -35,7 +37,7 @@ class Tables:
         kept: Source | None,
         key: str | None = None,
     ) -> Source | None:
-        """None for a table with `version` or `path`. `key` is to blame, if not the source's."""
+        """None for a table with `version` or `path`. Errors point at `key`, if it is given."""
         if repository := table.git or (table.rev and upstream):
             return self.sources.pin_git(repository, table.rev, inside(place, key or "git"), kept)
         return (
@@ -46,7 +48,7 @@ class Tables:
 
     @contextmanager
     def opened(self, table: Built, source: Source | None, place: Place) -> Iterator[Path]:
-        """A patched copy of the source: a build backend writes where it reads."""
+        """A temporary, patched copy of the source, which a build backend may write in."""
         with ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             if source:
@@ -60,7 +62,7 @@ class Tables:
             yield tree
 
     def _apply(self, patch: str, top: Path, tree: Path, place: Place) -> None:
-        # conda-forge's, as in the build. The host may have another, or none.
+        # conda-forge's patch, as in the build. The host may have another, or none.
         prefix = self.conda.install(self.conda.solve({"patch": ()}).values(), "patch")
         result = subprocess.run(
             [prefix / "bin/patch", "--batch", "--forward", "-p1", "-i", top / patch],
@@ -78,7 +80,7 @@ class Tables:
 
 
 def inside(place: Place, *keys: str | int) -> Place:
-    """`keys` in the table at `place`, unless that is only a requirement that implies one."""
+    """The place of `keys` in the table at `place`, or `place` itself if the table is implied."""
     if isinstance(place, Line) or place[0] in ("efa", "image"):
         return place
     return place if place[0] == "python" and place[1:2] != ("extensions",) else (*place, *keys)
@@ -86,16 +88,16 @@ def inside(place: Place, *keys: str | int) -> Place:
 
 @contextmanager
 def blaming(place: Place) -> Iterator[None]:
-    """Turns a recipe's refusal into one of the table at `place`."""
+    """Reports a recipe's `UnfitError` as a problem of the table at `place`."""
     try:
         yield
     except UnfitError as error:
-        blamed = inside(place, error.key) if error.key else place
-        raise refusal(blamed, error.conflict.cause, error.conflict.way_out) from None
+        at_fault = inside(place, error.key) if error.key else place
+        raise refusal(at_fault, error.conflict.cause, error.conflict.way_out) from None
 
 
 def with_table(plan: P, table: Built, libraries: Collection[str]) -> P:
-    """The table's settings win, and its script runs first, as it may change the source."""
+    """Adds the table's settings, which win. Its script runs first, as it may edit the source."""
     packages = (spec for spec in table.depends if spec not in (*libraries, "cuda"))
     return evolve(
         plan,
