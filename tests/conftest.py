@@ -1,14 +1,25 @@
 import os
+import shutil
 
 import pytest
 
 from nixgen.net import mirrors
-from support.containers import Podman
-from support.nixes import NIX_2_8
-from support.projects import Project
+from support.nixes import NIX_2_8, NIX_2_26
+from support.projects import REPOSITORY, Project
 from support.servers import FileServer
 
+# Modules with fixtures that tests of several tiers use.
+pytest_plugins = [
+    "support.containers",
+    "support.full_image",
+    "support.installation",
+    "support.logins",
+    "support.many_packages",
+    "support.small_image",
+]
+
 CLOSED_PORT = "http://127.0.0.1:9/"
+HEAVY = REPOSITORY / "tests/heavy"
 
 
 def pytest_xdist_auto_num_workers(config):
@@ -16,11 +27,16 @@ def pytest_xdist_auto_num_workers(config):
     return 2 if config.option.markexpr.startswith("not heavy") else 0
 
 
+def pytest_itemcollected(item):
+    if item.path.is_relative_to(HEAVY):
+        item.add_marker("heavy")
+
+
 def pytest_collection_modifyitems(items):
     """The longest files first, so that neither worker is left alone with one at the end."""
     longest = (
         *("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py"),
-        *("test_local_files.py", "test_resolving.py", "test_secrets.py"),
+        *("test_clones.py", "test_resolving.py", "test_secrets.py"),
     )
     items.sort(key=lambda item: item.path.name not in longest)
 
@@ -68,13 +84,60 @@ def server(tmp_path_factory):
         yield running
 
 
-def _podman_scope(fixture_name, config):
-    """The default tests' images share layers. The heavy ones' would fill the disk."""
-    return "session" if config.option.markexpr.startswith("not heavy") else "module"
+@pytest.fixture
+def stranger(tmp_path):
+    """A second server, for tests of what is sent to whom."""
+    with FileServer(tmp_path / "other") as running:
+        yield running
 
 
-@pytest.fixture(scope=_podman_scope)
-def podman(tmp_path_factory):
-    engine = Podman(tmp_path_factory.mktemp("podman"))
-    yield engine
-    engine.forget_all()
+@pytest.fixture
+def short_timeout(monkeypatch):
+    monkeypatch.setenv("NIXGEN_TIMEOUT", "1")
+
+
+@pytest.fixture(scope="session")
+def locked_python(tmp_path_factory):
+    """A locked project with only Python. Tests change its copy, `locked`."""
+    project = Project(tmp_path_factory.mktemp("python"))
+    project.write('name = "a"\nimage.builder = "direct"\n[python]\n').nixgen("lock")
+    return project
+
+
+@pytest.fixture
+def locked(locked_python, project):
+    return locked_python.copy_to(project.root)
+
+
+@pytest.fixture(scope="session")
+def locked_quickstart(tmp_path_factory):
+    """examples/quickstart with its flake. Tests change its copy, `saxpy`."""
+    project = Project(tmp_path_factory.mktemp("quickstart")).copy_example("quickstart")
+    project.nixgen("lock")
+    return project
+
+
+@pytest.fixture
+def saxpy(locked_quickstart, project):
+    return locked_quickstart.copy_to(project.root)
+
+
+@pytest.fixture
+def path_without_nix(tmp_path, monkeypatch):
+    """The only folder on PATH, with no Nix in it."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("bash", "bwrap", "dirname", "find", "git", "mkdir", "readlink"):
+        (folder / name).symlink_to(shutil.which(name))
+    monkeypatch.delenv("NIXGEN_NIX")
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("NP_LOCATION", str(tmp_path))
+    monkeypatch.setenv("STAND_IN_NIX", str(NIX_2_26.program))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def minimal(module_project):
+    module_project.write('name = "minimal"').build_image()
+    return module_project

@@ -3,6 +3,8 @@
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 LIMITS = ["--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096"]
 
 
@@ -63,3 +65,33 @@ class Podman:
             assert pulled.returncode == 0, pulled.stderr
             self._loaded[image.digest] = pulled.stdout.strip()
         return self._loaded[image.digest]
+
+
+@pytest.fixture
+def engine(tmp_path):
+    """A Podman that has never seen the image."""
+    podman = Podman(tmp_path)
+    yield podman
+    podman.forget_all()
+
+
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def run_in(engine, *words):
+    return output_of(*engine.command, "run", "--rm", "--network=none", *LIMITS, *words)
+
+
+def _podman_scope(fixture_name, config):
+    """The default tests' images share layers. The heavy ones' would fill the disk."""
+    return "session" if config.option.markexpr.startswith("not heavy") else "module"
+
+
+@pytest.fixture(scope=_podman_scope)
+def podman(tmp_path_factory):
+    engine = Podman(tmp_path_factory.mktemp("podman"))
+    yield engine
+    engine.forget_all()

@@ -6,6 +6,7 @@ import signal
 import socketserver
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 FAULTS = ("stalls", "429", "500", "cuts off", "other bytes")
@@ -69,3 +70,14 @@ def lock_in_a_fork(root, stop_at=None, with_signal=signal.SIGKILL):
         status = ending.code
     finally:
         os._exit(status)
+
+
+def with_each_fault(attempt, faults=FAULTS, **behaviour):
+    """Side by side, as most of the time is spent waiting."""
+
+    def one(fault):
+        with faulty_server(fault, **behaviour) as (url, asked):
+            attempt(fault, url, asked)
+
+    with ThreadPoolExecutor(len(faults)) as pool:
+        list(pool.map(one, faults))

@@ -1,0 +1,151 @@
+"""`push`, `load` and `export`, with the real programs that take their results."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import time
+
+import pytest
+
+from nixgen.oci.tools import host_tool
+from support.containers import output_of, run_in
+from support.projects import Project, write_files
+from support.registries import LOGIN, registry
+
+MANIFEST = """
+    name = "ship"
+
+    [image]
+    builder = "direct"
+    tag = "v1"
+    workdir = "/work space"
+    env = { GREETING = "it's a b" }
+    entrypoint = ["bash", "-c", 'echo "$GREETING|$PWD|$(<note)|$*"', "-"]
+    cmd = ["by default"]
+
+    [image.files]
+    "/work space/note" = "note"
+    "/etc/os-release" = { text = "ID=mine" }
+"""
+SAYS = "it's a b|/work space|first|"
+
+
+@pytest.fixture(scope="module")
+def ship(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("ship") / "a:b c").write(MANIFEST, {"note": "first"})
+    project.nixgen("lock")
+    project.nixgen("build")
+    return project
+
+
+def test_push_takes_dockers_helper_and_sends_only_what_is_missing(ship, engine, tmp_path):
+    user, password = LOGIN
+    answer = json.dumps({"Username": user, "Secret": password})
+    write_files(tmp_path, {"bin/docker-credential-vault": f"#!/bin/sh\necho '{answer}'"})
+    # And a stand-in for a crane that would refuse the layout.
+    write_files(tmp_path, {"bin/crane": '#!/bin/sh\n[ "$1" = version ] && echo v0.21.7'})
+    for program in tmp_path.glob("bin/*"):
+        program.chmod(0o755)
+    project = ship.copy_to(tmp_path / "project")
+    with registry(tmp_path / "registry", with_login=True) as host:
+        assert "401 Unauthorized" in project.nixgen("push", f"{host}/ship", status=1).stderr
+        write_files(tmp_path, {"config.json": json.dumps({"credHelpers": {host: "vault"}})})
+        docker = {"DOCKER_CONFIG": tmp_path, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+
+        def pushed_blobs():
+            log = tmp_path / "registry/log"
+            before = len(log.read_text())
+            name = project.nixgen("push", f"{host}/ship", **docker).stdout.strip()
+            return name, set(re.findall(r'"PUT \S+digest=sha256%3A(\w+)', log.read_text()[before:]))
+
+        name, blobs = pushed_blobs()
+        assert name == f"{host}/ship@{ship.image.digest}"
+        assert len(blobs) == len(ship.image.layers) + 1
+        login = ["--tls-verify=false", f"--creds={user}:{password}"]
+        output_of(*engine.command, "pull", *login, name)
+        assert run_in(engine, name, "pulled") == f"{SAYS}pulled"
+
+        project.write(files={"note": "second"})
+        blobs = pushed_blobs()[1]
+        new = (project.image.layers["files"], project.image.manifest["config"]["digest"])
+        assert blobs == {digest.removeprefix("sha256:") for digest in new}
+
+
+def test_podman_loads_it_by_its_name_with_its_digest(ship, engine):
+    assert ship.nixgen("load", **engine.as_default()).stdout == "ship:v1\n"
+    listing = output_of(*engine.command, "images", "--format={{.Repository}}:{{.Tag}} {{.Digest}}")
+    assert listing == f"localhost/ship:v1 {ship.image.digest}"
+    assert run_in(engine, "ship:v1") == f"{SAYS}by default"
+
+
+@pytest.mark.skipif(not shutil.which("docker"), reason="needs Docker's client")
+def test_dockers_client_loads_it(ship, engine, tmp_path_factory):
+    """Podman's service stands in for Docker's engine."""
+    socket = tmp_path_factory.mktemp("api") / "s"
+    with subprocess.Popen([*engine.command, "system", "service", "-t0", f"unix://{socket}"]) as api:
+        try:
+            while not socket.exists():
+                assert api.poll() is None
+                time.sleep(0.05)
+            ship.nixgen("load", "--engine=docker", DOCKER_HOST=f"unix://{socket}")
+        finally:
+            api.terminate()
+    assert run_in(engine, "ship:v1") == f"{SAYS}by default"
+
+
+def test_the_archives_load_and_the_oci_one_keeps_the_digest(ship, engine, tmp_path):
+    for kind in ("oci-archive", "docker-archive"):
+        ship.nixgen("export", "--format", kind, "-o", tmp_path / kind)
+        assert "ship:v1" in output_of(*engine.command, "load", "--input", tmp_path / kind)
+        assert run_in(engine, "ship:v1") == f"{SAYS}by default"
+        engine.forget_all()
+    with tarfile.open(tmp_path / "oci-archive") as archive:
+        (manifest,) = json.load(archive.extractfile("index.json"))["manifests"]
+    assert manifest["digest"] == ship.image.digest
+
+
+def test_apptainer_runs_the_sif(ship, tmp_path):
+    ship.nixgen("export", "-o", tmp_path / "ship.sif", HOME=tmp_path)
+    apptainer = host_tool("apptainer")
+    env = {"PATH": f"{apptainer.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
+    words = [
+        "run",
+        "--userns",
+        "--cwd",
+        "/work space",
+        "--no-home",
+        tmp_path / "ship.sif",
+        "in a sif",
+    ]
+    assert output_of(apptainer, *words, env=env) == f"{SAYS}in a sif"
+
+
+def test_the_sqsh_has_the_images_files_and_what_enroot_reads(ship, tmp_path):
+    ship.nixgen("export", "-o", tmp_path / "ship.sqsh")
+    root = tmp_path / "root"
+    unsquashfs = host_tool("sqfstar").with_name("unsquashfs")
+    output_of(unsquashfs, "-d", root, tmp_path / "ship.sqsh")
+    found = {f"/{path.relative_to(root)}": path.lstat() for path in root.rglob("*")}
+    assert found.keys() - ship.image.files.keys() == {"/etc/environment", "/etc/fstab", "/etc/rc"}
+    assert all(found[path].st_mode & 0o7777 == file[1] for path, file in ship.image.files.items())
+    assert (root / "etc/os-release").read_text() == "ID=mine"
+
+    # As enroot starts it: the variables of /etc/environment, and /etc/rc through /bin/sh.
+    variables = (root / "etc/environment").read_text().splitlines()
+    assert variables == ship.image.config["Env"]
+    start = ["env", "-i", *variables, shutil.which("chroot"), root, "/bin/sh", "/etc/rc"]
+    assert output_of(*start) == f"{SAYS}by default"
+    assert output_of(*start, "a  b") == f"{SAYS}a  b"
+
+
+def test_a_failed_export_leaves_the_old_file_and_nothing_else(ship, tmp_path):
+    project = ship.copy_to(tmp_path / "project").edit("it's a b", "two\\nlines")
+    project.nixgen("lock")
+    write_files(tmp_path, {"out/ship.sqsh": "old"})
+    errors = project.nixgen("export", "-o", tmp_path / "out/ship.sqsh", status=1).stderr
+    assert "GREETING has several lines" in errors
+    assert [file.read_text() for file in (tmp_path / "out").iterdir()] == ["old"]
+    assert "give --format" in project.nixgen("export", "-o", "ship.tar", status=2).stderr

@@ -1,0 +1,24 @@
+"""The compilers as builds see them, reached through `nixgen shell --build`."""
+
+from support.compilers import COMPILE_TWICE, in_build
+
+
+def test_nvcc_12_8_gives_the_same_bytes_where_the_unwrapped_one_does_not(saxpy):
+    assert in_build(saxpy, COMPILE_TWICE).split() == ["1", "2"]
+
+
+def test_native_means_avx2_on_every_cpu(saxpy):
+    macros = in_build(saxpy, "c++ -march=native -mtune=native -dM -E -xc++ /dev/null")
+    assert "__AVX2__" in macros
+    assert "__AVX512" not in macros
+    assert "__tune_znver" not in macros
+
+
+def test_a_compile_takes_fewer_jobs_where_memory_is_short(saxpy):
+    assert int(in_build(saxpy, "echo $MAX_JOBS")) > 1
+    overlay = """final: prev: {
+      extensions.saxpy = prev.extensions.saxpy.override { gibPerJob = 100000; };
+    }"""
+    hungry = saxpy.write(files={"hungry.nix": overlay})
+    hungry.edit("[image]", '[nix]\noverlays = ["hungry.nix"]\n[image]').nixgen("lock")
+    assert in_build(hungry, "echo $MAX_JOBS") == "1\n"

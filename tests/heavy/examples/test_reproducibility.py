@@ -1,0 +1,15 @@
+"""The large examples, built again in an empty store."""
+
+import pytest
+
+from support.examples import recorded_digest
+from support.images import Image
+from support.nixes import build_as_ordinary_user, public_folder
+
+
+@pytest.mark.parametrize("example", ["pytorch", "multinode"])
+def test_a_large_example_has_its_recorded_digest_in_an_empty_store(project, example):
+    """Its own tests find that digest in the host's store, with Nix 2.8 and no sandbox."""
+    project.copy_example(example).nixgen("lock")
+    with public_folder() as home:
+        assert Image(build_as_ordinary_user(project.root, home)).digest == recorded_digest(example)

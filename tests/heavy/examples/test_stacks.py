@@ -1,0 +1,114 @@
+"""The five real stacks: each `reachable/` manifest is built, and its image run."""
+
+import re
+from functools import cache
+
+import pytest
+
+from support.bare_roots import BareRoot
+from support.projects import Project
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    @cache
+    def build(name):
+        project = Project(tmp_path_factory.mktemp(name)).copy_example(f"{name}/reachable")
+        committed = (project.root / "nixgen.lock").read_bytes()
+        project.nixgen("lock")
+        assert (project.root / "nixgen.lock").read_bytes() == committed
+        project.nixgen("build")
+        return BareRoot(project.image, tmp_path_factory.mktemp(name) / "root")
+
+    return build
+
+
+def passed_checks(image):
+    return set(re.findall(r"^ok +(\w+)", image.run("nixgen-selftest", "--no-gpu"), re.M))
+
+
+def test_axolotl(built):
+    image = built("axolotl")
+    assert passed_checks(image) == {"torch"}
+    assert "release 11.8" in image.run("nvcc", "--version")
+    assert image.python("""
+        import bitsandbytes, deepspeed, sys, torch
+        print(*sys.version_info[:2], torch.__version__)
+    """).endswith("3 9 2.0.1+cu117")
+    report = image.run("env", "DS_ACCELERATOR=cuda", "ds_report")
+    installed = re.findall(r"^(\w+) \.+ \S*\[YES\]", report, re.M)
+    assert set(installed) == {"async_io", "cpu_adam", "fused_adam"}
+    kernels = "cuobjdump --list-elf /nix/store/*-deepspeed-0*/lib/*/*/deepspeed/ops/adam/fused*.so"
+    assert re.findall(r"sm_\d+", image.run("bash", "-c", kernels)) == ["sm_80"]
+    assert "git-lfs" in image.run("git", "config", "filter.lfs.process")
+
+
+def test_bert_efa(built):
+    image = built("bert-efa")
+    assert passed_checks(image) == {"nccl", "libfabric", "mpi"}
+    assert image.python("""
+        import ctypes, datasets, evaluate, transformers, tensorflow as tf
+        # Those that it opens by name when it finds a GPU.
+        for name in "cudart.so.11.0 cublas.so.11 cufft.so.10 cusolver.so.11 cudnn.so.8".split():
+            ctypes.CDLL(f"lib{name}")
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            print(tf.sysconfig.get_build_info()["cuda_version"], session.run(tf.add(2, 3)))
+    """).endswith("11.8 5")
+    assert "Nsight Systems version 2022.4" in image.run("nsys", "--version")
+    assert (
+        "strictmodes no" in image.run("grep", "-i", "StrictModes", "/etc/ssh/sshd_config").lower()
+    )
+
+
+SUM = "from mpi4py import MPI; print('sum', MPI.COMM_WORLD.allreduce(MPI.COMM_WORLD.rank + 1))"
+
+
+def on_two_ranks(image, script):
+    return image.run("mpirun", "-H", "localhost:2", "python", "-c", script)
+
+
+def test_gpt_neox(built):
+    image = built("gpt-neox")
+    assert passed_checks(image) == {"torch", "mpi"}
+    assert image.run("bash", "-c", "touch own; echo $(whoami) $PWD") == "mchorse /home/mchorse"
+    assert image.python("""
+        import deepspeed, lm_dataformat, lm_eval, torch, transformers, wandb
+        config = transformers.GPTNeoXConfig(
+            vocab_size=16, hidden_size=16, num_hidden_layers=1, num_attention_heads=2,
+            intermediate_size=16,
+        )
+        logits = transformers.GPTNeoXForCausalLM(config)(torch.tensor([[1, 2, 3]])).logits
+        print(torch.__version__, *logits.shape)
+    """).endswith("1.13.1+cu117 1 3 16")
+    assert on_two_ranks(image, SUM).count("sum 3") == 2
+    assert "ssh" in image.run("pdsh", "-V")
+    assert image.run("perl", "-e", "print 6 * 7") == "42"
+
+
+def test_nemo_megatron(built):
+    image = built("nemo-megatron")
+    assert passed_checks(image) == {"nccl", "torch", "mpi"}
+    assert image.python("""
+        import flash_attn, megatron.core, nemo, numpy
+        from nemo.collections.nlp.data.language_modeling.megatron import dataset_utils, helpers
+        from nemo.collections.nlp.models.language_modeling import megatron_gpt_model
+        dataset_utils.compile_helper()
+        sizes, documents = numpy.int32([5, 4]), numpy.int32([0, 1])
+        starts = helpers.build_sample_idx(sizes, documents, 4, 1, 9, True, 1)
+        print(nemo.__version__, starts.tolist())
+    """).endswith("1.20.0 [[0, 0], [0, 4], [1, 3]]")
+
+
+def test_sagemaker_pytorch(built):
+    image = built("sagemaker-pytorch")
+    assert passed_checks(image) == {"torch", "libfabric", "mpi"}
+    assert image.python("""
+        import cv2, fastai, gssapi, krb5, sagemaker, sagemaker_pytorch_container.training, sasl
+        import platform, smdebug.pytorch, torch, torchvision
+        print(platform.python_version(), torch.__version__)
+    """).endswith("3.6.13 1.8.1+cu102")
+    assert on_two_ranks(image, SUM).count("sum 3") == 2
+    horovod = "import horovod.torch as h, torch; h.init(); x = torch.tensor(h.rank() + 1.0)"
+    horovod += "; print('sum', h.allreduce(x, op=h.Sum).item())"
+    assert on_two_ranks(image, horovod).count("sum 3.0") == 2
+    assert image.run("cat", "/etc/nccl.conf") == "NCCL_DEBUG=INFO\nNCCL_SOCKET_IFNAME=^docker0"

@@ -1,0 +1,32 @@
+"""`verify --rebuild`, on a package that is not reproducible."""
+
+from support.registries import registry
+
+
+def test_a_package_with_random_bytes_still_pushes_and_a_rebuild_names_its_file(recorded, tmp_path):
+    variant = recorded.copy_to(tmp_path / "variant")
+    overlay = """final: prev: { nixpkgsTools = [ (derivation {
+        name = "dice-0";
+        inherit (final.lib) system;
+        builder = "${final.base}/bin/bash";
+        PATH = "${final.base}/bin";
+        args = [ "-c" ''
+            mkdir -p $out/bin $out/lib; ln -s ../lib/libdice.so $out/bin/dice
+            (printf 'id:\\0'; head -c 16 /dev/urandom) > $out/lib/libdice.so
+            chmod +x $out/lib/*; true
+        '' ];
+    }) ]; }"""
+    variant.write(files={"dice.nix": overlay})
+    variant.edit("[image]", '[nix]\noverlays = ["dice.nix"]\n[image]').nixgen("lock")
+    variant.nixgen("verify", "--record")
+    with registry(tmp_path / "registry") as host:
+        variant.nixgen("push", f"{host}/proof:dice")
+        variant.nixgen("verify", f"{host}/proof:dice")
+
+    lines = variant.nixgen("verify", "--rebuild", status=1).stdout.splitlines()
+    assert lines[2:4] == [
+        "First dice-0: other bytes from the same inputs",
+        "  lib/libdice.so: other content",
+    ]
+    assert "20 -> 20 bytes; 1 of its 4 KiB blocks differ, from byte" in lines[4]
+    assert len(lines) == 7
