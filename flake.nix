@@ -6,9 +6,7 @@
   outputs =
     { self, nixpkgs }:
     let
-      system = "x86_64-linux";
-      pkgs = nixpkgs.legacyPackages.${system};
-      nixgen = pkgs.callPackage ./package.nix { };
+      forEachSystem = nixpkgs.lib.genAttrs (import ./nixgen/pins/systems.nix);
     in
     {
       lib = import ./overlays;
@@ -18,16 +16,26 @@
         description = "A manifest with CUDA and Python, ready for `nixgen lock`";
       };
 
-      packages.${system}.default = nixgen;
+      packages = forEachSystem (system: {
+        default = nixpkgs.legacyPackages.${system}.callPackage ./package.nix { };
+      });
 
-      devShells.${system}.default = pkgs.mkShell {
-        inputsFrom = [ nixgen ];
-        packages = [
-          pkgs.git
-          pkgs.mypy
-          pkgs.ruff
-          pkgs.python3Packages.pytest
-        ];
-      };
+      devShells = forEachSystem (
+        system:
+        let
+          pkgs = nixpkgs.legacyPackages.${system};
+        in
+        {
+          default = pkgs.mkShell {
+            inputsFrom = [ self.packages.${system}.default ];
+            packages = [
+              pkgs.git
+              pkgs.mypy
+              pkgs.ruff
+              pkgs.python3Packages.pytest
+            ];
+          };
+        }
+      );
     };
 }

@@ -8,7 +8,6 @@
   stdenv,
 }:
 let
-  # nixgen depends on details of these two, so it takes the releases that it is tested with.
   fromWheel =
     pin:
     python3Packages.buildPythonPackage {
@@ -19,27 +18,16 @@ let
         // {
           format = "wheel";
           dist = pin.python;
-          platform = "manylinux2014_x86_64.manylinux_2_17_x86_64";
         }
       );
       nativeBuildInputs = [ autoPatchelfHook ];
       buildInputs = [ stdenv.cc.cc.lib ];
     };
 
-  py-rattler = fromWheel {
-    pname = "py_rattler";
-    version = "0.30.0";
-    python = "cp310";
-    abi = "abi3";
-    sha256 = "01f325df4a174af9f7ebdc286f2c8dcda71f9719d2c3a96c8d6768aa76714a6d";
-  };
-
-  uv = fromWheel {
-    pname = "uv";
-    version = "0.13.15";
-    python = "py3";
-    sha256 = "58264a947daa2a6da71cd7d63542c0cb3369e70aec905fa13d936d7c67c93b28";
-  };
+  # nixgen depends on details of these two, so it takes the releases that it is tested with.
+  wheels = lib.importTOML (./nixgen/pins + "/${stdenv.hostPlatform.system}/wheels.toml");
+  py-rattler = fromWheel wheels.py-rattler;
+  uv = fromWheel wheels.uv;
 
   versionLine = builtins.match ''.*__version__ = "([^"]+)".*'' (builtins.readFile ./nixgen/__init__.py);
 in
@@ -72,12 +60,12 @@ python3Packages.buildPythonApplication {
     python3Packages.zstandard
   ];
   makeWrapperArgs = [ "--suffix PATH : ${lib.makeBinPath [ git ]}" ];
-  pythonImportsCheck = [ "nixgen.locking" ];
+  pythonImportsCheck = [ "nixgen.workflows.lock" ];
 
   meta = {
     description = "Reproducible GPU training images from one TOML manifest";
     license = lib.licenses.mit;
     mainProgram = "nixgen";
-    platforms = [ "x86_64-linux" ];
+    platforms = import ./nixgen/pins/systems.nix;
   };
 }

@@ -12,9 +12,11 @@ from benchmarks.measuring import run, scratch_folder
 from nixgen.lock.model import Lock
 from nixgen.net import mirrors
 from nixgen.resolve.conda.solver import Conda
+from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 
 _PREFIX = Path("/opt/conda")
+_TRIPLET = HOST_PLATFORM.conda_triplet
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 # Debian's is older than what the lock's GCC links to.
 _COMPILERS_RUNTIME = f"RUN ln -s {_PREFIX}/lib/libstdc++.so.6 /usr/local/lib/ && ldconfig"
@@ -34,8 +36,8 @@ FROM debian AS cuda-devel
 COPY cuda-devel {_PREFIX}
 {_COMPILERS_RUNTIME}
 COPY uv /usr/local/bin/
-RUN for name in gcc g++ c++; do ln -s x86_64-conda-linux-gnu-$name {_PREFIX}/bin/$name; done
-ENV CUDA_HOME={_PREFIX} CPATH={_PREFIX}/targets/x86_64-linux/include
+RUN for name in gcc g++ c++; do ln -s {_TRIPLET}-$name {_PREFIX}/bin/$name; done
+ENV CUDA_HOME={_PREFIX} CPATH={_PREFIX}/targets/{HOST_PLATFORM.cuda_target}/include
 """
 
 _PREFIXES = {
@@ -55,11 +57,12 @@ def push_bases(lock: Lock, host: str) -> None:
         )
         debian = ["--variant=apt", "--include=passwd", "bookworm", str(context / "debian.tar")]
         run(["mmdebstrap", *debian, mirrors.debian()[0]])
+        conda = Conda(None, offline=False, platform=HOST_PLATFORM)
         for name, prefixes in _PREFIXES.items():
             keys = (key for prefix in prefixes for key in lock.prefixes[prefix])
             packages = {lock.conda[key].name: lock.conda[key] for key in keys}
             installing = rattler.install(
-                Conda(None, offline=False).records_of(packages.values()),
+                conda.records_of(packages.values()),
                 context / name,
                 folder / "packages",
                 show_progress=False,

@@ -13,6 +13,7 @@ from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
 from nixgen.oci.places import Registry
+from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 from support.projects import Project
 from support.registries import registry
@@ -133,7 +134,7 @@ def _edits(root: Path) -> Iterator[None]:
 
 
 def _layers(name: str) -> dict[str, int]:
-    return {layer["digest"]: layer["size"] for layer in Registry(name).layers}
+    return {layer["digest"]: layer["size"] for layer in Registry(name, HOST_PLATFORM).layers}
 
 
 def _new_share(before: dict[str, int], after: dict[str, int]) -> float:

@@ -1,31 +1,27 @@
-"""Writes bootstrap.toml in nixgen/pins anew. Doing so changes the digest of every image."""
+"""Regenerates nixgen/pins/SYSTEM/bootstrap.toml. This changes the digest of every image.
+
+The seed is kept as that file has it. bootstrap-specs.toml names the unpacker and glibc.
+"""
 
 import asyncio
+import tomllib
 from pathlib import Path
 
+import click
 import rattler
 
 from nixgen.lock.file import to_toml
-from nixgen.pins import pinned_bootstrap
-from nixgen.resolve.conda.solver import PLATFORMS, Conda, locked
-from nixgen.stack.platforms import DEFAULT_PLATFORM
+from nixgen.resolve.conda.solver import Conda, locked
+from nixgen.stack.platforms import DEFAULT_PLATFORM, PLATFORMS, Platform
 
-# As .tar.bz2, which busybox can read.
-UNPACKER = [
-    ("sysroot_linux-64", "2.17", "h4a8ded7_13"),
-    ("libzlib", "1.2.12", "h166bdaf_4"),
-    ("zstd", "1.5.2", "h6239696_4"),
-]
-GLIBC = ("sysroot_linux-64", "2.39", "hc4b9eeb_6")
 STEP_PYTHON = (
     "python=3.14 packaging patchelf py-rattler pyelftools pyproject_hooks python-installer"
 )
 
 
-def exactly(name: str, version: str, build: str) -> rattler.RepoDataRecord:
-    query = rattler.Gateway().query(
-        ["conda-forge"], PLATFORMS, [f"{name} =={version} {build}"], recursive=False
-    )
+def find_record(spec: str, platform: Platform) -> rattler.RepoDataRecord:
+    subdirs = [rattler.Subdir(name) for name in (platform.conda, "noarch")]
+    query = rattler.Gateway().query(["conda-forge"], subdirs, [spec], recursive=False)
     return next(record for records in asyncio.run(query) for record in records)
 
 
@@ -34,16 +30,22 @@ def pin(record: rattler.RepoDataRecord) -> dict[str, str]:
     return {"url": package.url, "sha256": package.sha256}
 
 
-def main() -> None:
-    seed = pinned_bootstrap(DEFAULT_PLATFORM).seed
-    python = Conda(exclude_newer=None, offline=False).solve(dict.fromkeys(STEP_PYTHON.split(), ()))
+@click.command()
+@click.argument("system", type=click.Choice(list(PLATFORMS)), default=DEFAULT_PLATFORM.system)
+def main(system: str) -> None:
+    platform = PLATFORMS[system]
+    target = Path(__file__).parent.parent / "nixgen/pins" / system / "bootstrap.toml"
+    seed = tomllib.loads(target.read_text())["seed"]
+    specs = tomllib.loads(target.with_name("bootstrap-specs.toml").read_text())
+    conda = Conda(exclude_newer=None, offline=False, platform=platform)
+    python = conda.solve(dict.fromkeys(STEP_PYTHON.split(), ()))
+    glibc = find_record(specs["glibc"], platform)
     document = {
-        "seed": {"url": seed.url, "sha256": seed.sha256},
-        "unpacker": [pin(exactly(*package)) for package in UNPACKER],
+        "seed": seed,
+        "unpacker": [pin(find_record(spec, platform)) for spec in specs["unpacker"]],
         "python": [pin(record) for _, record in sorted(python.items())],
-        "glibc": {"name": GLIBC[0], "version": GLIBC[1], **pin(exactly(*GLIBC))},
+        "glibc": {"name": glibc.name.normalized, "version": str(glibc.version), **pin(glibc)},
     }
-    target = Path(__file__).parent.parent / "nixgen/pins/x86_64-linux/bootstrap.toml"
     target.write_text(f"# Written by scripts/pin-bootstrap.py.\n{to_toml(document)}")
 
 

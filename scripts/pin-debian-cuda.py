@@ -1,11 +1,14 @@
-"""Writes nixgen/lock/debian-cuda.toml anew, from the index of Debian 12."""
+"""Regenerates nixgen/pins/SYSTEM/debian-cuda.toml from the package index of Debian 12."""
 
 import email
 import lzma
 from pathlib import Path
 
+import click
+
 from nixgen.lock.file import to_toml
 from nixgen.net.download import download
+from nixgen.stack.platforms import DEFAULT_PLATFORM, PLATFORMS
 
 NPP = ("c", "ial", "icc", "idei", "if", "ig", "im", "ist", "isu", "itc", "s")
 # The compiler with all headers, the runtime, and each of `cuda.libraries`.
@@ -29,10 +32,13 @@ PARTS = {
 }
 
 
-def main() -> None:
+@click.command()
+@click.argument("system", type=click.Choice(list(PLATFORMS)), default=DEFAULT_PLATFORM.system)
+def main(system: str) -> None:
+    arch = PLATFORMS[system].debian
     sources = {}
     for area in ("main", "non-free"):
-        index = download(f"mirror://debian/dists/bookworm/{area}/binary-amd64/Packages.xz")
+        index = download(f"mirror://debian/dists/bookworm/{area}/binary-{arch}/Packages.xz")
         for stanza in lzma.decompress(index.read_bytes()).decode().strip().split("\n\n"):
             fields = email.message_from_string(stanza)
             sources[fields["Package"]] = {
@@ -41,7 +47,7 @@ def main() -> None:
                 "size": int(fields["Size"]),
             }
     document = {part: [sources[name] for name in names] for part, names in PARTS.items()}
-    target = Path(__file__).parent.parent / "nixgen/lock/debian-cuda.toml"
+    target = Path(__file__).parent.parent / "nixgen/pins" / system / "debian-cuda.toml"
     target.write_text(f"# Written by scripts/pin-debian-cuda.py.\n{to_toml(document)}")
 
 

@@ -15,9 +15,9 @@ def push(reference: str, arguments: tuple[str, ...]) -> None:
 
     with locked_flake(project_folder(), arguments) as flake:
         image = flake.image()
-        registry = Registry(reference)
+        registry = Registry(reference, image.platform)
         if registry.reference == registry.repository:
-            registry = Registry(f"{registry}:{flake.project.manifest.image.tag}")
+            registry = Registry(f"{registry}:{flake.project.manifest.image.tag}", image.platform)
         with console.working(f"Pushing {registry}"):
             registry.push(image)
         click.echo(f"{registry.repository}@{image.digest}")

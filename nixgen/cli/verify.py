@@ -45,6 +45,7 @@ def verify(
 
     from nixgen.oci.places import Image, image_at
     from nixgen.oci.summary import read_summary, write_summary
+    from nixgen.stack.platforms import DEFAULT_PLATFORM
     from nixgen.workflows import verify as verifying
     from nixgen.workflows.build import locked_flake
 
@@ -63,7 +64,9 @@ def verify(
             )
             return stack.enter_context(built)
 
-        image = image_at(written, root) if written else build(rebuild and not record)
+        image = (
+            image_at(written, root, DEFAULT_PLATFORM) if written else build(rebuild and not record)
+        )
         if expected is None:
             expected = verifying.summary_to_record(image)
             image = build(True) if rebuild else image

@@ -6,19 +6,20 @@ from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
 from nixgen.net import mirrors
 from nixgen.net.download import DownloadError, download
+from nixgen.pins import pinned_nix_portable
+from nixgen.stack.platforms import HOST_PLATFORM
 
-RELEASE = "v012"
-SHA256 = "b409c55904c909ac3aeda3fb1253319f86a89ddd1ba31a5dec33d4a06414c72a"
 _DOWNLOADS = "https://github.com/DavHau/nix-portable/releases/download/"
 
 
 def downloaded_nix_portable() -> Path:
+    pin = pinned_nix_portable(HOST_PLATFORM)
     # It acts as another program unless its name starts like this.
-    program = cache_folder("bin") / f"nix-portable-{RELEASE}"
+    program = cache_folder("bin") / f"nix-portable-{pin.release}"
     if not program.exists():
         base = mirrors.site_mirror("nix-portable") or _DOWNLOADS
         try:
-            file = download(f"{base}{RELEASE}/nix-portable-x86_64", SHA256)
+            file = download(f"{base}{pin.release}/{pin.file}", pin.sha256)
         except DownloadError as error:
             raise NixgenError(
                 f"there is no Nix here, and nixgen {error.cause}",

@@ -15,8 +15,8 @@ from typing import IO, Any
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.net import timeouts
 from nixgen.oci.tools import host_tool, pinned_tool, run_tool
+from nixgen.stack.platforms import Platform
 
-_AMD64 = {"architecture": "amd64"}
 _HAS_A_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
 
 
@@ -32,6 +32,10 @@ def digest_of(content: bytes) -> str:
 
 
 class Image(ABC):
+    def __init__(self, platform: Platform) -> None:
+        """`platform` selects the image where an index lists several."""
+        self.platform = platform
+
     @abstractmethod
     def _manifest_bytes(self) -> bytes: ...
 
@@ -86,7 +90,8 @@ class Image(ABC):
 
 
 class Layout(Image):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, platform: Platform) -> None:
+        super().__init__(platform)
         self.folder = folder.resolve()
         self._written = folder
 
@@ -98,14 +103,16 @@ class Layout(Image):
         # An index may lead to another, with an image for each platform.
         while "layers" not in self._document(content):
             listed = self._descriptors(content, "manifests")
-            listed = [
-                one for one in listed if one.get("platform", _AMD64).items() >= _AMD64.items()
-            ]
+            listed = list(filter(self._is_for_platform, listed))
             if len(listed) != 1:
-                cause = f"this layout holds {len(listed)} images for x86-64"
+                cause = f"this layout holds {len(listed)} images for {self.platform.title}"
                 raise refusal(Line(str(self)), cause, "Copy the one that you mean to a new layout.")
             content = self._checked_blob(listed[0]["digest"], "its manifest")
         return content
+
+    def _is_for_platform(self, descriptor: dict[str, Any]) -> bool:
+        stated = descriptor.get("platform")
+        return stated is None or stated.get("architecture") == self.platform.oci
 
     def open_blob(self, digest: str) -> IO[bytes]:
         file = self.folder / "blobs" / digest.replace(":", "/")
@@ -117,7 +124,8 @@ class Layout(Image):
 class Registry(Image):
     """Through crane, which knows Docker's logins and credential helpers."""
 
-    def __init__(self, reference: str) -> None:
+    def __init__(self, reference: str, platform: Platform) -> None:
+        super().__init__(platform)
         self.reference = reference.removeprefix("docker://")
         self.repository = re.sub(r"(:[^/@]+)?(@[^/]+)?$", "", self.reference)
 
@@ -125,7 +133,8 @@ class Registry(Image):
         return self.reference
 
     def _manifest_bytes(self) -> bytes:
-        with self.crane("manifest", "--platform=linux/amd64", "--", self.reference) as stream:
+        platform = f"--platform=linux/{self.platform.oci}"
+        with self.crane("manifest", platform, "--", self.reference) as stream:
             return stream.read()
 
     def open_blob(self, digest: str) -> AbstractContextManager[IO[bytes]]:
@@ -167,13 +176,13 @@ def _crane_that_follows_links() -> Path:
     return program if [0] < release < [0, 21, 7] else pinned_tool("crane")
 
 
-def image_at(written: str, folder: Path) -> Image:
+def image_at(written: str, folder: Path, platform: Platform) -> Image:
     """A layout, relative to `folder`, or else a reference that names its registry."""
     path = folder / written.removeprefix("oci:")
     if (path / "index.json").exists():
-        return Layout(path)
+        return Layout(path, platform)
     if not path.exists() and (written.startswith("docker://") or _HAS_A_HOST.fullmatch(written)):
-        return Registry(written)
+        return Registry(written, platform)
     raise refusal(
         Line(written),
         "this is neither an OCI layout nor an image in a registry",

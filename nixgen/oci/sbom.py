@@ -81,9 +81,9 @@ def _cuda_archives(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, 
     for prefix, files in lock.cuda_archives.items():
         is_held = prefix in image_prefixes(manifest, lock)
         for file in files:
-            # NAME_VERSION_ARCH.deb, or NVIDIA's NAME-linux-x86_64-VERSION-archive.tar.xz.
+            # NAME_VERSION_ARCH.deb, or NVIDIA's NAME-linux-ARCH-VERSION-archive.tar.xz.
             name = file.url.rpartition("/")[2]
-            parts = re.match(r"(.+?)(?:-linux-x86_64-|_)(\d[^_]*?)(?:_|-archive)", name)
+            parts = re.match(r"(.+?)(?:-linux-\w+-|_)(\d[^_]*?)(?:_|-archive)", name)
             name, version = parts.groups() if parts else (name, "")
             purl = _purl("generic", name, version, **_origin(file))
             yield _component(purl, name, version, None, file, is_held), []

@@ -4,11 +4,20 @@ import tomllib
 from importlib import resources
 from typing import Any
 
+from attrs import frozen
+
 from nixgen.lock.file import converter
 from nixgen.lock.model import Bootstrap, Source
 from nixgen.stack.platforms import Platform
 
 SourceGroups = dict[str, tuple[Source, ...]]
+
+
+@frozen
+class NixPortable:
+    release: str
+    file: str
+    sha256: str
 
 
 def pinned_bootstrap(platform: Platform) -> Bootstrap:
@@ -23,6 +32,10 @@ def pinned_tools(platform: Platform) -> SourceGroups:
 def pinned_debian_cuda(platform: Platform) -> SourceGroups:
     """Debian's packages of CUDA 11.8: for `compiler`, `cudart` and each of `cuda.libraries`."""
     return converter().structure(_read(platform, "debian-cuda.toml"), SourceGroups)
+
+
+def pinned_nix_portable(platform: Platform) -> NixPortable:
+    return NixPortable(**_read(platform, "nix-portable.toml"))
 
 
 def _read(platform: Platform, name: str) -> dict[str, Any]:

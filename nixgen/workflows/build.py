@@ -67,7 +67,7 @@ class Flake:
         output = self.build("default", link)
         if output is None:
             raise NixgenError("with these arguments, Nix built nothing")
-        return Layout(output)
+        return Layout(output, self.project.manifest.platform)
 
     def _ready_for(self, target: str) -> Nix:
         """The builder, with all in its store that only the user can fetch."""

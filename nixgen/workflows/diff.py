@@ -10,6 +10,7 @@ from nixgen.oci.differences import Difference, differences, pin_differences
 from nixgen.oci.file_differences import file_differences
 from nixgen.oci.places import image_at
 from nixgen.oci.summary import summarize
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 from nixgen.workflows.verify import whole_contents
 
 Findings = list[tuple[Difference, list[str]]]
@@ -24,7 +25,9 @@ def compare(old: str, new: str, folder: Path) -> Findings:
     if locks[0] and locks[1]:
         return [(difference, []) for difference in _of_locks(locks[0], locks[1])]
     images = [
-        image_at(name, folder) for name, lock in zip((old, new), locks, strict=True) if not lock
+        image_at(name, folder, DEFAULT_PLATFORM)
+        for name, lock in zip((old, new), locks, strict=True)
+        if not lock
     ]
     if len(images) == 1:
         raise refusal(Line(f"{old} {new}"), "one is a lock and one an image", "Name two of a kind.")

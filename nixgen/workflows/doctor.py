@@ -25,9 +25,8 @@ from nixgen.overlays.steps.check.device_code import serves
 from nixgen.overlays.steps.compile.workspace import usable_gib
 from nixgen.pins import pinned_bootstrap, pinned_tools
 from nixgen.stack import archs, cuda
-from nixgen.stack.platforms import DEFAULT_PLATFORM
+from nixgen.stack.platforms import HOST_PLATFORM
 
-_X86_64_V3 = ("avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "abm", "movbe", "xsave")
 # An image with torch: its downloads, its store paths and its layers.
 _ENOUGH_BYTES = 20 * 10**9
 
@@ -55,14 +54,17 @@ def examine(folder: Path) -> Iterator[Finding]:
 
 def _cpu() -> Finding:
     kind = f"{platform.system()} on {platform.machine()}"
-    if kind != "Linux on x86_64":
-        return Finding("FAIL", "cpu", kind, "Use Linux on x86-64.")
+    if kind != f"Linux on {HOST_PLATFORM.machine}":
+        return Finding("FAIL", "cpu", kind, f"Use Linux on {HOST_PLATFORM.title}.")
+    baseline = HOST_PLATFORM.baseline
     flags = Path("/proc/cpuinfo").read_text().split()
-    if lacking := [flag for flag in _X86_64_V3 if flag not in flags]:
-        way_out = "The image's glibc needs x86-64-v3. In a virtual machine, pass the host's CPU on."
+    if lacking := [flag for flag in HOST_PLATFORM.baseline_cpu_flags if flag not in flags]:
+        way_out = (
+            f"The image's glibc needs {baseline}. In a virtual machine, pass the host's CPU on."
+        )
         return Finding("FAIL", "cpu", f"it lacks {', '.join(lacking)}", way_out)
     cores = len(os.sched_getaffinity(0))
-    return Finding("ok", "cpu", f"x86-64-v3, {cores} cores, {usable_gib():.0f} GiB of memory")
+    return Finding("ok", "cpu", f"{baseline}, {cores} cores, {usable_gib():.0f} GiB of memory")
 
 
 def _of_nix(folder: Path) -> Iterator[Finding]:
@@ -82,9 +84,7 @@ def _sandbox(nix: Nix, projects_seed: Path) -> Finding:
         seed = projects_seed.resolve() if projects_seed.exists() else Path(scratch.name)
         try:
             if not projects_seed.exists():
-                seed.write_bytes(
-                    seed_archive(pinned_bootstrap(DEFAULT_PLATFORM).seed, offline=False)
-                )
+                seed.write_bytes(seed_archive(pinned_bootstrap(HOST_PLATFORM).seed, offline=False))
         except DownloadError as error:
             return Finding("note", "sandbox", f"not tried: {error.cause}", error.way_out)
         if working_sandbox(nix, seed, wanted=True)[1]:
@@ -121,7 +121,7 @@ def _of_programs() -> Iterator[Finding]:
         yield Finding("note", "engine", "none", "Only `nixgen load` needs Podman or Docker.")
     origins = (
         f"{n} ({'here' if shutil.which(n) else 'fetched at need'})"
-        for n in pinned_tools(DEFAULT_PLATFORM)
+        for n in pinned_tools(HOST_PLATFORM)
     )
     yield Finding("ok", "tools", ", ".join(origins))
 

@@ -91,7 +91,7 @@ def verify(image: Image, expected: Summary, *, environment: bool) -> Verdict:
     first = next((difference for difference in found if difference.packages), None)
     files: list[str] = []
     if first and (_remembered(expected.digest) / "index.json").exists():
-        earlier = Layout(_remembered(expected.digest))
+        earlier = Layout(_remembered(expected.digest), image.platform)
         if earlier.digest == expected.digest:
             files = list(file_differences(first, whole_contents(earlier), contents))
     return Verdict(image.digest, expected.digest, False, found, files)

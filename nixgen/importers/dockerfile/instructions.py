@@ -20,11 +20,16 @@ from nixgen.importers.dockerfile.shell import Shell
 from nixgen.importers.dockerfile.stage import Stage
 from nixgen.importers.dockerfile.words import Expander
 from nixgen.net.credentials import without_credentials
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 _PLATFORM = {
     f"{side}{name}": value
     for side in ("TARGET", "BUILD")
-    for name, value in (("PLATFORM", "linux/amd64"), ("OS", "linux"), ("ARCH", "amd64"))
+    for name, value in (
+        ("PLATFORM", f"linux/{DEFAULT_PLATFORM.oci}"),
+        ("OS", "linux"),
+        ("ARCH", DEFAULT_PLATFORM.oci),
+    )
 }
 _REFERENCE = re.compile(r"\$\{?(\w+)\b(?!:?[-+])")
 _PAIR = re.compile(r"""(?:\\.|'[^']*+'|"(?:\\.|[^"\\])*+"|\$\{[^}]*+\}|\S)+""")
@@ -109,7 +114,7 @@ class Interpreter:
             followed = _Followed(self._stages[parent].stage.derived(), first_step, {parent})
             step.needless("a manifest has no stages")
         if any("arm" in platform for platform in instruction.flag("platform")):
-            step.leave("nixgen builds for x86-64 only")
+            step.leave(f"nixgen builds for {DEFAULT_PLATFORM.title} only")
         self._names |= dict.fromkeys([*names, str(len(self._stages))], len(self._stages))
         self._stages.append(followed)
 

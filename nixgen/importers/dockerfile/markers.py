@@ -3,12 +3,13 @@
 from packaging.markers import Marker
 
 from nixgen.importers.dockerfile.stage import Stage
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 _PLATFORM = {
     "os_name": "posix",
     "sys_platform": "linux",
     "platform_system": "Linux",
-    "platform_machine": "x86_64",
+    "platform_machine": DEFAULT_PLATFORM.machine,
     "implementation_name": "cpython",
     "platform_python_implementation": "CPython",
 }

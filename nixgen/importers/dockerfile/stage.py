@@ -11,6 +11,7 @@ from attrs import Factory, define, evolve, frozen
 from nixgen.importers.dockerfile.draft import Draft
 from nixgen.importers.dockerfile.ledger import Step
 from nixgen.importers.dockerfile.limits import Budget
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 HAS_OWN_VALUE = ("PATH", "LD_LIBRARY_PATH")
 
@@ -185,7 +186,8 @@ _PYTHON_PLACE = re.compile(
     r"(/|$)|/bin/(python|pip)[\d.]*$"
 )
 _LIBRARY_PLACE = re.compile(
-    r"/usr/local/(cuda|nvidia|mpi|openmpi)|/opt/(amazon|hpcx)\b|/usr/lib/x86_64-linux-gnu/?$"
+    r"/usr/local/(cuda|nvidia|mpi|openmpi)|/opt/(amazon|hpcx)\b"
+    rf"|/usr/lib/{DEFAULT_PLATFORM.multiarch}/?$"
 )
 PREFIX_OPTION = re.compile(
     r"(?i)(--prefix|(?:-DCMAKE_)?(?:INSTALL_)?PREFIX(?::PATH)?|BUILDDIR)=(/.*)"

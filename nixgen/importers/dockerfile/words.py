@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from attrs import frozen
 
 from nixgen.importers.dockerfile.limits import Budget, check_value
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 UNKNOWN = "\0"
 """Stands for text that only running the build would give. No manifest can hold it."""
@@ -20,10 +21,10 @@ _OUTPUTS = {
     "nproc --all": "1",
     "uname": "Linux",
     "uname -s": "Linux",
-    "uname -m": "x86_64",
-    "uname -p": "x86_64",
-    "arch": "x86_64",
-    "dpkg --print-architecture": "amd64",
+    "uname -m": DEFAULT_PLATFORM.machine,
+    "uname -p": DEFAULT_PLATFORM.machine,
+    "arch": DEFAULT_PLATFORM.machine,
+    "dpkg --print-architecture": DEFAULT_PLATFORM.debian,
 }
 
 

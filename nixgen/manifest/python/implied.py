@@ -11,7 +11,7 @@ from nixgen.errors import Keys, Line, Problems
 from nixgen.manifest.inputs import Inputs, Selection
 from nixgen.manifest.model import Manifest, Python
 from nixgen.manifest.python import interpreter
-from nixgen.manifest.python.interpreter import DEFAULT_PYTHON
+from nixgen.manifest.python.interpreter import DEFAULT_PYTHON, TargetPython
 from nixgen.manifest.python.local_packages import as_table, as_wheel, folder_of
 from nixgen.manifest.python.local_requirements import LocalRequirement
 from nixgen.manifest.python.origins import Supply
@@ -51,12 +51,12 @@ class Implied:
             self._add(line)
         with self.problems.gathering():
             self._choose_version()
-        version = self.python.version or DEFAULT_PYTHON
+        target = TargetPython(self.python.version or DEFAULT_PYTHON, manifest.platform)
         for line in local:
-            if line.marker and interpreter.holds(line.marker, version):
+            if line.marker and target.matches(line.marker):
                 self._add(line)
         if (projects := list(self._local_projects())) or self.python.requirements:
-            self._read_settings(evolve(manifest, python=self.python), projects, version)
+            self._read_settings(evolve(manifest, python=self.python), projects, target)
 
     def _add(self, local: LocalRequirement) -> None:
         tables = self.python.extensions
@@ -135,22 +135,22 @@ class Implied:
         return None
 
     def _read_settings(
-        self, manifest: Manifest, projects: list[LocalProject], version: str
+        self, manifest: Manifest, projects: list[LocalProject], target: TargetPython
     ) -> None:
         asked = self.requirements
-        supply = Supply.of(self.python, asked, version)
+        supply = Supply.of(self.python, asked, target)
         reader = SettingsReader(self.root, manifest, supply, self.inputs, self.problems)
         for project in projects:
             with self.problems.gathering():
-                asked.python_limits += interpreter.open_limits(project.member.own, version)
+                asked.python_limits += interpreter.open_limits(project.member.own, target.version)
             with self.problems.gathering():
                 reader.read(project)
             if project.role is Role.PROJECT and project.member.name not in supply.for_image:
-                self._refuse_own_name(project.member, version)
+                self._refuse_own_name(project.member, target)
         if self.python.requirements and not any(project.is_top for project in projects):
             with self.problems.gathering():
                 listed = (wanted for wanted in asked.packages if isinstance(wanted.place, Line))
-                reader.read_for_requirements_files(names_in((w.text for w in listed), version))
+                reader.read_for_requirements_files(names_in((w.text for w in listed), target))
         # Several members of a workspace bring the same ones.
         asked.overrides += dict.fromkeys(
             kept for override in reader.overrides for kept in self._keeping_pins(override)
@@ -171,9 +171,9 @@ class Implied:
         ]
         return pins or [override]
 
-    def _refuse_own_name(self, member: Member, version: str) -> None:
+    def _refuse_own_name(self, member: Member, target: TargetPython) -> None:
         keys = ("project", "dependencies")
-        listed = applying(member.own.as_pyproject().project.dependencies, version)
+        listed = applying(member.own.as_pyproject().project.dependencies, target)
         if any(canonicalize_name(one.name) == member.name for one in listed):
             cause = f"{member.name} requires itself, and would come from an index"
             way_out = f"Add [python.extensions.{member.name}] to nixgen.toml, with its `path`."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from attrs import frozen
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -12,12 +13,45 @@ from nixgen.errors import InputError, Line, Problem, refusal
 from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.requirements import Wanted
 from nixgen.manifest.text import read_text
+from nixgen.stack.platforms import Platform
 from nixgen.values import checks
 
 DEFAULT_PYTHON = "3.12"
 
 _NEWEST_PATCH = 99
 _REQUIRES_PYTHON = ("project", "requires-python")
+
+
+@frozen
+class TargetPython:
+    """The image's Python, against which environment markers are evaluated."""
+
+    version: str
+    platform: Platform
+
+    def matches(self, marker: Marker | None, extras: Sequence[str] = ()) -> bool:
+        """Whether `marker` is true in the image. No value is taken from this host."""
+        release = _releases(self.version)[-1]
+        environment = {
+            "implementation_name": "cpython",
+            "implementation_version": release,
+            "os_name": "posix",
+            "platform_machine": self.platform.machine,
+            "platform_python_implementation": "CPython",
+            "platform_release": "0",
+            "platform_system": "Linux",
+            "platform_version": "",
+            "python_full_version": release,
+            "python_version": release.rpartition(".")[0],
+            "sys_platform": "linux",
+        }
+        try:
+            return marker is None or any(
+                marker.evaluate(environment | {"extra": extra}) for extra in ("", *extras)
+            )
+        except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
+            # uv also ignores a comparison that it cannot evaluate.
+            return True
 
 
 def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
@@ -70,31 +104,6 @@ def unmet(limit: Wanted, version: str) -> Problem:
         f"project.requires-python: this asks for Python {allowed}, but the image has {version}",
         "Set python.version in nixgen.toml to one that fits.",
     )
-
-
-def holds(marker: Marker | None, version: str, extras: Sequence[str] = ()) -> bool:
-    """Whether `marker` is true in the image. Nothing of this host takes part."""
-    release = _releases(version)[-1]
-    environment = {
-        "implementation_name": "cpython",
-        "implementation_version": release,
-        "os_name": "posix",
-        "platform_machine": "x86_64",
-        "platform_python_implementation": "CPython",
-        "platform_release": "0",
-        "platform_system": "Linux",
-        "platform_version": "",
-        "python_full_version": release,
-        "python_version": release.rpartition(".")[0],
-        "sys_platform": "linux",
-    }
-    try:
-        return marker is None or any(
-            marker.evaluate(environment | {"extra": extra}) for extra in ("", *extras)
-        )
-    except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
-        # uv, too, passes over a comparison that means nothing.
-        return True
 
 
 def _releases(version: str) -> list[str]:

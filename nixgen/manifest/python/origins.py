@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Keys, Problem
 from nixgen.manifest.model import Python
-from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import Requirements
 from nixgen.manifest.python.workspace import Member, applying
@@ -31,7 +31,7 @@ _PLAIN_INDEX_KEYS = {
 class Supply:
     """What the manifest and its requirements files settle by themselves."""
 
-    version: str
+    target: TargetPython
     tables: set[str]
     for_builds: set[str]
     """The packages whose origin is given, also where they only build another."""
@@ -41,11 +41,11 @@ class Supply:
     """By address: whether it is asked for every package."""
 
     @classmethod
-    def of(cls, python: Python, asked: Requirements, version: str) -> Self:
+    def of(cls, python: Python, asked: Requirements, target: TargetPython) -> Self:
         tables: set[str] = set(map(canonicalize_name, python.extensions))
         bound = {canonicalize_name(name) for index in asked.indexes for name in index.packages}
         texts = (wanted.text for wanted in (*asked.packages, *asked.constraints, *asked.overrides))
-        listed = [(canonicalize_name(one.name), one) for one in applying(texts, version)]
+        listed = [(canonicalize_name(one.name), one) for one in applying(texts, target)]
         given = {*map(canonicalize_name, python.exclude), *(n for n, one in listed if one.url)}
         exact = {
             name
@@ -54,7 +54,7 @@ class Supply:
         }
         indexes = {_plain(index.url): not index.packages for index in asked.indexes}
         return cls(
-            version=version,
+            target=target,
             tables=tables,
             for_builds=tables | bound,
             for_image=tables | bound | given,
@@ -97,7 +97,7 @@ def source_problems(
         if name == member.name or not (in_image or in_build):
             continue
         for source in _tables(file.at(*SOURCES, key)):
-            if not _applies(source, supply.version, extras):
+            if not _applies(source, supply.target, extras):
                 continue
             if "index" not in source:
                 way_out = f"Add [python.extensions.{name}] to nixgen.toml, with this source"
@@ -139,14 +139,14 @@ def _unknown_index(file: TomlFile, keys: Keys) -> Problem:
     return file.problem(keys, cause, "Add its address to python.indexes.")
 
 
-def _applies(source: dict[str, Any], version: str, extras: Sequence[str]) -> bool:
+def _applies(source: dict[str, Any], target: TargetPython, extras: Sequence[str]) -> bool:
     chosen = set(map(canonicalize_name, extras))
     if "group" in source or (
         "extra" in source and canonicalize_name(str(source["extra"])) not in chosen
     ):
         return False
     try:
-        return "marker" not in source or holds(Marker(str(source["marker"])), version, extras)
+        return "marker" not in source or target.matches(Marker(str(source["marker"])), extras)
     except InvalidMarker:
         return True
 

@@ -13,7 +13,7 @@ from nixgen.errors import Line, Problem, Problems
 from nixgen.manifest.inputs import Inputs, Selection
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.python import origins, uv_keys
-from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.origins import Supply
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import Wanted
@@ -84,18 +84,18 @@ class SettingsReader:
     excludes: list[str] = Factory(list)
 
     def read(self, project: LocalProject) -> None:
-        member, table, version = project.member, project.table, self.supply.version
+        member, table, target = project.member, project.table, self.supply.target
         self._note(member)
         is_replaced = table.dependencies is not None
-        requires = set() if is_replaced else member.requires(table.extras, version)
-        limited = names_in(as_list(member.top.at(*_UV, uv_keys.OVERRIDES)), version)
-        limited |= names_in(as_list(member.top.at(*_UV, uv_keys.CONSTRAINTS)), version)
+        requires = set() if is_replaced else member.requires(table.extras, target)
+        limited = names_in(as_list(member.top.at(*_UV, uv_keys.OVERRIDES)), target)
+        limited |= names_in(as_list(member.top.at(*_UV, uv_keys.CONSTRAINTS)), target)
         is_top = project.is_top
         self.problems.found += origins.source_problems(
             member,
             self.supply,
             requires=requires | limited if requires and is_top else requires,
-            builds_with=set() if project.role is Role.PROJECT else member.builds_with(version),
+            builds_with=set() if project.role is Role.PROJECT else member.builds_with(target),
             extras=table.extras,
         )
         if is_replaced:
@@ -202,12 +202,12 @@ class SettingsReader:
         """What the manifest itself says of the package wins."""
         python = self.manifest.python
         assert python is not None
-        name, version = limit.name, self.supply.version
-        settled = self.supply.tables | names_in([*python.overrides, *python.exclude], version)
+        name, target = limit.name, self.supply.target
+        settled = self.supply.tables | names_in([*python.overrides, *python.exclude], target)
         if key == uv_keys.CONSTRAINTS:
-            settled = names_in([*python.constraints, *python.exclude], version)
+            settled = names_in([*python.constraints, *python.exclude], target)
         elif key == uv_keys.EXCLUDES:
-            settled |= names_in(python.packages, version)
+            settled |= names_in(python.packages, target)
         if name in settled and not (is_top and key == uv_keys.CONSTRAINTS):
             return
         own_key = {uv_keys.OVERRIDES: "overrides", uv_keys.CONSTRAINTS: "constraints"}.get(key)
@@ -222,8 +222,8 @@ class SettingsReader:
         elif key == uv_keys.CONSTRAINTS:
             self.constraints.append(limit)
         else:
-            same = {limit.text, name} if holds(Requirement(limit.text).marker, version) else set()
-            if any(name in names_in([text], version) for text in {*python.packages} - same):
+            same = {limit.text, name} if target.matches(Requirement(limit.text).marker) else set()
+            if any(name in names_in([text], target) for text in {*python.packages} - same):
                 raise checks.InvalidValueError(
                     f"this would replace what python.packages asks of {name}",
                     "Say in python.overrides which of the two is to hold.",
@@ -266,11 +266,11 @@ class SettingsReader:
 
     def _group_problems(self, project: LocalProject) -> Iterator[Problem]:
         assert self.manifest.python is not None
-        file, version = project.member.own, self.supply.version
+        file, target = project.member.own, self.supply.target
         python = self.manifest.python
-        settled = self.supply.pinned | names_in(python.packages, version)
-        settled |= project.member.requires((), version) or set()
-        for keys, names in _default_groups(file, version):
+        settled = self.supply.pinned | names_in(python.packages, target)
+        settled |= project.member.requires((), target) or set()
+        for keys, names in _default_groups(file, target):
             if missing := sorted(names - settled - {project.member.name}):
                 way_out = "List them in python.packages, or in python.exclude."
                 cause = (
@@ -279,7 +279,9 @@ class SettingsReader:
                 yield file.problem(keys, cause, way_out)
 
 
-def _default_groups(file: TomlFile, version: str) -> Iterator[tuple[tuple[str, ...], set[str]]]:
+def _default_groups(
+    file: TomlFile, target: TargetPython
+) -> Iterator[tuple[tuple[str, ...], set[str]]]:
     """Those that the project asks for by name. As for pip, `dev` is otherwise no part of it."""
     groups = {canonicalize_name(key): key for key in file.table("dependency-groups")}
     chosen = file.at(*_UV, "default-groups") or []
@@ -288,4 +290,4 @@ def _default_groups(file: TomlFile, version: str) -> Iterator[tuple[tuple[str, .
         if key := groups.pop(canonicalize_name(str(waiting.pop())), None):
             items = as_list(file.at("dependency-groups", key))
             waiting += [item.get("include-group") for item in items if isinstance(item, dict)]
-            yield ("dependency-groups", key), names_in(items, version)
+            yield ("dependency-groups", key), names_in(items, target)

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import InputError
-from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 
 WORKSPACE = ("tool", "uv", "workspace")
@@ -55,7 +55,7 @@ class Member:
     def name(self) -> str:
         return canonicalize_name(str(self.own.at("project", "name")))
 
-    def requires(self, extras: Sequence[str], version: str) -> set[str] | None:
+    def requires(self, extras: Sequence[str], target: TargetPython) -> set[str] | None:
         """What it names itself for the image's Python. None if only its build knows."""
         project = self.own.as_pyproject().project
         dynamic = {"dependencies", *(["optional-dependencies"] if extras else [])}
@@ -65,30 +65,30 @@ class Member:
         waiting = [*project.dependencies, f"{self.name}[{','.join(extras)}]"]
         names: set[str] = set()
         while waiting:
-            for requirement in applying([waiting.pop()], version):
+            for requirement in applying([waiting.pop()], target):
                 names.add(canonicalize_name(requirement.name))
                 if canonicalize_name(requirement.name) == self.name:
                     for extra in requirement.extras:
                         waiting += optional.pop(canonicalize_name(extra), ())
         return names - {self.name}
 
-    def builds_with(self, version: str) -> set[str]:
-        return names_in(self.own.as_pyproject().build_system.requires, version)
+    def builds_with(self, target: TargetPython) -> set[str]:
+        return names_in(self.own.as_pyproject().build_system.requires, target)
 
 
-def applying(texts: Iterable[object], version: str) -> Iterator[Requirement]:
+def applying(texts: Iterable[object], target: TargetPython) -> Iterator[Requirement]:
     """Those that hold in the image. A wrong one is reported by whoever installs it."""
     for text in texts:
         try:
             requirement = Requirement(str(text))
         except InvalidRequirement:
             continue
-        if holds(requirement.marker, version):
+        if target.matches(requirement.marker):
             yield requirement
 
 
-def names_in(texts: Iterable[object], version: str) -> set[str]:
-    return {canonicalize_name(requirement.name) for requirement in applying(texts, version)}
+def names_in(texts: Iterable[object], target: TargetPython) -> set[str]:
+    return {canonicalize_name(requirement.name) for requirement in applying(texts, target)}
 
 
 def beside(file: TomlFile, name: str) -> str:

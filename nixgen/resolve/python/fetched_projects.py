@@ -25,12 +25,13 @@ def check_fetched_project(
         member = Member.read(tree, name, boundary=tree)
         # What is published on an index is meant to be installed from one.
         if table.path or table.url or (source and source.commit):
+            target = interpreter.TargetPython(version, project.manifest.platform)
             is_replaced = table.dependencies is not None
             problems.found += source_problems(
                 member,
-                Supply.of(project.manifest.python, project.requirements, version),
-                requires=set() if is_replaced else member.requires(table.extras, version),
-                builds_with=member.builds_with(version),
+                Supply.of(project.manifest.python, project.requirements, target),
+                requires=set() if is_replaced else member.requires(table.extras, target),
+                builds_with=member.builds_with(target),
                 extras=table.extras,
                 # Which build of torch the image has is not for a stranger's file to say.
                 with_indexes=False,
