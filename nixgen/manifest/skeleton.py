@@ -23,6 +23,8 @@ LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run
 
 FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")
 
+CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
 # Where an image holds its own manifest and lock.
 RECORD = "/usr/share/nixgen"
 

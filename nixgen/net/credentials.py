@@ -16,14 +16,9 @@ from attrs import Factory, frozen
 from nixgen.errors import Line, refusal
 from nixgen.net.uv_settings import UsersIndex, users_settings
 from nixgen.values import variables
-from nixgen.values.addresses import checked_address, origin, without_conda_token, without_login
+from nixgen.values.addresses import checked_address, origin, without_login
 
 Login = tuple[str, str]
-
-
-def without_credentials(text: str) -> str:
-    """Also without conda's tokens. In another address, /t/ may start a real path."""
-    return without_conda_token(without_login(text))
 
 
 @frozen

@@ -6,7 +6,6 @@ from nixgen.importers.dockerfile import secrets
 from nixgen.importers.dockerfile.ledger import Step
 from nixgen.importers.dockerfile.stage import Stage, absolute
 from nixgen.importers.dockerfile.words import Expander
-from nixgen.net.credentials import without_credentials
 
 
 def configure(stage: Stage, step: Step, expander: Expander) -> None:
@@ -34,7 +33,9 @@ def configure(stage: Stage, step: Step, expander: Expander) -> None:
             words = instruction.exec_form
             words = [*stage.shell, instruction.value] if words is None else words
             draft.set(
-                ("image", instruction.keyword.lower()), list(map(without_credentials, words)), step
+                ("image", instruction.keyword.lower()),
+                list(map(secrets.without_credentials, words)),
+                step,
             )
         case "MAINTAINER":
             draft.set(

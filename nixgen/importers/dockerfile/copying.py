@@ -10,7 +10,6 @@ from nixgen.importers.dockerfile.ledger import Step
 from nixgen.importers.dockerfile.stage import Item, Stage, absolute, install_prefixes, is_within
 from nixgen.importers.dockerfile.words import Expander
 from nixgen.manifest.rules import is_own_file
-from nixgen.net.credentials import without_credentials
 
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz)$")
 
@@ -74,10 +73,12 @@ def _from_outside(
         text = expander.quoted(heredoc.body, escapable="$") if heredoc.expands else heredoc.body
         yield Item(inside(heredoc.name), {"text": text}, [step])
     elif repository := re.fullmatch(r"((?:\w+://|git@)\S+\.git)(?:#(.+))?", source):
-        origin = {"git": without_credentials(repository[1]), "rev": repository[2]}
+        origin = {"git": secrets.without_credentials(repository[1]), "rev": repository[2]}
         yield Item(place, {key: value for key, value in origin.items() if value}, [step])
     elif "://" in source:
-        yield Item(inside(source.partition("?")[0]), {"url": without_credentials(source)}, [step])
+        yield Item(
+            inside(source.partition("?")[0]), {"url": secrets.without_credentials(source)}, [step]
+        )
     elif step.instruction.keyword == "ADD" and _ARCHIVE.search(source):
         step.leave("image.files does not unpack archives")
     else:

@@ -10,7 +10,6 @@ from nixgen.importers.dockerfile.stage import Item, Stage, is_within
 from nixgen.importers.dockerfile.variables import drop_replaced_folders
 from nixgen.manifest.model import Python
 from nixgen.manifest.python.requirements import gather_requirements
-from nixgen.net.credentials import without_credentials
 
 _DEFAULT_UID = 1000
 
@@ -48,7 +47,7 @@ def _add_file(stage: Stage, item: Item) -> None:
     text = " ".join(map(str, item.origin.values()))
     is_key = secrets.is_secret_file(item.place) and "directory" not in item.origin
     is_key |= bool(item.origin.get("text")) and secrets.is_named_for_secret(item.place)
-    if is_key or secrets.holds_secret(text) or without_credentials(text) != text:
+    if is_key or secrets.holds_secret(text) or secrets.without_credentials(text) != text:
         reason = secrets.REASON
     elif is_download and not item.is_package and (item.unpacked or not item.kept):
         parts = (other for other in stage.items if other.kept and "subdirectory" in other.origin)

@@ -19,7 +19,6 @@ from nixgen.importers.dockerfile.parser import Instruction
 from nixgen.importers.dockerfile.shell import Shell
 from nixgen.importers.dockerfile.stage import Stage
 from nixgen.importers.dockerfile.words import Expander
-from nixgen.net.credentials import without_credentials
 from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 _PLATFORM = {
@@ -171,12 +170,12 @@ class Interpreter:
             if not equals:
                 raise refusal(instruction.line, f"this {keyword} lacks a `=`", "Write NAME=value.")
             name, written = expander.word(key), expander.word(text)
-            value = self._guarded(name, without_credentials(written))
+            value = self._guarded(name, secrets.without_credentials(written))
             if secrets.has_fixed_login(written):
                 value = secrets.SECRET
             shown = name if value == secrets.SECRET else pair
             step = self.ledger.step(instruction, f"{keyword} {shown}")
-            if value != secrets.SECRET and without_credentials(written) != written:
+            if value != secrets.SECRET and secrets.without_credentials(written) != written:
                 step.differs("the login is taken out of the address")
             for unset in _REFERENCE.findall(text):
                 if unset not in expander.variables and not unset.endswith("PATH"):

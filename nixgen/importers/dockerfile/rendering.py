@@ -9,12 +9,12 @@ import attrs
 import tomlkit
 from tomlkit.items import Item, Table
 
+from nixgen.importers.dockerfile import secrets
 from nixgen.importers.dockerfile.draft import Draft
 from nixgen.importers.dockerfile.ledger import Ledger, Outcome, Step
 from nixgen.importers.dockerfile.secrets import REASON, holds_secret, writes_secret
 from nixgen.importers.dockerfile.words import UNKNOWN
 from nixgen.manifest.model import Manifest
-from nixgen.net.credentials import without_credentials
 
 _WIDTH = 96
 _ORDER = [field.name.replace("_", "-") for field in attrs.fields(Manifest)]
@@ -81,7 +81,7 @@ def _inline(value: Any) -> Item:
 
 def _comment(line: str) -> Item:
     printable = re.sub(r"[\x00-\x1f\x7f]", " ", line.replace(UNKNOWN, "..."))
-    return tomlkit.comment(without_credentials(printable))
+    return tomlkit.comment(secrets.without_credentials(printable))
 
 
 def _shown(step: Step) -> list[str]:

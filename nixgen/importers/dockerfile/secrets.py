@@ -3,6 +3,7 @@
 import re
 
 from nixgen.importers.dockerfile.words import UNKNOWN
+from nixgen.values.addresses import without_conda_token, without_login
 
 SECRET = f"{UNKNOWN}secret"
 """The value of a variable that holds one."""
@@ -80,6 +81,11 @@ def holds_secret(text: str) -> bool:
     return (
         SECRET in text or has_fixed_login(text) or bool(_IN_TEXT.search(_HARMLESS.sub("x", text)))
     )
+
+
+def without_credentials(text: str) -> str:
+    """Removes logins and conda tokens (`/t/TOKEN`) from the URLs in `text`."""
+    return without_conda_token(without_login(text))
 
 
 def has_fixed_login(text: str) -> bool:

@@ -20,7 +20,6 @@ from nixgen.importers.dockerfile.commands import (
 )
 from nixgen.importers.dockerfile.stage import Command, Stage
 from nixgen.importers.dockerfile.words import UNKNOWN
-from nixgen.net.credentials import without_credentials
 
 _HANDLERS: dict[str, Callable[[Stage, Command], object]] = {
     "apt|apt-get": apt.apt,
@@ -62,7 +61,9 @@ def interpret(stage: Stage, pipeline: list[Command]) -> None:
     commands = [_unwrapped(command) for command in pipeline]
     step, last = commands[0].step, commands[-1]
     words = [word for command in commands for word in [*command.words, *command.env.values()]]
-    if any(without_credentials(word) != word for command in pipeline for word in command.words):
+    if any(
+        secrets.without_credentials(word) != word for command in pipeline for word in command.words
+    ):
         step.differs("the login is taken out of the address. nixgen reads ~/.netrc.")
     if secrets.holds_secret(" ".join([*words, commands[0].input or ""])):
         step.leave(secrets.REASON)
@@ -80,7 +81,7 @@ def interpret(stage: Stage, pipeline: list[Command]) -> None:
 
 def _unwrapped(command: Command) -> Command:
     """Without the programs that only start another, and without logins in addresses."""
-    words, env = list(map(without_credentials, command.words)), dict(command.env)
+    words, env = list(map(secrets.without_credentials, command.words)), dict(command.env)
     while words[1:] and words[0] in (
         "sudo",
         "env",
@@ -95,7 +96,7 @@ def _unwrapped(command: Command) -> Command:
         while words[1:] and (setting := re.fullmatch(r"(?s)-\w+|(\w+)=(.*)", words[0])):
             env |= {setting[1]: setting[2]} if setting[1] else {}
             words.pop(0)
-    env = {name: without_credentials(value) for name, value in env.items()}
+    env = {name: secrets.without_credentials(value) for name, value in env.items()}
     return evolve(command, words=words or ["true"], env=env)
 
 

@@ -4,7 +4,6 @@ import glob
 import posixpath
 import re
 
-from nixgen.flake.render.image_config import CA_BUNDLE
 from nixgen.importers.dockerfile import globs, secrets
 from nixgen.importers.dockerfile.commands import settings
 from nixgen.importers.dockerfile.commands.options import split
@@ -12,6 +11,7 @@ from nixgen.importers.dockerfile.ledger import Step
 from nixgen.importers.dockerfile.stage import Command, Item, Stage, absolute, is_within
 from nixgen.importers.dockerfile.words import UNKNOWN
 from nixgen.manifest import skeleton
+from nixgen.manifest.skeleton import CA_BUNDLE
 
 _ELSEWHERE = "it arranges files that nixgen installs and finds elsewhere"
 _OWN_FOLDER = re.compile(r"(/var)?/run/sshd|.*/\.(ssh|conda)|/etc/apt/.*")
