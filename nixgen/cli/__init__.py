@@ -25,7 +25,7 @@ from nixgen.cli.lock import lock
 from nixgen.cli.log import log
 from nixgen.cli.options import directory_option
 from nixgen.cli.push import push
-from nixgen.cli.running import run_command
+from nixgen.cli.run_ import run_command
 from nixgen.cli.sbom import sbom
 from nixgen.cli.schema import schema
 from nixgen.cli.shell import shell

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from nixgen.cli.options import directory_option, nix_arguments, project_folder
-from nixgen.errors import Line, refusal
 
 _FORMATS = ("oci-archive", "docker-archive", "sif", "sqsh")
 
@@ -25,14 +24,7 @@ def export(kind: str | None, output: Path, arguments: tuple[str, ...]) -> None:
     if not file.parent.is_dir() or (file.exists() and not file.is_file()):
         raise click.UsageError(f"{file} must be a regular file, in a folder that exists")
 
-    from nixgen.oci.exports import export_image, is_an_export
-    from nixgen.workflows.build import locked_flake
+    from nixgen.workflows.ship import export_to_file
 
-    if file.exists() and not is_an_export(file):
-        raise refusal(
-            Line(str(file)), "this file is no exported image", "Name another, or remove it."
-        )
-    with locked_flake(project_folder(), arguments) as flake:
-        flake.staged.files.refuse_as_output(file, is_folder=False)
-        export_image(flake.image(), flake.project.manifest.reference, kind, file)
+    export_to_file(project_folder(), kind, file, arguments)
     click.echo(file)

@@ -1,12 +1,13 @@
 import click
 
-from nixgen.cli.init import name_for, new_manifest
 from nixgen.cli.options import directory_option, project_folder
 from nixgen.host import console
-from nixgen.host.files import replace_files
+from nixgen.workflows.init import init_from_dockerfile
 
 
-def _day(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+def _check_date(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> str | None:
     from nixgen.values import checks
 
     try:
@@ -15,7 +16,7 @@ def _day(_context: click.Context, _parameter: click.Parameter, text: str | None)
         raise click.BadParameter(f"{error.cause}. {error.way_out}") from None
 
 
-def _pairs(
+def _parse_build_args(
     _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
 ) -> dict[str, str]:
     if any("=" not in text for text in texts):
@@ -29,21 +30,21 @@ def _pairs(
 @directory_option
 @click.argument("dockerfile")
 @click.option(
-    "--as-of", metavar="DATE", callback=_day, help="Resolve floating pins as of this day."
+    "--as-of", metavar="DATE", callback=_check_date, help="Resolve floating pins as of this day."
 )
 @click.option(
-    "--build-arg", "arguments", metavar="K=V", multiple=True, callback=_pairs, help="Set an ARG."
+    "--build-arg",
+    "arguments",
+    metavar="K=V",
+    multiple=True,
+    callback=_parse_build_args,
+    help="Set an ARG.",
 )
 def import_(dockerfile: str, as_of: str | None, arguments: dict[str, str]) -> None:
     """Draft a nixgen.toml from DOCKERFILE, with a comment for each line that it lacks."""
-    from nixgen.importers.dockerfile import import_dockerfile
-
-    folder = project_folder()
-    manifest = new_manifest(folder)
-    imported = import_dockerfile(
-        folder, dockerfile, name=name_for(folder), as_of=as_of, arguments=arguments
+    manifest, imported = init_from_dockerfile(
+        project_folder(), dockerfile, as_of=as_of, arguments=arguments
     )
-    replace_files({manifest: imported.manifest.encode()})
     for name in imported.unused_arguments:
         console.warn(f"the Dockerfile has no ARG {name}")
     click.echo("\n".join(imported.ledger.summary()))

@@ -17,12 +17,12 @@ def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> No
         raise click.UsageError("--check and --update exclude each other")
 
     from nixgen.manifest.project import load_project
-    from nixgen.workflows import lock as locking
+    from nixgen.workflows.lock import check_lock, lock_project
 
     project = load_project(project_folder())
     if check:
-        locking.check_lock(project)
+        check_lock(project)
         click.echo("The lock is up to date")
     else:
-        changes = locking.lock_project(project, names if update else None, offline=offline)
+        changes = lock_project(project, names if update else None, offline=offline)
         click.echo("\n".join(changes) or "No pin changed")

@@ -43,9 +43,6 @@ vendor_option = click.option(
 
 nix_arguments = click.argument("arguments", nargs=-1, metavar="[-- NIX ARGS]")
 
-# `nixgen run python -V` needs no `--`.
-REST_IS_A_COMMAND = {"allow_interspersed_args": False}
-
 
 def target_names(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
     """Completes the name of a library, or of a package that is compiled."""

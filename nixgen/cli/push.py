@@ -1,7 +1,6 @@
 import click
 
 from nixgen.cli.options import directory_option, nix_arguments, project_folder
-from nixgen.host import console
 
 
 @click.command()
@@ -10,14 +9,6 @@ from nixgen.host import console
 @nix_arguments
 def push(reference: str, arguments: tuple[str, ...]) -> None:
     """Build the image, send the layers that the registry lacks, and print NAME@DIGEST."""
-    from nixgen.oci.places import Registry
-    from nixgen.workflows.build import locked_flake
+    from nixgen.workflows.ship import push_to_registry
 
-    with locked_flake(project_folder(), arguments) as flake:
-        image = flake.image()
-        registry = Registry(reference, image.platform)
-        if registry.reference == registry.repository:
-            registry = Registry(f"{registry}:{flake.project.manifest.image.tag}", image.platform)
-        with console.working(f"Pushing {registry}"):
-            registry.push(image)
-        click.echo(f"{registry.repository}@{image.digest}")
+    click.echo(push_to_registry(project_folder(), reference, arguments))

@@ -3,7 +3,6 @@ import sys
 import click
 
 from nixgen.cli.options import directory_option, project_folder, target_names
-from nixgen.cli.running import enter_environment
 
 
 @click.command(options_metavar="[OPTIONS] [-- COMMAND]")
@@ -18,11 +17,8 @@ from nixgen.cli.running import enter_environment
 @click.argument("command", nargs=-1, metavar="")
 def shell(name: str | None, command: tuple[str, ...]) -> None:
     """Open a shell, or run COMMAND, in the project's environment on this host."""
+    from nixgen.workflows.run import exec_in_environment, run_in_build
+
     if name is None:
-        enter_environment(command)
-        return
-
-    from nixgen.workflows.build import locked_flake
-
-    with locked_flake(project_folder(), with_image=False) as flake:
-        sys.exit(flake.enter_build(name, command))
+        exec_in_environment(project_folder(), command)
+    sys.exit(run_in_build(project_folder(), name, command))

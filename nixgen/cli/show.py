@@ -16,31 +16,33 @@ from nixgen.cli.options import (
 def show(as_json: bool, name: str | None) -> None:
     """Describe the locked stack, or the package NAME and why it is there."""
     from nixgen.manifest.project import load_project
-    from nixgen.workflows import show as overview
     from nixgen.workflows.lock import current_lock
+    from nixgen.workflows.show import package_facts, stack_facts
 
     project = load_project(project_folder())
     lock = current_lock(project, require_flake=False)
-    found = (
-        overview.package_facts(project, lock, name)
-        if name
-        else [overview.stack_facts(project, lock)]
-    )
+    found = package_facts(project, lock, name) if name else [stack_facts(project, lock)]
     if as_json:
         echo_json(found if name else found[0])
     else:
-        click.echo("\n\n".join("\n".join(map(_entry, facts, facts.values())) for facts in found))
+        click.echo(
+            "\n\n".join("\n".join(map(_format_fact, facts, facts.values())) for facts in found)
+        )
 
 
-def _entry(key: str, fact: object) -> str:
+def _format_fact(key: str, fact: object) -> str:
     from rich.filesize import decimal
 
-    def shown(value: object) -> str:
+    def format_value(value: object) -> str:
         return decimal(value) if key.endswith("bytes") and isinstance(value, int) else str(value)
 
     if isinstance(fact, dict):
-        lines = [f"{name} {shown(value)}" for name, value in fact.items()]
+        lines = [f"{name} {format_value(value)}" for name, value in fact.items()]
     else:
-        lines = list(map(shown, fact)) if isinstance(fact, list | tuple) else [shown(fact)]
+        lines = (
+            list(map(format_value, fact))
+            if isinstance(fact, list | tuple)
+            else [format_value(fact)]
+        )
     title = key.removesuffix("-bytes").replace("bytes", "size").replace("-", " ")
     return f"{title:<14}" + f"\n{'':<14}".join(lines)

@@ -1,5 +1,4 @@
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,6 @@ from nixgen.cli.options import (
     split_words,
     vendor_option,
 )
-from nixgen.errors import NixgenError
 
 if TYPE_CHECKING:
     from nixgen.workflows.verify import Verdict
@@ -39,47 +37,28 @@ def verify(
 
     IMAGE is an OCI layout's folder, or a reference in a registry.
     """
-    written, arguments = split_words(words)
-    if written and (rebuild or vendor or arguments):
+    image, arguments = split_words(words)
+    if image and (rebuild or vendor or arguments):
         raise click.UsageError("with IMAGE, nothing is built")
 
-    from nixgen.oci.places import Image, image_at
-    from nixgen.oci.summary import read_summary, write_summary
-    from nixgen.stack.platforms import DEFAULT_PLATFORM
-    from nixgen.workflows import verify as verifying
-    from nixgen.workflows.build import locked_flake
+    from nixgen.workflows.verify import verify_project
 
-    root = project_folder()
-    expected = None if record else read_summary(root)
-    if not (record or expected):
-        raise NixgenError("there is no nixgen.sum", "Run `nixgen verify --record`.")
-    with ExitStack() as stack:
-
-        def build(from_nothing: bool) -> Image:
-            flake = stack.enter_context(locked_flake(root, arguments))
-            if record:
-                flake.staged.files.check_that_a_clone_has_them()
-            built = verifying.built_image(
-                flake, vendor and root / vendor, from_nothing=from_nothing
-            )
-            return stack.enter_context(built)
-
-        image = (
-            image_at(written, root, DEFAULT_PLATFORM) if written else build(rebuild and not record)
-        )
-        if expected is None:
-            expected = verifying.summary_to_record(image)
-            image = build(True) if rebuild else image
-        verdict = verifying.verify(image, expected, environment=environment)
-    if record and verdict.matches:
-        write_summary(root, expected)
+    verdict = verify_project(
+        project_folder(),
+        image,
+        record=record,
+        rebuild=rebuild,
+        environment=environment,
+        vendor=vendor,
+        nix_arguments=arguments,
+    )
     _report(verdict, as_json)
     sys.exit(0 if verdict.matches else 1)
 
 
 def _report(verdict: "Verdict", as_json: bool) -> None:
     if as_json:
-        found = [{"name": one.name, "change": one.change} for one in verdict.differences]
+        found = [{"name": d.name, "change": d.change} for d in verdict.differences]
         digests = {"digest": verdict.digest, "expected": verdict.expected}
         echo_json(
             {"matches": verdict.matches, **digests, "differences": found, "files": verdict.files}

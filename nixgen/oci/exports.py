@@ -24,7 +24,7 @@ def workspace(image: Layout, parent: Path) -> Iterator[Path]:
         yield scratch
 
 
-def is_an_export(file: Path) -> bool:
+def is_exported_image(file: Path) -> bool:
     """By its name or else by its contents."""
     if file.suffix in (".sif", ".sqsh") or not file.stat().st_size:
         return True

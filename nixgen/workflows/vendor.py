@@ -15,8 +15,8 @@ from nixgen.host.scratch import scratch_folder
 from nixgen.nix import last_json
 from nixgen.nix.derivations import Derivation, derivation_graph
 from nixgen.oci import summary
-from nixgen.workflows import fetch as fetching
 from nixgen.workflows.build import Flake
+from nixgen.workflows.fetch import fetch_as_user, users_sources
 from nixgen.workflows.vendor_folder import INDEX, PARTS, move_into_place, replaceable
 
 FORMAT_VERSION = 1
@@ -37,8 +37,8 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     nix, logins = flake.nix, flake.project.logins
     needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
-    sources = fetching.users_sources(flake.project, flake.lock)
-    fetching.fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
+    sources = users_sources(flake.project, flake.lock)
+    fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
     if missing:
         targets = (f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing)
         flake.builder().must("build", "--no-link", *targets, *flake.arguments, show_progress=True)

@@ -15,10 +15,11 @@ from nixgen.oci.contents import Contents, read_contents
 from nixgen.oci.differences import Difference, differences
 from nixgen.oci.file_differences import file_differences
 from nixgen.oci.layers import is_intact
-from nixgen.oci.places import Image, Layout
-from nixgen.oci.summary import Summary, label, summarize
-from nixgen.workflows import vendor as vendoring
-from nixgen.workflows.build import Flake
+from nixgen.oci.places import Image, Layout, image_at
+from nixgen.oci.summary import Summary, label, read_summary, summarize, write_summary
+from nixgen.stack.platforms import DEFAULT_PLATFORM
+from nixgen.workflows.build import Flake, locked_flake
+from nixgen.workflows.vendor import vendored
 
 SAME_FILES = "Their files are the same, so they differ in how their layers are cut or compressed."
 _MOST_LISTED = 20
@@ -46,6 +47,47 @@ class Verdict:
             yield f"and {len(self.differences) - _MOST_LISTED} more; --json lists all"
 
 
+def verify_project(
+    root: Path,
+    image_name: str | None,
+    *,
+    record: bool,
+    rebuild: bool,
+    environment: bool,
+    vendor: Path | None,
+    nix_arguments: Sequence[str],
+) -> Verdict:
+    """Compares the named image, or else the project's own build, with nixgen.sum.
+
+    `record` writes that file instead. With `rebuild` too, it is written only if a second build in
+    an empty store matches the first.
+    """
+    expected = None if record else read_summary(root)
+    if not (record or expected):
+        raise NixgenError("there is no nixgen.sum", "Run `nixgen verify --record`.")
+    with ExitStack() as stack:
+
+        def build(*, from_nothing: bool) -> Image:
+            flake = stack.enter_context(locked_flake(root, nix_arguments))
+            if record:
+                flake.staged.files.check_that_a_clone_has_them()
+            built = built_image(flake, vendor and root / vendor, from_nothing=from_nothing)
+            return stack.enter_context(built)
+
+        if image_name:
+            image = image_at(image_name, root, DEFAULT_PLATFORM)
+        else:
+            image = build(from_nothing=rebuild and not record)
+        if expected is None:
+            expected = summarize(whole_contents(image))
+            remember(image)
+            image = build(from_nothing=True) if rebuild else image
+        verdict = verify(image, expected, environment=environment)
+    if record and verdict.matches:
+        write_summary(root, expected)
+    return verdict
+
+
 @contextmanager
 def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Iterator[Layout]:
     with ExitStack() as stack:
@@ -58,14 +100,8 @@ def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Ite
             alone = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
             flake = evolve(flake, arguments=[*flake.arguments, *alone], store=f"{scratch}/store")
             link = scratch / "result"
-        flake = vendoring.vendored(flake, vendor, "default") if vendor else flake
+        flake = vendored(flake, vendor, "default") if vendor else flake
         yield flake.image(link)
-
-
-def summary_to_record(image: Image) -> Summary:
-    summary = summarize(whole_contents(image))
-    remember(image)
-    return summary
 
 
 def remember(image: Image) -> None:

@@ -1,0 +1,43 @@
+"""Building the image and delivering it to a registry, a container engine or a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nixgen.errors import Line, refusal
+from nixgen.host import console
+from nixgen.oci.engines import find_engine, load_image
+from nixgen.oci.exports import export_image, is_exported_image
+from nixgen.oci.places import Registry
+from nixgen.workflows.build import locked_flake
+
+
+def push_to_registry(folder: Path, reference: str, nix_arguments: Sequence[str]) -> str:
+    """Returns NAME@DIGEST. A reference without a tag gets the manifest's."""
+    with locked_flake(folder, nix_arguments) as flake:
+        image = flake.image()
+        registry = Registry(reference, image.platform)
+        if registry.reference == registry.repository:
+            registry = Registry(f"{registry}:{flake.project.manifest.image.tag}", image.platform)
+        with console.working(f"Pushing {registry}"):
+            registry.push(image)
+        return f"{registry.repository}@{image.digest}"
+
+
+def load_into_engine(folder: Path, engine: str | None, nix_arguments: Sequence[str]) -> str:
+    """Returns the name that the image has in Podman or Docker."""
+    engine = find_engine(engine)
+    with locked_flake(folder, nix_arguments) as flake:
+        name = flake.project.manifest.reference
+        load_image(flake.image(), name, engine)
+    return name
+
+
+def export_to_file(folder: Path, kind: str, file: Path, nix_arguments: Sequence[str]) -> None:
+    """Overwrites `file` only if it is an earlier export."""
+    if file.exists() and not is_exported_image(file):
+        raise refusal(
+            Line(str(file)), "this file is no exported image", "Name another, or remove it."
+        )
+    with locked_flake(folder, nix_arguments) as flake:
+        flake.staged.files.refuse_as_output(file, is_folder=False)
+        export_image(flake.image(), flake.project.manifest.reference, kind, file)
