@@ -1,1 +1,1 @@
-"""nixgen beside a Dockerfile, and beside the resolvers that it calls. See docs/benchmark.md."""
+"""Compares nixgen with Dockerfiles, and with the resolvers that it calls. See docs/benchmark.md."""

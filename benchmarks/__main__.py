@@ -1,11 +1,11 @@
 import click
 
 from benchmarks.cold_lock import cold_lock
-from benchmarks.daily_loop import beside_dockerfiles
+from benchmarks.daily_loop import daily_loop
 from benchmarks.many_files import many_files
 from benchmarks.scale import scale
 
-_PARTS = {"loop": beside_dockerfiles, "lock": cold_lock, "scale": scale, "files": many_files}
+_PARTS = {"loop": daily_loop, "lock": cold_lock, "scale": scale, "files": many_files}
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Stand-ins for Docker Hub's python:slim and NVIDIA's cuda:devel, with a lock's own versions."""
+"""Substitutes for the python:slim and cuda:devel base images, built with a lock's versions."""
 
 import asyncio
 import shutil
@@ -18,10 +18,10 @@ from support.containers import LIMITS, Podman
 _PREFIX = Path("/opt/conda")
 _TRIPLET = HOST_PLATFORM.conda_triplet
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-# Debian's is older than what the lock's GCC links to.
-_COMPILERS_RUNTIME = f"RUN ln -s {_PREFIX}/lib/libstdc++.so.6 /usr/local/lib/ && ldconfig"
+# Debian's libstdc++ is older than the one that the lock's GCC links against.
+_LINK_LIBSTDCXX = f"RUN ln -s {_PREFIX}/lib/libstdc++.so.6 /usr/local/lib/ && ldconfig"
 
-_STEPS = f"""
+_DOCKERFILE = f"""
 FROM scratch AS debian
 ADD debian.tar /
 ENV PATH={_PREFIX}/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -30,11 +30,11 @@ COPY certificates /etc/host.crt
 
 FROM debian AS python-slim
 COPY python-slim {_PREFIX}
-{_COMPILERS_RUNTIME}
+{_LINK_LIBSTDCXX}
 
 FROM debian AS cuda-devel
 COPY cuda-devel {_PREFIX}
-{_COMPILERS_RUNTIME}
+{_LINK_LIBSTDCXX}
 COPY uv /usr/local/bin/
 RUN for name in gcc g++ c++; do ln -s {_TRIPLET}-$name {_PREFIX}/bin/$name; done
 ENV CUDA_HOME={_PREFIX} CPATH={_PREFIX}/targets/{HOST_PLATFORM.cuda_target}/include
@@ -50,7 +50,7 @@ def push_bases(lock: Lock, host: str) -> None:
     with scratch_folder() as folder:
         context, podman = folder / "context", Podman(folder)
         context.mkdir()
-        (context / "Dockerfile").write_text(_STEPS)
+        (context / "Dockerfile").write_text(_DOCKERFILE)
         shutil.copy(find_uv_bin(), context / "uv")
         shutil.copy(
             ssl.get_default_verify_paths().cafile or _CERTIFICATES, context / "certificates"

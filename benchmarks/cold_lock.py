@@ -1,4 +1,4 @@
-"""A first lock, beside what uv and rattler alone take to resolve the same."""
+"""Times a first lock, and compares it with uv and rattler resolving the same packages."""
 
 import statistics
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from uv import find_uv_bin
 
-from benchmarks.measuring import NIXGEN, Row, own_places, run, scratch_folder
+from benchmarks.measuring import NIXGEN, Row, isolating_variables, run, scratch_folder
 from nixgen.lock.file import read_lock
 from support.projects import Project
 
@@ -46,24 +46,26 @@ def cold_lock() -> Iterator[Row]:
                 python.packages = {_PACKAGES}
                 image.builder = "direct"
             """)
-            ours.append(run([NIXGEN, "lock"], cwd=project.root, **own_places(folder)).seconds)
+            ours.append(
+                run([NIXGEN, "lock"], cwd=project.root, **isolating_variables(folder)).seconds
+            )
             lock = read_lock(project.root)
             assert lock is not None and lock.python is not None
 
             (folder / "requirements.in").write_text("\n".join(_PACKAGES))
             specs = sorted({package.name for package in lock.conda.values()})
-            alone = run(
+            resolvers = run(
                 [find_uv_bin(), "pip", "compile", *_UV_OPTIONS, "requirements.in"],
                 [sys.executable, "-c", _SOLVE, "python=3.12", f"cuda-version={lock.cuda}", *specs],
                 cwd=folder,
                 XDG_CACHE_HOME=folder / "another cache",
             )
-            theirs.append(alone.seconds)
+            theirs.append(resolvers.seconds)
             count = len(lock.python.packages)
-    lock_seconds, alone_seconds = map(statistics.median, (ours, theirs))
+    lock_seconds, resolver_seconds = map(statistics.median, (ours, theirs))
     yield Row(
         f"Cold lock, {count} Python packages",
-        f"nixgen {lock_seconds:.1f} s, uv and rattler {alone_seconds:.1f} s",
+        f"nixgen {lock_seconds:.1f} s, uv and rattler {resolver_seconds:.1f} s",
         "At most 1.5 times theirs",
-        lock_seconds <= 1.5 * alone_seconds,
+        lock_seconds <= 1.5 * resolver_seconds,
     )

@@ -1,4 +1,4 @@
-"""examples/pytorch built and pushed, then changed and pushed again, by each of three means."""
+"""Times building, changing and pushing examples/pytorch with nixgen and with two Dockerfiles."""
 
 import shutil
 import statistics
@@ -6,13 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attrs import frozen
+from nixgen.oci.variables import Registry
 
 from benchmarks.bases import push_bases
-from benchmarks.measuring import EXAMPLE, NIXGEN, Command, Row, own_places, run, scratch_folder
+from benchmarks.measuring import (
+    EXAMPLE,
+    NIXGEN,
+    Command,
+    Row,
+    isolating_variables,
+    run,
+    scratch_folder,
+)
 from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
-from nixgen.oci.places import Registry
 from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 from support.projects import Project
@@ -23,16 +31,16 @@ _INSTALLERS = {"pip": "pip install", "uv": "uv pip install --compile-bytecode"}
 
 
 @frozen
-class Loop:
+class LoopResult:
     cold: float
     add: float
     edit: float
     uploaded_share: float
-    """Of the image's bytes, when the package was added."""
+    """The share of the image's bytes that was uploaded after adding the package."""
     runtime_bytes: int | None
 
 
-def beside_dockerfiles() -> Iterator[Row]:
+def daily_loop() -> Iterator[Row]:
     lock = read_lock(EXAMPLE)
     assert lock is not None
     with scratch_folder() as folder, registry(folder / "bases") as bases:
@@ -62,18 +70,18 @@ def beside_dockerfiles() -> Iterator[Row]:
     yield Row("Compressed size, `devel = false`", sizes, "At most the Dockerfile's", is_met)
 
 
-def _with_nixgen() -> tuple[Loop, float, float]:
+def _with_nixgen() -> tuple[LoopResult, float, float]:
     with scratch_folder() as folder, registry(folder / "registry") as host:
         project = Project(folder / "project").copy_example("pytorch")
         project.git("init")
-        places, name = own_places(folder), f"{host}/trainer:latest"
+        variables, name = isolating_variables(folder), f"{host}/trainer:latest"
 
         def timed(*commands: Command) -> float:
-            return run(*commands, cwd=project.root, **places).seconds
+            return run(*commands, cwd=project.root, **variables).seconds
 
         lock, push = [NIXGEN, "lock"], [NIXGEN, "push", name]
         cold = timed(lock, push)
-        nix = find_nix(str(places["NIXGEN_STORE"]))
+        nix = find_nix(str(variables["NIXGEN_STORE"]))
         unchanged = [
             statistics.median(timed(command) for _ in range(9))
             for command in (
@@ -89,10 +97,14 @@ def _with_nixgen() -> tuple[Loop, float, float]:
         timed([NIXGEN, "run", "python", "src/train.py"])
         project.edit("[image]", "[image]\ndevel = false")
         timed(lock, push)
-        return Loop(cold, add, edit, share, sum(_layers(name).values())), unchanged[0], unchanged[1]
+        return (
+            LoopResult(cold, add, edit, share, sum(_layers(name).values())),
+            unchanged[0],
+            unchanged[1],
+        )
 
 
-def _with_dockerfile(installer: str, lock: Lock, bases: str) -> Loop:
+def _with_dockerfile(installer: str, lock: Lock, bases: str) -> LoopResult:
     assert lock.python is not None
     with scratch_folder() as folder, registry(folder / "registry") as host:
         context = Project(folder / "context").copy_example("pytorch").root
@@ -117,13 +129,13 @@ def _with_dockerfile(installer: str, lock: Lock, bases: str) -> Loop:
         (context / "requirements.txt").write_text("\n".join([*rest, _ADDED]))
         add, share = timed(), _new_share(before, _layers(name))
         edit = statistics.median(timed() for _ in _edits(context))
-        # A Dockerfile whose image does not work would be no yardstick.
+        # The comparison is only fair if the Dockerfile's image works.
         run([*podman.command, "run", "--rm", "--network=none", *LIMITS, name])
         if installer == "uv":
             timed("runtime")
         size = sum(_layers(name).values()) if installer == "uv" else None
         podman.forget_all()
-        return Loop(cold, add, edit, share, size)
+        return LoopResult(cold, add, edit, share, size)
 
 
 def _edits(root: Path) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Timing commands, and the rows that come of it."""
+"""Timing commands, and formatting the results as table rows."""
 
 import os
 import subprocess
@@ -21,7 +21,7 @@ Command = Sequence[str | Path]
 class Cost:
     seconds: float
     peak_bytes: int
-    """Of the largest single process."""
+    """The peak memory of the largest single process."""
 
 
 @frozen
@@ -36,12 +36,12 @@ class Row:
 
 
 def run(*commands: Command, cwd: Path | None = None, **variables: str | Path) -> Cost:
-    """Runs them in turn, and shows the output of one that fails."""
+    """Runs the commands in order, and returns their total cost. Exits if one fails."""
     env = os.environ | {name: str(value) for name, value in variables.items()}
     os.sync()
     start, peak = time.monotonic(), 0
     for command in commands:
-        # Through GNU time, as a child of this process would inherit its peak.
+        # Measure with GNU time, since a direct child would inherit this process's peak memory.
         result = subprocess.run(
             ["time", "--format=\\n%M", *command],
             cwd=cwd,
@@ -62,11 +62,11 @@ def run(*commands: Command, cwd: Path | None = None, **variables: str | Path) ->
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="nixgen-benchmark-") as name:
-        # A sandboxed builder is another user.
+        # A sandboxed builder runs as another user.
         Path(name).chmod(0o755)
         yield Path(name)
 
 
-def own_places(folder: Path) -> dict[str, Path]:
-    """Variables that give nixgen, Nix, uv and rattler a store and caches in `folder`."""
+def isolating_variables(folder: Path) -> dict[str, Path]:
+    """Returns variables that put the store and the caches of Nix, uv and rattler in `folder`."""
     return {"NIXGEN_STORE": folder / "store", "XDG_CACHE_HOME": folder / "cache"}

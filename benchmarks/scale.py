@@ -1,15 +1,15 @@
-"""Ten times the packages, and ten times the bytes in one layer."""
+"""Measures how a build scales with ten times the packages, and ten times the bytes in a layer."""
 
 import random
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import NIXGEN, Cost, Row, own_places, run, scratch_folder
+from benchmarks.measuring import NIXGEN, Cost, Row, isolating_variables, run, scratch_folder
 from support.projects import Project
 from support.servers import FileServer
 
-_MOST_BYTES = 500_000_000
+_MAX_BYTES = 500_000_000
 _BLOCK = 1_000_000
 
 
@@ -23,25 +23,27 @@ def scale() -> Iterator[Row]:
                 python.packages = {packages}
                 python.indexes = ["{server.url}/index"]
             """)
-            return run([NIXGEN, "lock"], [NIXGEN, "build"], cwd=project.root, **own_places(folder))
+            return run(
+                [NIXGEN, "lock"], [NIXGEN, "build"], cwd=project.root, **isolating_variables(folder)
+            )
 
-        # So that neither size pays for glibc and Python.
+        # Warm up, so that neither size pays for building glibc and Python.
         lock_and_build("warm", _small_wheels(server, 1))
-        least = lock_and_build("least", _small_wheels(server, 2))
+        baseline = lock_and_build("least", _small_wheels(server, 2))
         few, many = (lock_and_build(f"n{n}", _small_wheels(server, n)) for n in (30, 300))
-        yield _row("30, then 300 packages", least, few, many)
+        yield _row("30, then 300 packages", baseline, few, many)
         small, large = (lock_and_build(f"gb{n}", _large_wheel(server, n)) for n in (1, 10))
-        yield _row("A layer of 1 GB, then 10 GB", least, small, large)
+        yield _row("A layer of 1 GB, then 10 GB", baseline, small, large)
 
 
-def _row(work: str, least: Cost, small: Cost, large: Cost) -> Row:
-    """What every build costs is left out, as it would hide a faster growth."""
-    first, second = (cost.seconds - least.seconds for cost in (small, large))
+def _row(work: str, baseline: Cost, small: Cost, large: Cost) -> Row:
+    """Subtracts the fixed cost of a build, which would hide worse than linear growth."""
+    first, second = (cost.seconds - baseline.seconds for cost in (small, large))
     return Row(
         work,
         f"{first:.1f} s, then {second:.1f} s and {large.peak_bytes / 1e6:.0f} MB",
         "At most 10 times the time, and under 500 MB",
-        second <= 10 * first and large.peak_bytes < _MOST_BYTES,
+        second <= 10 * first and large.peak_bytes < _MAX_BYTES,
     )
 
 
@@ -54,7 +56,7 @@ def _small_wheels(server: FileServer, count: int) -> list[str]:
 
 
 def _large_wheel(server: FileServer, gigabytes: int) -> list[str]:
-    """One file, of which a sixteenth is random, so that its copies fit on the disk."""
+    """Adds a wheel with one large file. It is mostly zeros, so that its copies fit on the disk."""
     name, noise = f"generated{gigabytes}gb", random.Random(0)
     server.add_wheel(name, "1")
     wheel = next(Path(server.folder, "index", name).glob("*.whl"))

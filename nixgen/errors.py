@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from attrs import frozen
 
 Keys = tuple[str | int, ...]
-"""A place in the manifest, as the keys and indexes that lead to it."""
+"""A location in the manifest, as the keys and list indexes that lead to it."""
 
 
 @frozen
@@ -23,13 +23,15 @@ Place = Keys | Line
 
 @frozen
 class Problem:
+    """One thing that is wrong with the user's input: where, why, and how to fix it."""
+
     place: Place
     cause: str
     way_out: str
 
 
 class NixgenError(Exception):
-    """Something that was asked for could not be done."""
+    """A command failed. `way_out` tells the user what to do about it."""
 
     exit_code = 1
 
@@ -50,11 +52,12 @@ class InputError(Exception):
 
 
 def refusal(place: Place, cause: str, way_out: str) -> InputError:
+    """Returns an `InputError` with a single problem."""
     return InputError(Problem(place, cause, way_out))
 
 
 class Problems:
-    """Gathers problems, so that the user hears of all of them at once."""
+    """Collects problems, so that they can all be reported at once."""
 
     def __init__(self) -> None:
         self.found: list[Problem] = []
@@ -64,6 +67,7 @@ class Problems:
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
+        """Adds the problems of an `InputError` that the block raises, and carries on."""
         try:
             yield
         except InputError as error:

@@ -34,33 +34,33 @@ from nixgen.cli.vendor import vendor
 from nixgen.cli.verify import verify
 from nixgen.errors import InputError, NixgenError
 from nixgen.host import console
-from nixgen.host.scratch import remove_all_open, scratch_folder
+from nixgen.host.scratch import remove_scratch_folders, scratch_folder
 from nixgen.host.signals import Stopped, stop_on_signals
 
 _INTERRUPTED = 130
 
 
-class _Commands(click.Group):
+class _ErrorReportingGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
             for problem in error.problems:
-                _report(f"{problem.place}: {problem.cause}", problem.way_out)
+                _print_error(f"{problem.place}: {problem.cause}", problem.way_out)
             sys.exit(error.exit_code)
         except NixgenError as error:
-            _report(error.cause, error.way_out)
+            _print_error(error.cause, error.way_out)
             sys.exit(error.exit_code)
         except OSError as error:
             cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            _report(cause or str(error), "Free some space, and run this again." * is_full)
+            _print_error(cause or str(error), "Free some space, and run this again." * is_full)
             sys.exit(NixgenError.exit_code)
         except KeyboardInterrupt as interruption:
             sys.exit(getattr(interruption, "exit_code", _INTERRUPTED))
 
 
-def _report(cause: str, way_out: str) -> None:
+def _print_error(cause: str, way_out: str) -> None:
     headline, _, details = cause.partition("\n")
     console.say(f"{click.style('error:', fg='red', bold=True)} {headline}")
     for text, indent in ((details, "    "), (way_out, "  ")):
@@ -69,7 +69,7 @@ def _report(cause: str, way_out: str) -> None:
 
 
 @click.group(
-    cls=_Commands,
+    cls=_ErrorReportingGroup,
     commands=[
         *(init, import_, lock, build, log, run_command, shell, show),
         *(verify, diff, sbom, vendor, load, push, export),
@@ -84,20 +84,24 @@ def main() -> None:
 
 
 def run() -> None:
-    """Ends without Python's own shutdown, in which a thread of rattler's can crash the process."""
-    # The names in a manifest are UTF-8, and so is the image, whatever the locale says.
+    """The program's entry point.
+
+    It exits without Python's normal shutdown, during which a thread of rattler's can crash the
+    process.
+    """
+    # File names in the manifest and the image are UTF-8, whatever the locale says.
     if sys.getfilesystemencoding() != "utf-8":
         os.execv(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]])
-    # A command is short, and most of what it makes lives to its end.
+    # Collect garbage rarely: commands are short, and most objects live until the end.
     gc.set_threshold(100_000)
     stop_on_signals()
     try:
         with scratch_folder(Path(tempfile.gettempdir())) as scratch:
-            # So that every temporary file of this command goes with it.
+            # All temporary files of this command are then removed with this folder.
             tempfile.tempdir = str(scratch)
             main(prog_name="nixgen")
     except (SystemExit, Stopped) as ending:
-        remove_all_open()
+        remove_scratch_folders()
         with contextlib.suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()

@@ -3,21 +3,21 @@ from pathlib import Path
 import click
 
 from nixgen.cli.options import (
+    complete_target,
     directory_option,
     project_folder,
-    split_words,
-    target_names,
+    split_name_and_nix_arguments,
     vendor_option,
 )
 
-_IMAGE = "default"
+_IMAGE_TARGET = "default"
 
 
 @click.command(options_metavar="[OPTIONS] [TARGET] [-- NIX ARGS]")
 @directory_option
 @click.option("--dry-run", is_flag=True, help="Say what would be compiled, and build nothing.")
 @vendor_option
-@click.argument("words", nargs=-1, metavar="", shell_complete=target_names)
+@click.argument("words", nargs=-1, metavar="", shell_complete=complete_target)
 def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
     """Build the image and print its digest, or build TARGET and print its path.
 
@@ -25,10 +25,10 @@ def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
     """
     from nixgen.workflows.build import IMAGE_TARGETS, locked_flake
 
-    named, arguments = split_words(words)
-    with_image = (named or _IMAGE).removeprefix(".#").lower() in IMAGE_TARGETS
+    name, arguments = split_name_and_nix_arguments(words)
+    with_image = (name or _IMAGE_TARGET).removeprefix(".#").lower() in IMAGE_TARGETS
     with locked_flake(project_folder(), arguments, with_image=with_image) as flake:
-        target = flake.target(named) if named else _IMAGE
+        target = flake.target(name) if name else _IMAGE_TARGET
         if vendor:
             from nixgen.workflows.vendor import vendored
 
@@ -36,4 +36,6 @@ def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
         if dry_run:
             click.echo("\n".join(flake.pending_work(target)))
         elif output := flake.build(target):
-            click.echo((output / "digest").read_text().strip() if target == _IMAGE else output)
+            click.echo(
+                (output / "digest").read_text().strip() if target == _IMAGE_TARGET else output
+            )

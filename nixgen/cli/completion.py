@@ -10,6 +10,8 @@ from nixgen.cli.options import directory_option
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
     """Print the script that lets SHELL complete nixgen's commands and package names."""
-    script = get_completion_class(shell)
-    assert script is not None
-    click.echo(script(context.find_root().command, {}, "nixgen", "_NIXGEN_COMPLETE").source())
+    completion_class = get_completion_class(shell)
+    assert completion_class is not None
+    click.echo(
+        completion_class(context.find_root().command, {}, "nixgen", "_NIXGEN_COMPLETE").source()
+    )

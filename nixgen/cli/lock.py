@@ -1,6 +1,6 @@
 import click
 
-from nixgen.cli.options import directory_option, package_names, project_folder
+from nixgen.cli.options import complete_package, directory_option, project_folder
 
 
 @click.command()
@@ -8,7 +8,7 @@ from nixgen.cli.options import directory_option, package_names, project_folder
 @click.option("--update", is_flag=True, help="Take the newest versions of NAMES, or of everything.")
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the lock is stale.")
 @click.option("--offline", is_flag=True, help="Use only what is cached on this machine.")
-@click.argument("names", nargs=-1, shell_complete=package_names)
+@click.argument("names", nargs=-1, shell_complete=complete_package)
 def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> None:
     """Pin every input by hash, and write the flake. Existing pins are kept."""
     if names and not update:

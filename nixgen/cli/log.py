@@ -1,11 +1,11 @@
 import click
 
-from nixgen.cli.options import directory_option, project_folder, target_names
+from nixgen.cli.options import complete_target, directory_option, project_folder
 
 
 @click.command()
 @directory_option
-@click.argument("name", shell_complete=target_names)
+@click.argument("name", shell_complete=complete_target)
 def log(name: str) -> None:
     """Print the log of NAME's last build, whether it failed or not."""
     from nixgen.workflows.build import IMAGE_TARGETS, locked_flake

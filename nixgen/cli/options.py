@@ -1,4 +1,4 @@
-"""What all commands share."""
+"""The options, arguments and shell completions that several commands share."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from nixgen.lock.model import Lock
 
 
-def _enter(context: click.Context, _parameter: click.Parameter, folder: Path | None) -> None:
+def _add_directory(
+    context: click.Context, _parameter: click.Parameter, folder: Path | None
+) -> None:
+    """As with git, each further -C is relative to the one before it."""
     if folder:
         context.meta["folder"] = context.meta.get("folder", Path()) / folder
 
@@ -21,7 +24,7 @@ directory_option = click.option(
     "-C",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    callback=_enter,
+    callback=_add_directory,
     expose_value=False,
     help="The project's folder, if not the current one.",
 )
@@ -44,20 +47,20 @@ vendor_option = click.option(
 nix_arguments = click.argument("arguments", nargs=-1, metavar="[-- NIX ARGS]")
 
 
-def target_names(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_target(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
     """Completes the name of a library, or of a package that is compiled."""
     lock = _lock_for_completion(context)
     names = [*lock.libraries, *(p.name for p in lock.python or () if not p.wheel)] if lock else []
-    return [name for name in names if name.startswith(start)]
+    return [name for name in names if name.startswith(prefix)]
 
 
-def package_names(context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+def complete_package(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
     lock = _lock_for_completion(context)
     if lock is None:
         return []
     names = {*lock.libraries, *(p.name for p in lock.conda.values())}
     names |= {package.name for package in lock.python or ()}
-    return sorted(name for name in names if name.startswith(start))
+    return sorted(name for name in names if name.startswith(prefix))
 
 
 def _lock_for_completion(context: click.Context) -> "Lock | None":
@@ -69,10 +72,10 @@ def _lock_for_completion(context: click.Context) -> "Lock | None":
         return None
 
 
-def split_words(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
-    """An optional name, and the arguments for Nix that follow it."""
-    named = bool(words) and not words[0].startswith("-")
-    return (words[0], words[1:]) if named else (None, words)
+def split_name_and_nix_arguments(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
+    """Splits positional arguments into an optional name and the Nix arguments after it."""
+    has_name = bool(words) and not words[0].startswith("-")
+    return (words[0], words[1:]) if has_name else (None, words)
 
 
 def echo_json(result: object) -> None:

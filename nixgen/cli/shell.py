@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from nixgen.cli.options import directory_option, project_folder, target_names
+from nixgen.cli.options import complete_target, directory_option, project_folder
 
 
 @click.command(options_metavar="[OPTIONS] [-- COMMAND]")
@@ -11,7 +11,7 @@ from nixgen.cli.options import directory_option, project_folder, target_names
     "--build",
     "name",
     metavar="NAME",
-    shell_complete=target_names,
+    shell_complete=complete_target,
     help="Enter the build environment of this package instead, with its source unpacked.",
 )
 @click.argument("command", nargs=-1, metavar="")

@@ -1,10 +1,10 @@
 import click
 
 from nixgen.cli.options import (
+    complete_package,
     directory_option,
     echo_json,
     json_option,
-    package_names,
     project_folder,
 )
 
@@ -12,7 +12,7 @@ from nixgen.cli.options import (
 @click.command()
 @directory_option
 @json_option
-@click.argument("name", required=False, shell_complete=package_names)
+@click.argument("name", required=False, shell_complete=complete_package)
 def show(as_json: bool, name: str | None) -> None:
     """Describe the locked stack, or the package NAME and why it is there."""
     from nixgen.manifest.project import load_project

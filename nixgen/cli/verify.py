@@ -9,7 +9,7 @@ from nixgen.cli.options import (
     echo_json,
     json_option,
     project_folder,
-    split_words,
+    split_name_and_nix_arguments,
     vendor_option,
 )
 
@@ -37,7 +37,7 @@ def verify(
 
     IMAGE is an OCI layout's folder, or a reference in a registry.
     """
-    image, arguments = split_words(words)
+    image, arguments = split_name_and_nix_arguments(words)
     if image and (rebuild or vendor or arguments):
         raise click.UsageError("with IMAGE, nothing is built")
 

@@ -11,10 +11,11 @@ from nixgen.values.variables import without_values
 
 
 def say(message: str) -> None:
-    click.echo(_shown(message), err=True)
+    """Prints a message, with secrets redacted."""
+    click.echo(_redacted(message), err=True)
 
 
-def _shown(message: str) -> str:
+def _redacted(message: str) -> str:
     return without_secrets(without_values(message))
 
 
@@ -24,7 +25,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def working(activity: str) -> Iterator[None]:
-    """Shows a spinner on a terminal, and one line in a log."""
+    """Shows a spinner while the block runs. Without a terminal, prints one line instead."""
     if not sys.stderr.isatty():
         say(f"{activity}...")
         yield
@@ -35,5 +36,5 @@ def working(activity: str) -> Iterator[None]:
 
     if not get_console().stderr:
         reconfigure(stderr=True)
-    with get_console().status(Text(_shown(activity))):
+    with get_console().status(Text(_redacted(activity))):
         yield

@@ -1,4 +1,4 @@
-"""Writing files so that an interruption leaves the old one or the new one."""
+"""nixgen's cache folder, atomic file writes, and folder locks."""
 
 import fcntl
 import os
@@ -14,24 +14,27 @@ def cache_folder(name: str) -> Path:
 
 
 def replace_files(contents: Mapping[Path, bytes]) -> None:
-    """Writes all files beside their places first, so that a full disk changes none of them."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in contents}
+    """Replaces each file atomically.
+
+    All temporary files are written before any is renamed, so a full disk changes nothing.
+    """
+    temporaries = {path: path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in contents}
     try:
-        for path, draft in drafts.items():
-            draft.parent.mkdir(parents=True, exist_ok=True)
+        for path, temporary in temporaries.items():
+            temporary.parent.mkdir(parents=True, exist_ok=True)
             try:
-                draft.write_bytes(contents[path])
+                temporary.write_bytes(contents[path])
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(path)) from None
-        for path, draft in drafts.items():
-            draft.replace(path)
+        for path, temporary in temporaries.items():
+            temporary.replace(path)
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        for temporary in temporaries.values():
+            temporary.unlink(missing_ok=True)
 
 
 def remove_drafts(folder: Path, names: str) -> None:
-    """Those that a killed `replace_files` left. `names` is a glob for the files themselves."""
+    """Removes temporary files left by a killed `replace_files`. `names` globs the final names."""
     parents, _, name = names.rpartition("/")
     for draft in folder.glob(f"{parents or '.'}/.{name}.[0-9]*.tmp"):
         draft.unlink()
@@ -39,7 +42,7 @@ def remove_drafts(folder: Path, names: str) -> None:
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Waits until no other nixgen works on `folder`."""
+    """Locks `folder`, waiting until no other nixgen process has it locked."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""Folders for unfinished work. They go when their command ends, or else when a later one starts."""
+"""Temporary folders, removed when their command ends or, if it was killed, by a later one."""
 
 import contextlib
 import fcntl
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _PREFIX = ".nixgen-draft-"
-# On a shared file system a lock may not reach other hosts, so their folders go by age.
+# On a shared file system, other hosts may not see a lock, so their folders expire by age.
 _SECONDS_FOR_OTHER_HOSTS = 7 * 24 * 3600
 
 _open_folders: set[Path] = set()
@@ -19,11 +19,11 @@ _open_folders: set[Path] = set()
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A new folder in `parent`, where it also clears those that a killed nixgen left."""
+    """Creates a temporary folder in `parent`, after removing those left by a killed nixgen."""
     clear_abandoned(parent)
     while True:
         folder = Path(tempfile.mkdtemp(prefix=_own_prefix(), dir=parent)).resolve()
-        # Another nixgen may take it for abandoned until it is locked.
+        # Until it is locked, another nixgen may remove it as abandoned.
         with contextlib.suppress(FileNotFoundError):
             descriptor = os.open(folder, os.O_RDONLY)
             _lock(descriptor, fcntl.LOCK_EX)
@@ -40,6 +40,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def clear_abandoned(parent: Path) -> None:
+    """Removes this user's scratch folders in `parent` that no running nixgen uses."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -47,15 +48,15 @@ def clear_abandoned(parent: Path) -> None:
                 status = os.fstat(descriptor)
                 is_old = time.time() - status.st_mtime > _SECONDS_FOR_OTHER_HOSTS
                 has_lock = _lock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                is_known_free = has_lock and folder.name.startswith(_own_prefix())
-                if status.st_uid == os.geteuid() and (is_known_free or is_old):
+                is_unused = has_lock and folder.name.startswith(_own_prefix())
+                if status.st_uid == os.geteuid() and (is_unused or is_old):
                     _remove(folder)
             finally:
                 os.close(descriptor)
 
 
-def remove_all_open() -> None:
-    """For a process that ends, or becomes another, without waiting for its threads."""
+def remove_scratch_folders() -> None:
+    """Removes this process's scratch folders, before an exit or exec that skips cleanup."""
     for folder in list(_open_folders):
         _remove(folder)
 
@@ -65,7 +66,10 @@ def _own_prefix() -> str:
 
 
 def _lock(descriptor: int, operation: int) -> bool:
-    """False on a file system without locks, as Lustre may be. Raises if another process has it."""
+    """Returns False if the file system has no locks (Lustre may not).
+
+    Raises if the lock is taken.
+    """
     try:
         fcntl.flock(descriptor, operation)
     except BlockingIOError:

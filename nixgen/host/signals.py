@@ -1,4 +1,4 @@
-"""Ending a command on a signal, with all that it started."""
+"""Stops the command and all its child processes on SIGHUP, SIGINT or SIGTERM."""
 
 import contextlib
 import os
@@ -6,10 +6,10 @@ import signal
 import threading
 from types import FrameType
 
-from nixgen.host.scratch import remove_all_open
+from nixgen.host.scratch import remove_scratch_folders
 
 _SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
-_SECONDS_TO_TIDY_UP = 5
+_SECONDS_FOR_CHILDREN = 5
 _SECONDS_FOR_THREADS = 2
 
 
@@ -20,30 +20,33 @@ class Stopped(KeyboardInterrupt):
 
 def stop_on_signals() -> None:
     for number in _SIGNALS:
-        # As under nohup.
+        # A signal that is already ignored, as under nohup, stays ignored.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
 
 
 def _stop(number: int, _frame: FrameType | None) -> None:
-    # A second signal must not cut the tidying up short.
+    # A second signal must not interrupt the cleanup.
     for other in _SIGNALS:
         signal.signal(other, lambda *_: None)
-    end_children()
+    _terminate_children()
     stopped = Stopped(number)
-    # A thread that downloads cannot be interrupted, and its pool would wait for it.
-    threading.Timer(_SECONDS_FOR_THREADS, _end_now, [stopped.exit_code]).start()
+    # A download thread cannot be interrupted, and its thread pool would wait for it.
+    threading.Timer(_SECONDS_FOR_THREADS, _exit_now, [stopped.exit_code]).start()
     raise stopped
 
 
-def _end_now(exit_code: int) -> None:
-    end_children()
-    remove_all_open()
+def _exit_now(exit_code: int) -> None:
+    _terminate_children()
+    remove_scratch_folders()
     os._exit(exit_code)
 
 
-def end_children() -> None:
-    """One by one. In a process group of their own, they could not ask for a password."""
+def _terminate_children() -> None:
+    """Signals each child process separately.
+
+    They have no process group of their own, since they could then not prompt for a password.
+    """
     if not _has_children():
         return
 
@@ -54,7 +57,7 @@ def end_children() -> None:
         for child in children:
             with contextlib.suppress(psutil.Error):
                 end(child)
-        children = psutil.wait_procs(children, timeout=_SECONDS_TO_TIDY_UP)[1]
+        children = psutil.wait_procs(children, timeout=_SECONDS_FOR_CHILDREN)[1]
 
 
 def _has_children() -> bool:

@@ -1,11 +1,11 @@
-"""Which files, and which parts of them, a lock rests on besides the manifest."""
+"""The files besides the manifest that a lock depends on, and the parts of them that matter."""
 
 from attrs import Factory, define, frozen
 
 
 @frozen
 class Selection:
-    """A value in a TOML file. Of a table, the keys in `without` do not count."""
+    """A value in a TOML file. If it is a table, the keys in `without` are ignored."""
 
     keys: tuple[str, ...]
     without: tuple[str, ...] = ()
@@ -13,11 +13,11 @@ class Selection:
 
 @define
 class Inputs:
-    """Paths, each with the parts that count. With none, the whole file does."""
+    """Maps file names to the parts that matter. An empty list means the whole file."""
 
     needed: dict[str, list[Selection]] = Factory(dict)
     watched: dict[str, list[Selection]] = Factory(dict)
-    """These add nothing as they stand, and may be absent. They would matter if they said more."""
+    """Files that are absent or have no effect now, but would have one if they were edited."""
 
     def need(self, name: str, *selections: Selection) -> None:
         self.needed[name] = list(dict.fromkeys([*self.needed.get(name, []), *selections]))

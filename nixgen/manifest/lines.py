@@ -1,4 +1,8 @@
-"""Finds the line of a key. tomlkit keeps no positions, but writes a changed text back exactly."""
+"""Finds the line number of a key in a TOML file.
+
+tomlkit keeps no positions, but it preserves the layout. So the value is replaced with a marker,
+which is then looked for in the output.
+"""
 
 import json
 import re
@@ -14,7 +18,7 @@ _MARK = "nixgen-looks-for-this-line"
 
 
 def line_of(text: str, keys: Keys) -> int:
-    """The line of `keys`, or of as many of them as the text has."""
+    """Returns the line of `keys`, or of the longest prefix of them that the text has."""
     document = tomlkit.parse(text)
     trail: list[tuple[Any, str | int]] = []
     node: Any = document
@@ -27,7 +31,7 @@ def line_of(text: str, keys: Keys) -> int:
         return 1
 
     # A table with no header of its own starts where its first key does.
-    while isinstance(node, AoT | OutOfOrderTableProxy) or _is_implied(node):
+    while isinstance(node, AoT | OutOfOrderTableProxy) or _has_no_header(node):
         first = 0 if isinstance(node, AoT) else next(iter(node))
         trail.append((node, first))
         node = node[first]
@@ -40,7 +44,7 @@ def line_of(text: str, keys: Keys) -> int:
 
 
 def dotted(keys: Keys) -> str:
-    """`keys` as TOML would spell them. Indexes are left out, as the line says more."""
+    """Formats `keys` as a dotted TOML key. List indexes are dropped: the line number shows them."""
     names = (key for key in keys if isinstance(key, str))
     return ".".join(
         name if re.fullmatch(r"[\w-]+", name) else json.dumps(name, ensure_ascii=False)
@@ -54,5 +58,5 @@ def _has(node: Any, key: str | int) -> bool:
     return isinstance(node, dict) and key in node
 
 
-def _is_implied(node: Any) -> bool:
+def _has_no_header(node: Any) -> bool:
     return isinstance(node, Table) and node.is_super_table()

@@ -1,4 +1,4 @@
-"""Builds the model from parsed TOML, noting every problem and keeping what is sound."""
+"""Builds attrs models from parsed TOML, collecting every problem and keeping the valid values."""
 
 import types
 from datetime import date
@@ -12,7 +12,7 @@ from nixgen.values.kinds import Also
 
 T = TypeVar("T")
 
-_KINDS: dict[type, tuple[str, str]] = {
+_TYPE_NAMES_AND_HINTS: dict[type, tuple[str, str]] = {
     bool: ("true or false", "Write true or false, without quotes."),
     int: ("a whole number", "Write it without quotes."),
     float: ("a decimal number", ""),
@@ -24,7 +24,7 @@ _KINDS: dict[type, tuple[str, str]] = {
 
 
 class _RejectedError(Exception):
-    """The value is unusable, and the reason has been noted."""
+    """The value is invalid, and the problem has already been recorded."""
 
 
 class Reader:
@@ -33,10 +33,14 @@ class Reader:
         self._problems = problems
         self.rejected: set[Keys] = set()
         self.written: dict[Keys, str | int] = {}
-        """For a key that was normalised, or an index that moved up: what stands in the file."""
+        """The original key or index, where a key was normalized or an invalid item shifted a list.
+        """
 
     def read(self, model: type[T], table: dict[str, Any], stand_ins: dict[str, Any]) -> T:
-        """`stand_ins` replace required keys that are wrong, so that later checks can go on."""
+        """Builds `model`.
+
+        `stand_ins` replace invalid required values, so that checking can go on.
+        """
         return model(**stand_ins | self._fields(model, table, ()))
 
     def _value(self, kind: Any, raw: Any, keys: Keys) -> Any:
@@ -58,13 +62,13 @@ class Reader:
             raise self._reject(keys, "text cannot hold a NUL character", "Remove it.")
         return raw
 
-    def _annotated(self, kind: Any, notes: tuple[Any, ...], raw: Any, keys: Keys) -> Any:
-        for note in notes:
-            if isinstance(note, Also) and _kind_of(raw) is note.kind:
-                raw = note.expand(raw)
+    def _annotated(self, kind: Any, annotations: tuple[Any, ...], raw: Any, keys: Keys) -> Any:
+        for annotation in annotations:
+            if isinstance(annotation, Also) and _kind_of(raw) is annotation.kind:
+                raw = annotation.expand(raw)
         value = self._value(kind, raw, keys)
         try:
-            for check in filter(callable, notes):
+            for check in filter(callable, annotations):
                 value = check(value)
         except InvalidValueError as error:
             raise self._reject(keys, error.cause, error.way_out) from None
@@ -114,8 +118,8 @@ class Reader:
         found = _kind_of(raw)
         if found is kind:
             return raw
-        expected, way_out = _KINDS[kind]
-        cause = f"this must be {expected}, not {_KINDS.get(found, ('a time',))[0]}"
+        expected, way_out = _TYPE_NAMES_AND_HINTS[kind]
+        cause = f"this must be {expected}, not {_TYPE_NAMES_AND_HINTS.get(found, ('a time',))[0]}"
         if found is float:
             cause += " (TOML reads 3.10 as 3.1)" * (kind is str)
         raise self._reject(keys, cause, way_out)

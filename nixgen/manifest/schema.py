@@ -1,4 +1,4 @@
-"""The manifest's JSON Schema, from the same types that the reader follows."""
+"""Generates the manifest's JSON Schema from the same types that the reader uses."""
 
 import types
 from datetime import date
@@ -12,7 +12,7 @@ from nixgen.values.kinds import Also
 
 Schema = dict[str, Any]
 
-# An editor hands a TOML date to the schema as text.
+# Editors validate a TOML date as a string.
 _TYPES = {
     bool: "boolean",
     int: "integer",
@@ -24,7 +24,7 @@ _TYPES = {
 
 
 def manifest_schema() -> Schema:
-    # The draft that TOML editors read.
+    # TOML editors support draft 7.
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "nixgen.toml"}
     return header | _schema(Manifest)
 
@@ -43,17 +43,24 @@ def _schema(kind: Any) -> Schema:
     return _table(kind) if attrs.has(kind) else {"type": _TYPES[kind]}
 
 
-def _annotated(schema: Schema, notes: tuple[Any, ...]) -> Schema:
-    for note in notes:
-        match note:
+def _annotated(schema: Schema, annotations: tuple[Any, ...]) -> Schema:
+    for annotation in annotations:
+        match annotation:
             case Matching():
-                schema |= {"pattern": f"^(?:{note.pattern})$", "description": note.way_out}
+                schema |= {
+                    "pattern": f"^(?:{annotation.pattern})$",
+                    "description": annotation.way_out,
+                }
             case OneOf():
-                schema |= {"enum": list(note.names)}
+                schema |= {"enum": list(annotation.names)}
             case Between():
-                schema |= {"minimum": note.low, "maximum": note.high}
-    others = [{"type": _TYPES[note.kind]} for note in notes if isinstance(note, Also)]
-    return {"anyOf": [schema, *others]} if others else schema
+                schema |= {"minimum": annotation.low, "maximum": annotation.high}
+    alternatives = [
+        {"type": _TYPES[annotation.kind]}
+        for annotation in annotations
+        if isinstance(annotation, Also)
+    ]
+    return {"anyOf": [schema, *alternatives]} if alternatives else schema
 
 
 def _table(model: Any) -> Schema:

@@ -1,4 +1,4 @@
-"""Reading the user's text files."""
+"""Reads the user's text and TOML files, with clear errors for bad ones."""
 
 import io
 import tomllib
@@ -11,28 +11,28 @@ from tomlkit.exceptions import ParseError, TOMLKitError
 from nixgen.errors import InputError, Line, refusal
 
 
-def read_text(root: Path, name: str, most_megabytes: int = 4) -> str:
-    content = read_bytes(root, name, most_megabytes)
+def read_text(root: Path, name: str, max_megabytes: int = 4) -> str:
+    content = read_bytes(root, name, max_megabytes)
     try:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise undecodable(name, error) from None
+        raise not_utf8_error(name, error) from None
 
 
-def read_bytes(root: Path, name: str, most_megabytes: int) -> bytes:
-    limit = most_megabytes * 10**6
+def read_bytes(root: Path, name: str, max_megabytes: int) -> bytes:
+    limit = max_megabytes * 10**6
     try:
         with (root / name).open("rb") as file:
             content = file.read(limit + 1)
     except OSError as error:
         raise refusal(Line(name), f"cannot be read: {error.strerror}", "Check the path.") from None
     if len(content) > limit:
-        cause = f"this is larger than {most_megabytes} MB, the most for such a file"
+        cause = f"this is larger than {max_megabytes} MB, the most for such a file"
         raise refusal(Line(name), cause, "Check that it is the file that you mean.")
     return content
 
 
-def undecodable(name: str, error: UnicodeDecodeError) -> InputError:
+def not_utf8_error(name: str, error: UnicodeDecodeError) -> InputError:
     line = Line(name, error.object[: error.start].count(b"\n") + 1)
     return refusal(line, "this is not UTF-8 text", "Save the file as UTF-8.")
 
@@ -50,7 +50,7 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
 
 
 def _line_by_tomllib(text: str) -> int | None:
-    """tomlkit names no line for a key that is repeated inside a table."""
+    """Asks tomllib for the error's line: tomlkit gives none for a duplicate key in a table."""
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

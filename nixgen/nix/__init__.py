@@ -15,29 +15,33 @@ from urllib.parse import unquote
 from attrs import evolve, frozen
 
 from nixgen.errors import NixgenError
-from nixgen.host.scratch import remove_all_open
+from nixgen.host.scratch import remove_scratch_folders
 from nixgen.nix.portable import downloaded_nix_portable
 
-_OLDEST = (2, 8)
+_OLDEST_VERSION = (2, 8)
 
 
 @frozen
 class Nix:
+    """A Nix program, with the options that every call to it gets."""
+
     command: tuple[str, ...]
-    version: tuple[int, int] = _OLDEST
+    version: tuple[int, int] = _OLDEST_VERSION
     options: tuple[str, ...] = ("--extra-experimental-features", "nix-command flakes")
     store_root: Path = Path("/")
-    """The folder on this host that holds `nix/store`."""
+    """The folder on this host that contains `nix/store`."""
 
     def with_options(self, *options: str) -> "Nix":
         return evolve(self, options=(*self.options, *options))
 
     def on_host(self, store_path: str) -> Path:
+        """Returns where a store path really is, which differs if the store is relocated."""
         return self.store_root / store_path.lstrip("/")
 
     def capture(
         self, *arguments: str, show_progress: bool = False, scratch: str | None = None
     ) -> subprocess.CompletedProcess[str]:
+        """Runs Nix and captures its output, whatever its exit status. `scratch` sets TMPDIR."""
         try:
             return subprocess.run(
                 [*self.command, *self.options, *arguments],
@@ -54,38 +58,39 @@ class Nix:
             ) from None
 
     def must(self, *arguments: str, show_progress: bool = False, scratch: str | None = None) -> str:
-        """The output of a command that has no reason to fail."""
+        """Runs Nix and returns its standard output. Raises if it fails."""
         result = self.capture(*arguments, show_progress=show_progress, scratch=scratch)
         if result.returncode:
             raise NixgenError(f"`nix {arguments[0]}` failed\n{(result.stderr or '').strip()}")
         return result.stdout
 
     def run(self, *arguments: str) -> int:
-        """Hands the terminal to Nix, and returns its exit status."""
-        return _with_the_terminal([*self.command, *self.options, *arguments])
+        """Runs Nix attached to the terminal, and returns its exit status."""
+        return _run_interactively([*self.command, *self.options, *arguments])
 
     def run_from_store(self, command: Sequence[str]) -> int:
-        """The same for a program in the store."""
-        return _with_the_terminal(self._seeing_the_store(command))
+        """Runs a program in the store attached to the terminal, and returns its exit status."""
+        return _run_interactively(self._with_store_mounted(command))
 
     def become(self, command: Sequence[str], **variables: str) -> NoReturn:
-        """Replaces this process, so that signals and the exit status are the program's own."""
-        command = self._seeing_the_store(command)
-        # Python ignores these two, and a program would inherit that.
+        """Execs a program in the store, so that it gets the signals and sets the exit status."""
+        command = self._with_store_mounted(command)
+        # Python ignores these two signals, and the program would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        remove_all_open()
+        remove_scratch_folders()
         os.execvpe(command[0], command, _environment() | variables)
 
-    def _seeing_the_store(self, command: Sequence[str]) -> list[str]:
+    def _with_store_mounted(self, command: Sequence[str]) -> list[str]:
+        """Wraps `command` so that it sees the store at /nix, even if the store is relocated."""
         if _is_portable(self.command[0]):
-            # Its `nix shell` would make a namespace inside a chroot, which Linux refuses.
+            # nix-portable's `nix shell` would create a namespace in a chroot, which Linux refuses.
             return [self.command[0], "debug", "env", *command]
         if self.store_root == Path("/"):
             return list(command)
         # Nix mounts a relocated store at /nix for what it runs.
-        holder = str(Path(*Path(command[0]).parts[:4]))
-        return [*self.command, *self.options, "shell", holder, "--command", *command]
+        store_path = str(Path(*Path(command[0]).parts[:4]))
+        return [*self.command, *self.options, "shell", store_path, "--command", *command]
 
     def settings(self) -> dict[str, Any]:
         listing = ["config", "show"] if self.version >= (2, 20) else ["show-config"]
@@ -95,9 +100,9 @@ class Nix:
         return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
 
 
-def _with_the_terminal(command: Sequence[str]) -> int:
+def _run_interactively(command: Sequence[str]) -> int:
     with subprocess.Popen(command, env=_environment()) as process:
-        # Ctrl-C is for what runs there.
+        # Ctrl-C is meant for the child process.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         return process.wait()
 
@@ -113,18 +118,20 @@ def _environment() -> dict[str, str]:
 
 
 def last_json(output: str) -> Any:
-    """nix-portable writes notes of its own before Nix's answer."""
+    """Parses the last line as JSON, since nix-portable prints messages before Nix's output."""
     return json.loads(output.strip().rpartition("\n")[2])
 
 
-def hosts_nix() -> str | None:
+def installed_nix() -> str | None:
     return os.environ.get("NIXGEN_NIX") or shutil.which("nix") or shutil.which("nix-portable")
 
 
 def find_nix(store: str | None = None) -> Nix:
-    program = hosts_nix() or str(downloaded_nix_portable())
+    """Finds Nix, or downloads nix-portable, and sets it up to use `store` or a usable default."""
+    program = installed_nix() or str(downloaded_nix_portable())
     portable, store = _is_portable(program), store or os.environ.get("NIXGEN_STORE")
-    # Only its runtimes can move its store. Its first call already unpacks itself there.
+    # nix-portable moves its store only by NP_LOCATION. Set that before its first call, in which it
+    # unpacks itself there.
     if portable and store:
         os.environ["NP_LOCATION"] = str(Path(store).absolute())
         Path(store).mkdir(parents=True, exist_ok=True)
@@ -144,14 +151,17 @@ def find_nix(store: str | None = None) -> Nix:
 
 
 def folder_of_store(store: str) -> Path | None:
-    """The root of a relocated store, however this Nix spells it."""
+    """Returns the root folder in any spelling of a relocated store, or None for other stores."""
     if found := re.fullmatch(r"local(?:://)?\?root=([^&]+)|local://(/[^?]*)", store):
         return Path(unquote(found[1] or found[2])).resolve()
     return None if "://" in store or store in ("daemon", "local", "auto") else Path(store).resolve()
 
 
 def _can_build_as(group: str | None, store_root: Path) -> bool:
-    """From 2.30 on, Nix lets no build user work below a folder that anyone may write in."""
+    """Returns whether the users in `group` can run builds in this store.
+
+    Since 2.30, Nix does not let build users work below a world-writable folder.
+    """
     folders = filter(Path.exists, (store_root, *store_root.parents))
     try:
         return not group or (
@@ -170,12 +180,12 @@ def _version_of(nix: Nix) -> tuple[int, int]:
             "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
         )
     version = (int(found[1]), int(found[2]))
-    # Lix counts from 2.90, and has the commands of the release that it left.
+    # Lix numbers its releases from 2.90, but has the commands of Nix 2.18, which it forked.
     version = (2, 18) if "Lix" in found[0] else version
-    if version < _OLDEST:
+    if version < _OLDEST_VERSION:
         raise NixgenError(
             "{} is Nix {}.{}, but nixgen needs {}.{} or later".format(
-                nix.command[0], *version, *_OLDEST
+                nix.command[0], *version, *_OLDEST_VERSION
             ),
             "Upgrade it, or name another Nix or nix-portable in NIXGEN_NIX.",
         )
@@ -183,11 +193,12 @@ def _version_of(nix: Nix) -> tuple[int, int]:
 
 
 def _configured_or_private_store(nix: Nix, configured: str) -> str | None:
+    """Returns the store to pass to Nix, or None if its default store works."""
     if configured.startswith(("/", "local")) and folder_of_store(configured):
         return configured
     if Path("/nix/var/nix").exists() or os.geteuid() == 0:
         query = "info" if nix.version >= (2, 19) else "ping"
         if nix.capture("store", query).returncode == 0:
             return None
-    # Where Nix itself, from 2.10 on, keeps the store of a user who cannot have /nix.
+    # Since 2.10, Nix itself uses this store for a user who cannot write to /nix.
     return str(Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "nix/root"))

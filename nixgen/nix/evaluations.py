@@ -1,4 +1,4 @@
-"""Remembers which derivation a flake's output was, so that unchanged files are not copied again."""
+"""Caches the derivation of each flake output, so that an unchanged project is not copied again."""
 
 import hashlib
 from pathlib import Path
@@ -14,9 +14,10 @@ class Evaluations:
     nix: Nix
     project: Path
     stamp: str | None
-    """Of all that the flake holds. With None, nothing is remembered."""
+    """A hash of the state of all the flake's files. None turns the cache off."""
 
     def installable(self, target: str) -> str | None:
+        """Returns the cached derivation for `nix build`, or None if it is stale or was deleted."""
         file = self._file(target)
         stamp, _, derivation = (file.read_text() if file.exists() else "").partition(" ")
         if stamp != self.stamp or not self.nix.on_host(derivation).exists():

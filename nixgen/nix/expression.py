@@ -1,4 +1,4 @@
-"""Python values as Nix source. Text always stays text."""
+"""Converts Python values to Nix source. Strings are escaped, so they never become code."""
 
 import re
 import textwrap
@@ -11,32 +11,34 @@ _ESCAPES = str.maketrans(
     {"\\": "\\\\", '"': '\\"', "$": "\\$", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 )
 _WIDTH = 80
-# What an indented string holds exactly: printable lines, of which the first sets the margin.
+# Text that an indented string ('' ... '') keeps exactly: several printable lines, the first of
+# which is not indented.
 _PLAIN_LINES = re.compile(r"[!-~][ -~]*\n( *[!-~][ -~]*\n)+")
 _AMBIGUOUS = re.compile(r"''|['$]\$\{")
 
 
 @frozen
 class Code:
-    """Nix source that nixgen composed itself."""
+    """Nix source written by nixgen itself, which is emitted without escaping."""
 
     source: str
 
 
 @frozen
 class Text:
-    """A string with store paths in it."""
+    """A Nix string whose `Code` parts are interpolated, such as store paths."""
 
     parts: tuple[str | Code, ...]
 
 
 def attribute(name: str) -> str:
+    """Returns `name` as an attribute name, quoted if necessary."""
     plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_'-]*", name) and name not in _KEYWORDS
     return name if plain else to_nix(name)
 
 
 def to_nix(value: object, depth: int = 0) -> str:
-    """`depth` is the level of indentation of the line on which the value starts."""
+    """Returns Nix source for `value`. `depth` is the indentation level of its first line."""
     match value:
         case Code():
             return value.source

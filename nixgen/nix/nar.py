@@ -10,13 +10,13 @@ from nixgen.overlays.steps.lib.trees import link_text
 
 
 def nar_sha256(root: Path) -> str:
-    digest = hashlib.sha256(_framed(b"nix-archive-1"))
+    digest = hashlib.sha256(_length_prefixed(b"nix-archive-1"))
     for field in _fields(root):
-        digest.update(_framed(field))
+        digest.update(_length_prefixed(field))
     return digest.hexdigest()
 
 
-def _framed(field: bytes) -> bytes:
+def _length_prefixed(field: bytes) -> bytes:
     return struct.pack("<Q", len(field)) + field + b"\0" * (-len(field) % 8)
 
 

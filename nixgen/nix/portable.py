@@ -1,4 +1,4 @@
-"""Getting nix-portable, for hosts that have no Nix."""
+"""Downloads nix-portable, for hosts that have no Nix."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _DOWNLOADS = "https://github.com/DavHau/nix-portable/releases/download/"
 
 def downloaded_nix_portable() -> Path:
     pin = pinned_nix_portable(HOST_PLATFORM)
-    # It acts as another program unless its name starts like this.
+    # nix-portable acts as another program unless its file name starts with "nix-portable".
     program = cache_folder("bin") / f"nix-portable-{pin.release}"
     if not program.exists():
         base = mirrors.site_mirror("nix-portable") or _DOWNLOADS

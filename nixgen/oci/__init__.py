@@ -1,1 +1,1 @@
-"""Reading finished images, in a folder or a registry, and describing them."""
+"""Reading, comparing, describing and exporting built images."""

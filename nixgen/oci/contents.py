@@ -15,7 +15,7 @@ from nixgen.oci.layers import DamagedLayerError, entries, sha256_of
 from nixgen.oci.places import Image
 
 ROOT = "root"
-"""The package of all that is neither in the store nor the user's."""
+"""The pseudo-package of the files that are outside both the store and `[image.files]`."""
 
 _STORE = "/nix/store/"
 _MANIFEST, _LOCK = f"{skeleton.RECORD}/nixgen.toml", f"{skeleton.RECORD}/nixgen.lock"
@@ -29,7 +29,7 @@ class File:
     mode: str
     owner: str
     content: str
-    """A file's hash, or a link's target."""
+    """The hash of a regular file, or the target of a symlink."""
 
     @property
     def facts(self) -> tuple[str, ...]:
@@ -40,10 +40,10 @@ class File:
 class Contents:
     image: Image
     packages: dict[str, dict[str, File]] = Factory(dict)
-    """By store path or by place in `[image.files]`; then by the path inside that."""
+    """Files by package (a store path or an `[image.files]` destination), then by path within it."""
     lock: Lock | None = None
     damage: DamagedLayerError | None = None
-    """If there is any, the reading stopped at that layer."""
+    """The damaged layer at which reading stopped, if any."""
 
 
 def read_contents(image: Image) -> Contents:
@@ -57,13 +57,15 @@ def read_contents(image: Image) -> Contents:
     except DamagedLayerError as error:
         contents.damage, record = error, {}
 
-    places = [skeleton.RECORD]
+    destinations = [skeleton.RECORD]
     if record.keys() == {_MANIFEST, _LOCK}:
         contents.lock = parse_lock(record[_LOCK], f"{image}:{_LOCK}")
-        given = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
-        places += [p for p in map(skeleton.real_place, given) if p not in skeleton.IN_USE]
+        image_files = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
+        destinations += [
+            p for p in map(skeleton.real_place, image_files) if p not in skeleton.IN_USE
+        ]
     for path, file in files.items():
-        if package := _package_of(file, places):
+        if package := _package_of(file, destinations):
             inside = path.removeprefix(_STORE).removeprefix(package).lstrip("/")
             contents.packages.setdefault(package, {})[inside] = file
     return contents
@@ -75,25 +77,33 @@ def _read_layer(image: Image, index: int, files: dict[str, File], record: dict[s
             record[path] = stream.read().decode(errors="replace")
             stream = io.BytesIO(record[path].encode())
         kind = "file" if stream else "folder" if member.isdir() else "link"
-        content = sha256_of(stream) if stream else _target(path, member.linkname)
+        content = sha256_of(stream) if stream else _link_target(path, member.linkname)
         owner = f"{member.uid}:{member.gid}"
         files[path] = File(path, index, kind, f"{member.mode:o}", owner, content)
 
 
-def _target(link: str, text: str) -> str:
-    """A link into the store as the store has it, whether a layer spells it absolute or relative."""
+def _link_target(link: str, text: str) -> str:
+    """Makes a relative symlink into the store absolute, so that both spellings compare equal."""
     from_root = "/" + text.removeprefix("../" * (link.count("/") - 1))
     return from_root if from_root.startswith(_STORE) else text
 
 
-def _package_of(file: File, places: Iterable[str]) -> str | None:
+def _package_of(file: File, destinations: Iterable[str]) -> str | None:
     if file.path.startswith(_STORE):
         return file.path.removeprefix(_STORE).partition("/")[0]
     path = PurePosixPath(file.path)
-    if holders := [place for place in places if path.is_relative_to(place)]:
-        return max(holders, key=len)
-    # Folders that come and go with the user's files are no part of the environment.
-    is_plain = (file.mode, file.owner) == ("755", "0:0")
-    is_implied = any(PurePosixPath(place).is_relative_to(path) for place in places)
-    is_systems = file.path in skeleton.FOLDERS
-    return None if file.kind == "folder" and (is_plain or is_implied) and not is_systems else ROOT
+    if parents := [destination for destination in destinations if path.is_relative_to(destination)]:
+        return max(parents, key=len)
+    # Folders that exist only to contain the user's files do not count as the environment.
+    has_default_mode = (file.mode, file.owner) == ("755", "0:0")
+    is_parent_of_destination = any(
+        PurePosixPath(destination).is_relative_to(path) for destination in destinations
+    )
+    is_system_folder = file.path in skeleton.FOLDERS
+    return (
+        None
+        if file.kind == "folder"
+        and (has_default_mode or is_parent_of_destination)
+        and not is_system_folder
+        else ROOT
+    )

@@ -1,4 +1,4 @@
-"""An image as enroot keeps one: a squashfs whose /etc holds the configuration."""
+"""Writes an image in enroot's format: a squashfs with the image's configuration in /etc."""
 
 import contextlib
 import io
@@ -19,10 +19,10 @@ from nixgen.oci.tools import host_tool
 
 Entry = tuple[tarfile.TarInfo, IO[bytes] | None]
 
-# As `enroot import` does, it gives every file to root, which enroot maps to whoever starts it.
+# Like `enroot import`, make root own every file. enroot maps root to the user who starts it.
 _OPTIONS = "-all-root -root-mode 755 -root-time 1 -mkfs-time 1 -comp zstd -Xcompression-level 3"
 
-_RC = """\
+_RC_SCRIPT = """\
 mkdir -p {workdir} 2>/dev/null
 cd {workdir} && unset OLDPWD || exit 1
 [ ! -s /etc/rc.local ] || . /etc/rc.local
@@ -33,26 +33,26 @@ exec {entrypoint} "$@"
 
 def write_squashfs(image: Image, file: Path) -> None:
     """Streams the layers to sqfstar, so the image is never unpacked on disk."""
-    configuration = _configuration(image.config["config"])
+    config_files = _config_files(image.config["config"])
     command = [str(host_tool("sqfstar")), "-quiet", "-no-progress", *_OPTIONS.split(), str(file)]
     with tempfile.TemporaryFile("w+") as log, console.working("Writing the squashfs"):
         with (
             contextlib.suppress(BrokenPipeError),
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as squashing,
-            tarfile.open(fileobj=squashing.stdin, mode="w|", bufsize=1 << 16) as tar,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as process,
+            tarfile.open(fileobj=process.stdin, mode="w|", bufsize=1 << 16) as tar,
         ):
-            for header, content in _flattened(image, configuration):
+            for header, content in _flattened(image, config_files):
                 tar.addfile(header, content)
-        if squashing.wait():
+        if process.wait():
             log.seek(0)
             raise NixgenError(f"sqfstar failed:\n{log.read().strip()}")
 
 
-def _configuration(config: dict[str, Any]) -> dict[str, str]:
-    if several := [entry.partition("=")[0] for entry in config["Env"] if "\n" in entry]:
-        cause = f"{several[0]} has several lines, and enroot reads a variable from each"
+def _config_files(config: dict[str, Any]) -> dict[str, str]:
+    if multiline := [entry.partition("=")[0] for entry in config["Env"] if "\n" in entry]:
+        cause = f"{multiline[0]} has several lines, and enroot reads a variable from each"
         raise NixgenError(cause, "Write it on one line in image.env.")
-    rc = _RC.format(
+    rc = _RC_SCRIPT.format(
         workdir=shlex.quote(config.get("WorkingDir", "/")),
         command=shlex.join(config.get("Cmd", [])),
         entrypoint=shlex.join(config.get("Entrypoint", [])),
@@ -61,18 +61,21 @@ def _configuration(config: dict[str, Any]) -> dict[str, str]:
     return {"/etc/environment": environment, "/etc/fstab": "", "/etc/rc": rc}
 
 
-def _flattened(image: Image, texts: dict[str, str]) -> Iterator[Entry]:
-    """The last layer first, as its entries win. nixgen's layers remove nothing."""
-    is_folder = {"/": True} | dict.fromkeys(texts, False)
+def _flattened(image: Image, extra_files: dict[str, str]) -> Iterator[Entry]:
+    """Merges the layers into one tree, and adds `extra_files`.
+
+    The last layer is read first, since its entries win. nixgen's layers have no whiteouts.
+    """
+    is_folder = {"/": True} | dict.fromkeys(extra_files, False)
     for index in reversed(range(len(image.layers))):
         for path, header, content in entries(image, index):
             if path not in is_folder:
-                has_a_place = is_folder.get(posixpath.dirname(path), True)
-                is_folder[path] = has_a_place and header.isdir()
-                if has_a_place:
+                is_visible = is_folder.get(posixpath.dirname(path), True)
+                is_folder[path] = is_visible and header.isdir()
+                if is_visible:
                     header.name = path.lstrip("/")
                     yield header, content
-    for path, text in texts.items():
+    for path, text in extra_files.items():
         header = tarfile.TarInfo(path.lstrip("/"))
         header.size, header.mtime = len(text.encode()), 1
         yield header, io.BytesIO(text.encode())

@@ -1,4 +1,4 @@
-"""An image as one file, made by the tool that its users would take."""
+"""Exports an image as a single file, using each format's usual tool."""
 
 import tarfile
 from collections.abc import Iterator
@@ -11,21 +11,22 @@ from nixgen.oci.enroot import write_squashfs
 from nixgen.oci.places import Layout
 from nixgen.oci.tools import host_tool, run_tool
 
-# These tools end a path at a colon, and Podman takes only some characters in one.
+# These tools cut a path at a colon, and Podman allows only some characters in one. So they get the
+# image through a symlink with this name.
 LINK = "nixgen-being-loaded"
 SOURCE = f"oci:{LINK}"
 
 
 @contextmanager
 def workspace(image: Layout, parent: Path) -> Iterator[Path]:
-    """A scratch folder in which `SOURCE` names the image."""
+    """Creates a scratch folder in which `SOURCE` refers to the image."""
     with scratch_folder(parent) as scratch:
         (scratch / LINK).symlink_to(image.folder)
         yield scratch
 
 
 def is_exported_image(file: Path) -> bool:
-    """By its name or else by its contents."""
+    """Guesses from its name or contents whether `file` is an export. An empty file counts."""
     if file.suffix in (".sif", ".sqsh") or not file.stat().st_size:
         return True
     with file.open("rb") as stream:
@@ -40,13 +41,13 @@ def is_exported_image(file: Path) -> bool:
 
 
 def export_image(image: Layout, name: str, kind: str, file: Path) -> None:
-    """`file` is replaced once the new one is whole."""
+    """Writes the image to `file`, replacing an existing file only when the new one is complete."""
     with workspace(image, file.parent) as folder:
-        write_draft(image, name, kind, folder).replace(file)
+        export_in_workspace(image, name, kind, folder).replace(file)
 
 
-def write_draft(image: Layout, name: str, kind: str, folder: Path) -> Path:
-    """`folder` is the image's `workspace`."""
+def export_in_workspace(image: Layout, name: str, kind: str, folder: Path) -> Path:
+    """Exports the image into `folder`, which must be its `workspace`, and returns the file."""
     if kind == "sqsh":
         write_squashfs(image, folder / "draft")
     else:
@@ -59,14 +60,14 @@ def write_draft(image: Layout, name: str, kind: str, folder: Path) -> Path:
 
 def _commands(kind: str, name: str, folder: Path) -> list[list[str]]:
     if kind == "sif":
-        building = [str(host_tool("apptainer")), "--silent", "build", "--disable-cache"]
-        # Newer releases of its library refuse blobs that are links.
-        return [["cp", "-rL", "--no-preserve=mode", LINK, "copy"], [*building, "draft", "oci:copy"]]
-    # No policy, as a host may have none and the source is this project's own build.
+        build = [str(host_tool("apptainer")), "--silent", "build", "--disable-cache"]
+        # Newer releases of Apptainer's OCI library refuse blobs that are symlinks.
+        return [["cp", "-rL", "--no-preserve=mode", LINK, "copy"], [*build, "draft", "oci:copy"]]
+    # Skip the signature policy: a host may have none, and the source is this project's own build.
     copy = [str(host_tool("skopeo")), "--insecure-policy", f"--tmpdir={folder}", "copy", "--quiet"]
     if kind == "oci-archive":
         return [[*copy, "--preserve-digests", SOURCE, f"oci-archive:draft:{name}"]]
-    # Docker's format has no zstd, and skopeo decompresses only on the way to a folder.
+    # Docker's format has no zstd, and skopeo decompresses only when it copies to a folder.
     return [
         [*copy, "--dest-decompress", SOURCE, "dir:unpacked"],
         [*copy, "dir:unpacked", f"docker-archive:draft:{name}"],

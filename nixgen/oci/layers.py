@@ -1,4 +1,4 @@
-"""The entries of a layer, hashed as they are read."""
+"""Reads the entries of a layer, and checks its digest on the way."""
 
 import gzip
 import hashlib
@@ -23,7 +23,7 @@ class DamagedLayerError(DamagedError):
         self.index = index
 
 
-class _Hashing(io.RawIOBase):
+class _HashingReader(io.RawIOBase):
     def __init__(self, stream: Any) -> None:
         self._stream, self._sha256 = stream, hashlib.sha256()
 
@@ -39,27 +39,32 @@ class _Hashing(io.RawIOBase):
 
 
 def is_intact(image: Image) -> bool:
-    """Hashes every blob, which is much quicker than unpacking it."""
+    """Checks the digest of every blob, which is much faster than unpacking the layers."""
     for layer in image.layers:
         with image.open_blob(layer["digest"]) as blob:
-            if _Hashing(blob).digest_at_end() != layer["digest"]:
+            if _HashingReader(blob).digest_at_end() != layer["digest"]:
                 return False
     return bool(image.config)
 
 
 def entries(image: Image, index: int) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes] | None]]:
-    """Each path with its header and content. Only at the end can it tell that they were wrong."""
+    """Yields each path in a layer with its tar header and content.
+
+    Damage is raised only after the last entry, when the digest is known.
+    """
     layer, failure = image.layers[index], None
     with image.open_blob(layer["digest"]) as blob:
-        packed = _Hashing(blob)
+        compressed = _HashingReader(blob)
         try:
-            with tarfile.open(fileobj=_unpacked(packed, layer), mode="r|", bufsize=1 << 16) as tar:
+            with tarfile.open(
+                fileobj=_decompressed(compressed, layer), mode="r|", bufsize=1 << 16
+            ) as tar:
                 for member in tar:
                     path = posixpath.normpath(f"/{member.name.lstrip('/')}")
                     yield path, member, _content(tar, member)
         except _UNREADABLE as error:
             failure = f"cannot be unpacked: {error}"
-        found = packed.digest_at_end()
+        found = compressed.digest_at_end()
     if found != layer["digest"]:
         raise DamagedLayerError(image, index, f"hashes to {found}, not {layer['digest']}")
     if failure:
@@ -67,7 +72,7 @@ def entries(image: Image, index: int) -> Iterator[tuple[str, tarfile.TarInfo, IO
 
 
 def sha256_of(content: IO[bytes]) -> str:
-    """Of as much as can be read. `entries` meets the same failure next, and reports it."""
+    """Hashes a file in a layer. A read error is left for `entries` to report."""
     digest = hashlib.sha256()
     try:
         while chunk := content.read(_CHUNK):
@@ -81,8 +86,8 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes] | None:
     return tar.extractfile(member) if member.isfile() else None
 
 
-def _unpacked(packed: Any, layer: dict[str, Any]) -> Any:
+def _decompressed(compressed: Any, layer: dict[str, Any]) -> Any:
     if layer["mediaType"].endswith("zstd"):
         reader = zstandard.ZstdDecompressor().stream_reader
-        return reader(packed, read_across_frames=True, closefd=False)
-    return gzip.GzipFile(fileobj=packed) if layer["mediaType"].endswith("gzip") else packed
+        return reader(compressed, read_across_frames=True, closefd=False)
+    return gzip.GzipFile(fileobj=compressed) if layer["mediaType"].endswith("gzip") else compressed

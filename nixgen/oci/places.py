@@ -1,4 +1,4 @@
-"""Where an image is: an OCI layout, or a registry. Neither is trusted with a hash."""
+"""Reads an image from an OCI layout or a registry, without trusting the digests that they state."""
 
 import hashlib
 import json
@@ -17,11 +17,11 @@ from nixgen.net import timeouts
 from nixgen.oci.tools import host_tool, pinned_tool, run_tool
 from nixgen.stack.platforms import Platform
 
-_HAS_A_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
+_REFERENCE_WITH_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
 
 
 class DamagedError(NixgenError):
-    """An image whose bytes are not those that it names."""
+    """An image whose contents do not match its digests."""
 
     def __init__(self, image: "Image", cause: str) -> None:
         super().__init__(f"{image} is damaged: {cause}", "Build or copy it again.")
@@ -57,12 +57,14 @@ class Image(ABC):
     @cached_property
     def config(self) -> dict[str, Any]:
         (descriptor,) = self._descriptors(self._raw_manifest, "config")
-        return self._document(self._checked_blob(descriptor["digest"], "its configuration"))
+        return self._parse_json(self._checked_blob(descriptor["digest"], "its configuration"))
 
     def layer_name(self, index: int) -> str:
         steps = [step for step in self.config.get("history", []) if not step.get("empty_layer")]
-        made_by = steps[index].get("created_by", "") if index < len(steps) else ""
-        label = f" ({made_by.removeprefix('nixgen: ')})" if made_by.startswith("nixgen: ") else ""
+        created_by = steps[index].get("created_by", "") if index < len(steps) else ""
+        label = (
+            f" ({created_by.removeprefix('nixgen: ')})" if created_by.startswith("nixgen: ") else ""
+        )
         return f"layer {index + 1}{label}"
 
     def _checked_blob(self, digest: str, what: str) -> bytes:
@@ -72,36 +74,38 @@ class Image(ABC):
             raise DamagedError(self, f"{what} hashes to {digest_of(content)}, not {digest}")
         return content
 
-    def _document(self, content: bytes) -> dict[str, Any]:
+    def _parse_json(self, content: bytes) -> dict[str, Any]:
         try:
             return dict(json.loads(content))
         except (ValueError, TypeError):
             raise DamagedError(self, "its description is not a JSON object") from None
 
     def _descriptors(self, content: bytes, name: str) -> list[dict[str, Any]]:
-        found = self._document(content).get(name)
+        found = self._parse_json(content).get(name)
         listed: list[Any] = found if isinstance(found, list) and name != "config" else [found]
         keys = ("digest", "mediaType")
         if not all(
-            isinstance(one, dict) and isinstance(one.get(k), str) for one in listed for k in keys
+            isinstance(item, dict) and isinstance(item.get(k), str) for item in listed for k in keys
         ):
             raise DamagedError(self, f"it does not describe its {name}")
         return listed
 
 
 class Layout(Image):
+    """An image in an OCI layout folder."""
+
     def __init__(self, folder: Path, platform: Platform) -> None:
         super().__init__(platform)
         self.folder = folder.resolve()
-        self._written = folder
+        self._given_path = folder
 
     def __str__(self) -> str:
-        return str(self._written)
+        return str(self._given_path)
 
     def _manifest_bytes(self) -> bytes:
         content = (self.folder / "index.json").read_bytes()
-        # An index may lead to another, with an image for each platform.
-        while "layers" not in self._document(content):
+        # An index may point to another index, which lists one image for each platform.
+        while "layers" not in self._parse_json(content):
             listed = self._descriptors(content, "manifests")
             listed = list(filter(self._is_for_platform, listed))
             if len(listed) != 1:
@@ -122,7 +126,7 @@ class Layout(Image):
 
 
 class Registry(Image):
-    """Through crane, which knows Docker's logins and credential helpers."""
+    """An image in a registry, reached through crane, which knows Docker's logins and helpers."""
 
     def __init__(self, reference: str, platform: Platform) -> None:
         super().__init__(platform)
@@ -163,28 +167,31 @@ class Registry(Image):
             reason = log.read().strip().rpartition("Error: ")[2]
         if stalled.is_set():
             raise NixgenError(f"{self}: the registry stopped answering", timeouts.WAY_OUT)
-        # The caller hashes a blob too, and can say more of a wrong one.
+        # The caller checks a blob's digest too, and gives a better message for a wrong one.
         if process.returncode and "error verifying" not in reason:
             way_out = "Check the name, and log in with `docker login` or `crane auth login`."
             raise NixgenError(f"{self}: {reason}", way_out)
 
 
 def _crane_that_follows_links() -> Path:
-    """From 0.21.7 on, crane refuses a layout whose blobs are links, as those of `result` are."""
+    """Returns a crane older than 0.21.7.
+
+    Later releases refuse a layout whose blobs are symlinks, as they are in `result`.
+    """
     program = host_tool("crane")
     release = [int(n) for n in re.findall(r"\d+", run_tool([program, "version"], Path()))]
     return program if [0] < release < [0, 21, 7] else pinned_tool("crane")
 
 
-def image_at(written: str, folder: Path, platform: Platform) -> Image:
-    """A layout, relative to `folder`, or else a reference that names its registry."""
-    path = folder / written.removeprefix("oci:")
+def image_at(name: str, folder: Path, platform: Platform) -> Image:
+    """Opens `name` as a layout relative to `folder`, or else as an image in a registry."""
+    path = folder / name.removeprefix("oci:")
     if (path / "index.json").exists():
         return Layout(path, platform)
-    if not path.exists() and (written.startswith("docker://") or _HAS_A_HOST.fullmatch(written)):
-        return Registry(written, platform)
+    if not path.exists() and (name.startswith("docker://") or _REFERENCE_WITH_HOST.fullmatch(name)):
+        return Registry(name, platform)
     raise refusal(
-        Line(written),
+        Line(name),
         "this is neither an OCI layout nor an image in a registry",
         "Name a folder that has an index.json, or a reference such as ghcr.io/team/trainer:v1.",
     )

@@ -1,4 +1,4 @@
-"""A CycloneDX bill of materials from a lock. The same lock gives the same bytes."""
+"""Generates a CycloneDX bill of materials from a lock. The same lock gives the same bytes."""
 
 import hashlib
 import json
@@ -20,19 +20,26 @@ _GLIBC_LICENSE = "LGPL-2.1-or-later"
 
 
 def sbom_text(manifest: Manifest, lock: Lock) -> str:
-    """What only builds the image is there too, with the scope `excluded`."""
-    listed = [*_conda(manifest, lock), *_libraries(lock), *_python(lock), *_rest(manifest, lock)]
+    """Returns the SBOM as JSON. Build-only packages are listed with the scope `excluded`."""
+    listed = [
+        *_conda(manifest, lock),
+        *_libraries(lock),
+        *_python(lock),
+        *_other_components(manifest, lock),
+    ]
     listed += _cuda_archives(manifest, lock)
     components = {component["bom-ref"]: (component, needs) for component, needs in listed}
-    held = [ref for ref, (component, _) in components.items() if component["scope"] == "required"]
-    needs = {manifest.name: held} | {ref: refs for ref, (_, refs) in components.items()}
+    in_image = [
+        ref for ref, (component, _) in components.items() if component["scope"] == "required"
+    ]
+    needs = {manifest.name: in_image} | {ref: refs for ref, (_, refs) in components.items()}
     image = {"type": "container", "bom-ref": manifest.name, "name": manifest.name}
     document: dict[str, object] = {
         "metadata": {"component": image | {"version": manifest.image.tag}},
         "components": [components[ref][0] for ref in sorted(components)],
         "dependencies": [{"ref": ref, "dependsOn": sorted({*needs[ref]})} for ref in sorted(needs)],
     }
-    # The lock does not know what these bring.
+    # The lock does not list the dependencies of nixpkgs packages, or what overlays add.
     if manifest.system.nixpkgs or manifest.nix.overlays:
         document["compositions"] = [{"aggregate": "incomplete", "assemblies": [manifest.name]}]
     serial = uuid.uuid5(uuid.NAMESPACE_URL, hashlib.sha256(repr(document).encode()).hexdigest())
@@ -46,17 +53,19 @@ def sbom_text(manifest: Manifest, lock: Lock) -> str:
 
 
 def _conda(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
-    held = {key for prefix in image_prefixes(manifest, lock) for key in lock.prefixes[prefix]}
-    beside: dict[str, dict[str, CondaPackage]] = {}
+    in_image = {key for prefix in image_prefixes(manifest, lock) for key in lock.prefixes[prefix]}
+    sibling_of: dict[str, dict[str, CondaPackage]] = {}
     for keys in lock.prefixes.values():
         named = {lock.conda[k].name: lock.conda[k] for k in (*lock.prefixes["runtime"], *keys)}
-        beside |= dict.fromkeys(keys, named)
+        sibling_of |= dict.fromkeys(keys, named)
     for key, package in lock.conda.items():
-        needs = [_conda_url(beside[key][name]) for name in package.depends if name in beside[key]]
+        needs = [
+            _conda_url(sibling_of[key][name]) for name in package.depends if name in sibling_of[key]
+        ]
         file = Source(url=package.url, sha256=package.sha256)
         purl = _conda_url(package)
         yield (
-            _component(purl, package.name, package.version, package.license, file, key in held),
+            _component(purl, package.name, package.version, package.license, file, key in in_image),
             needs,
         )
 
@@ -79,20 +88,23 @@ def _conda_url(package: CondaPackage) -> str:
 
 def _cuda_archives(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
     for prefix, files in lock.cuda_archives.items():
-        is_held = prefix in image_prefixes(manifest, lock)
+        is_in_image = prefix in image_prefixes(manifest, lock)
         for file in files:
             # NAME_VERSION_ARCH.deb, or NVIDIA's NAME-linux-ARCH-VERSION-archive.tar.xz.
             name = file.url.rpartition("/")[2]
             parts = re.match(r"(.+?)(?:-linux-\w+-|_)(\d[^_]*?)(?:_|-archive)", name)
             name, version = parts.groups() if parts else (name, "")
-            purl = _purl("generic", name, version, **_origin(file))
-            yield _component(purl, name, version, None, file, is_held), []
+            purl = _purl("generic", name, version, **_source_qualifiers(file))
+            yield _component(purl, name, version, None, file, is_in_image), []
 
 
 def _libraries(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
-    """conda-forge's builds are among the conda packages."""
+    """Lists the compiled libraries. Those from conda-forge are listed as conda packages."""
     built = {name: library for name, library in lock.libraries.items() if not library.conda}
-    purls = {n: _purl("generic", n, one.version, **_origin(one.source)) for n, one in built.items()}
+    purls = {
+        n: _purl("generic", n, one.version, **_source_qualifiers(one.source))
+        for n, one in built.items()
+    }
     for name, one in built.items():
         needs = [purls[link] for link in one.build.links if link in purls]
         keys = lock.prefixes.get(f"depends-{one.prefix}", ())
@@ -105,19 +117,24 @@ def _python(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
         file = package.wheel or package.source
         if file is None:
             return _purl("generic", package.name, package.version)
-        is_pypis = file.url.startswith("mirror://pypi/")
-        return _purl("pypi", package.name, package.version, **({} if is_pypis else _origin(file)))
+        is_from_pypi = file.url.startswith("mirror://pypi/")
+        return _purl(
+            "pypi",
+            package.name,
+            package.version,
+            **({} if is_from_pypi else _source_qualifiers(file)),
+        )
 
     packages = lock.python.packages if lock.python else {}
     replaced = nccl.wheels_among(packages) if "nccl" in lock.libraries else []
     for one in lock.python or ():
-        is_held = packages.get(one.name) is one and one.name not in replaced
+        is_in_image = packages.get(one.name) is one and one.name not in replaced
         file = one.wheel or one.source
         needs = [purl(packages[name]) for name in one.depends if name in packages]
-        yield _component(purl(one), one.name, one.version, one.license, file, is_held), needs
+        yield _component(purl(one), one.name, one.version, one.license, file, is_in_image), needs
 
 
-def _rest(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
+def _other_components(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]]]:
     for place in manifest.image.files:
         component = _component(None, place, None, None, lock.image.files.get(place), True)
         yield component | {"type": "file"}, []
@@ -129,7 +146,7 @@ def _rest(manifest: Manifest, lock: Lock) -> Iterator[tuple[Component, list[str]
     yield selftest | {"type": "application"}, []
 
 
-def _origin(source: Source | None) -> dict[str, str]:
+def _source_qualifiers(source: Source | None) -> dict[str, str]:
     if source is None:
         return {}
     if source.commit:
@@ -149,10 +166,10 @@ def _component(
     version: str | None,
     license: str | None,
     source: Source | None,
-    is_held: bool,
+    is_in_image: bool,
 ) -> Component:
     fields: Component = {"type": "library", "bom-ref": purl or name, "name": name}
-    fields |= {"version": version, "scope": "required" if is_held else "excluded", "purl": purl}
+    fields |= {"version": version, "scope": "required" if is_in_image else "excluded", "purl": purl}
     fields["licenses"] = list(_licenses(license))
     if source and source.commit:
         fields["pedigree"] = {"commits": [{"uid": source.commit}]}
@@ -160,7 +177,7 @@ def _component(
     elif source:
         fields["hashes"] = [{"alg": "SHA-256", "content": source.sha256}]
     if source:
-        # git's short form for ssh is no URL.
+        # git's short form for ssh (user@host:path) is not a URL.
         url = source.url if "://" in source.url else f"ssh://{source.url.replace(':', '/', 1)}"
         kind = "vcs" if source.commit else "distribution"
         fields["externalReferences"] = [{"type": kind, "url": quote(url, safe="%/:?=&@+~#")}]

@@ -1,4 +1,4 @@
-"""An image as hashes, and nixgen.sum, the file that holds them."""
+"""Summarizes an image as hashes, and reads and writes that summary as nixgen.sum."""
 
 import hashlib
 import json
@@ -28,16 +28,16 @@ class Summary:
     digest: str
     pins: dict[str, str]
     packages: dict[str, str]
-    """By store path, and one for the rest of the system."""
+    """A hash for each store path, and one for the rest of the system."""
     files: dict[str, str]
-    """The user's, and the image's own manifest and lock."""
+    """A hash for each `[image.files]` entry, and one for the image's copy of manifest and lock."""
     config: dict[str, str]
 
 
 def summarize(contents: Contents) -> Summary:
     hashes = {
         name: _sha256(sorted((inside, *file.facts) for inside, file in files.items()))
-        # By name before hash, so that a new store path changes one line in place.
+        # Sort by name, not by hash, so that a rebuilt package changes one line in place.
         for name, files in sorted(contents.packages.items(), key=lambda item: label(item[0]))
     }
     config = contents.image.config.get("config") or {}
@@ -52,7 +52,7 @@ def summarize(contents: Contents) -> Summary:
 
 
 def label(package: str) -> str:
-    """A store path without its hash."""
+    """Returns the name of a store path without its hash."""
     return package[33:] if package[32:33] == "-" and "/" not in package else package
 
 

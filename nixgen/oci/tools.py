@@ -1,4 +1,4 @@
-"""Programs that nixgen runs on this host: the host's own, or else conda-forge's, by hash."""
+"""Finds the programs that nixgen runs on this host, or installs pinned conda-forge builds."""
 
 import asyncio
 import hashlib
@@ -24,6 +24,7 @@ def host_tool(program: str) -> Path:
 
 
 def pinned_tool(program: str) -> Path:
+    """Installs the pinned build of `program` in the cache if necessary, and returns its path."""
     packages = pinned_tools(HOST_PLATFORM)[program]
     pins = hashlib.sha256(" ".join(package.sha256 for package in packages).encode()).hexdigest()
     prefix = cache_folder(f"tools/{program}-{pins[:16]}")
@@ -35,7 +36,10 @@ def pinned_tool(program: str) -> Path:
 
 
 def run_tool(command: Sequence[str | Path], folder: Path) -> str:
-    """Its output. It finds the programs that came with it, as Apptainer needs mksquashfs."""
+    """Runs `command` and returns its output.
+
+    The program's own folder goes first on PATH, since Apptainer needs the mksquashfs beside it.
+    """
     program = Path(command[0])
     search = [*([str(program.parent)] if program.is_absolute() else []), *os.get_exec_path()]
     result = subprocess.run(
@@ -58,8 +62,8 @@ async def _install(packages: Sequence[Source], prefix: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         records = []
         for package in packages:
-            # rattler reads a package's name and format from those of its file.
-            named = Path(scratch, package.url.rpartition("/")[2])
-            shutil.copy(download(package.url, package.sha256), named)
-            records.append(await rattler.RepoDataRecord.from_package_archive(named))
+            # rattler takes a package's name and format from its file name.
+            archive = Path(scratch, package.url.rpartition("/")[2])
+            shutil.copy(download(package.url, package.sha256), archive)
+            records.append(await rattler.RepoDataRecord.from_package_archive(archive))
         await rattler.install(records, prefix, cache_folder("conda-packages"), show_progress=False)

@@ -1,4 +1,4 @@
-"""The files that nixgen itself pins, in one folder for each platform."""
+"""The downloads that nixgen itself pins by hash, in one folder for each platform."""
 
 import tomllib
 from importlib import resources
@@ -25,12 +25,12 @@ def pinned_bootstrap(platform: Platform) -> Bootstrap:
 
 
 def pinned_tools(platform: Platform) -> SourceGroups:
-    """The conda packages of each program that nixgen can bring to a host."""
+    """Returns the conda packages of each program that nixgen can install on a host."""
     return converter().structure(_read(platform, "tools.toml"), SourceGroups)
 
 
 def pinned_debian_cuda(platform: Platform) -> SourceGroups:
-    """Debian's packages of CUDA 11.8: for `compiler`, `cudart` and each of `cuda.libraries`."""
+    """Returns Debian's CUDA 11.8 packages for `compiler`, `cudart` and each of `cuda.libraries`."""
     return converter().structure(_read(platform, "debian-cuda.toml"), SourceGroups)
 
 

@@ -1,9 +1,11 @@
-"""What works with what: tables for CUDA, GCC, GPU archs and torch, and the rules over them."""
+"""Compatibility tables and rules for platforms, CUDA, GCC, GPU archs, torch, NCCL and EFA."""
 
 from attrs import frozen
 
 
 @frozen
 class Conflict:
+    """Why two versions cannot be used together, and how to fix that."""
+
     cause: str
     way_out: str

@@ -57,16 +57,18 @@ class Arch:
 
 
 def merged(names: Iterable[str]) -> list[Arch]:
-    """In order, and each once: `9.0+PTX` includes `9.0`."""
+    """Parses and sorts archs, and drops duplicates. `9.0+PTX` replaces `9.0`."""
     archs = sorted(arch for name in names if (arch := Arch.parse(name)))
     return list({arch.capability: arch for arch in archs}.values())
 
 
 def torch_list(archs: Iterable[Arch]) -> str:
+    """Formats archs for TORCH_CUDA_ARCH_LIST."""
     return ";".join(map(str, archs))
 
 
 def cmake_list(archs: Iterable[Arch]) -> str:
+    """Formats archs for CMAKE_CUDA_ARCHITECTURES."""
     return ";".join(arch.number + ("" if arch.ptx else "-real") for arch in archs)
 
 

@@ -1,4 +1,4 @@
-"""CUDA toolkits: the archs and GCCs that each accepts, and the libraries that it has."""
+"""CUDA toolkits: the GPU archs and GCC versions that each supports, and its libraries."""
 
 from typing import NamedTuple
 
@@ -20,11 +20,11 @@ class Release(NamedTuple):
 
 
 OLDEST = Release(11, 0)
-# The toolkits whose compiler nixgen can fetch by itself.
+# The toolkits whose compiler nixgen can download: 11.8 from Debian, later ones from conda-forge.
 ON_DEBIAN = Release(11, 8)
 FIRST_ON_CONDA_FORGE = Release(12, 0)
 
-# The first and the last toolkit for each group of archs.
+# The first and the last toolkit that support each group of archs.
 _ARCH_SPANS = {
     "3.5 3.7 7.2": ("11.0", "11.8"),
     "5.0 5.2 6.0 6.1 7.0": ("11.0", "12.9"),
@@ -41,7 +41,7 @@ _ARCH_SPANS = {
 }
 ARCHS = {name: span for names, span in _ARCH_SPANS.items() for name in names.split()}
 
-# The newest GCC that nvcc accepts, from each of these toolkits on.
+# The newest GCC that nvcc accepts, starting with each of these toolkits.
 _NEWEST_GCC = {
     "11.0": 9,
     "11.1": 10,
@@ -54,7 +54,7 @@ _NEWEST_GCC = {
 }
 OLDEST_GCC = 9
 
-# conda-forge's package for each; headers are in the one that ends in `-dev`.
+# conda-forge's package for each library. Its headers are in the package that ends in `-dev`.
 LIBRARIES = {
     "cublas": "libcublas",
     "cufft": "libcufft",
@@ -69,7 +69,7 @@ LIBRARIES = {
     "nvrtc": "cuda-nvrtc",
     "nvtx": "cuda-nvtx",
 }
-# Its one package for CUDA 11, which has the libraries, and no header or compiler.
+# conda-forge's single package for CUDA 11. It has the libraries, but no headers or compiler.
 ALL_LIBRARIES = "cudatoolkit"
 NOT_IN_ALL_LIBRARIES = ("cufile", "nvjitlink")
 
@@ -83,7 +83,7 @@ def newest_gcc(toolkit: Release) -> int:
 
 
 def least_driver(toolkit: Release) -> str | None:
-    """Within a major version, newer CUDA runs on older drivers."""
+    """Returns the oldest driver for `toolkit`. It depends only on the major version."""
     return {10: "440", 11: "450.80.02", 12: "525", 13: "580"}.get(toolkit.major)
 
 
@@ -106,7 +106,9 @@ def gcc_conflict(gcc: int, toolkit: Release) -> Conflict | None:
     newest = newest_gcc(toolkit)
     if gcc <= newest:
         return None
-    later = next((first for first, accepted in _NEWEST_GCC.items() if accepted >= gcc), None)
+    later = next(
+        (first for first, newest_accepted in _NEWEST_GCC.items() if newest_accepted >= gcc), None
+    )
     return Conflict(
         f"the nvcc of CUDA {toolkit} accepts GCC up to {newest}, not {gcc}",
         f'Write gcc = "{newest}" or leave it out' + (f", or use CUDA {later}." if later else "."),

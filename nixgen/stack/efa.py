@@ -1,4 +1,4 @@
-"""AWS's EFA installers: the libfabric in each, and the aws-ofi-nccl in those that have one."""
+"""The versions of libfabric and, if included, aws-ofi-nccl in each of AWS's EFA installers."""
 
 INSTALLERS: dict[str, tuple[str, str | None]] = {
     "1.11.0": ("1.11.1amzn1.0", None),

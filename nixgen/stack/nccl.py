@@ -1,4 +1,4 @@
-"""A pinned NCCL beside torch."""
+"""Rules for using a pinned NCCL with torch."""
 
 import re
 from collections.abc import Iterable
@@ -9,12 +9,12 @@ from nixgen.stack import Conflict
 
 
 def wheels_among(names: Iterable[str]) -> list[str]:
-    """NVIDIA's wheels of NCCL, one for each major version of CUDA."""
+    """Picks out NVIDIA's NCCL wheels, of which there is one for each major version of CUDA."""
     return [name for name in names if re.fullmatch(r"nvidia-nccl(-cu\d+)?", name)]
 
 
 def torch_conflict(pinned: str, torch: str, built_with: str) -> Conflict | None:
-    """Each minor release adds functions, and torch calls all that it was built with."""
+    """Rejects an NCCL older than torch's: torch calls functions that each minor release adds."""
     if Version(pinned).release[:2] >= Version(built_with).release[:2]:
         return None
     return Conflict(

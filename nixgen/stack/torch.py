@@ -1,4 +1,4 @@
-"""torch: the CUDA that a build of it uses, and what it can be combined with."""
+"""Which CUDA a torch build uses, and which toolkits it can be combined with."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from packaging.version import Version
 from nixgen.stack import Conflict
 from nixgen.stack.cuda import OLDEST, Release, has_compiler
 
-# The newest torch on PyPI that was built with each toolkit. Used only to suggest a way out.
+# The newest torch on PyPI that was built with each toolkit. Used only for suggestions in errors.
 _NEWEST_ON_PYPI = {
     Release(11, 7): "2.0.1",
     Release(12, 1): "2.4.1",
@@ -20,7 +20,8 @@ _NEWEST_ON_PYPI = {
     Release(13, 2): "2.16.0",
 }
 
-# An old torch was compiled against NumPy 1, and its cpp_extension imports what setuptools dropped.
+# An old torch was compiled against NumPy 1, and its cpp_extension imports names that setuptools 70
+# removed.
 NUMPY_FOR_OLD_TORCH = "numpy<2"
 SETUPTOOLS_FOR_OLD_TORCH = "setuptools<70"
 
@@ -38,19 +39,19 @@ def is_old(torch: str) -> bool:
 def cuda_of(
     torch: str, dependencies: Mapping[str, str], assumed: Release | None = None
 ) -> Release | None:
-    """The CUDA that this torch was built with, from its version and those of all that it needs.
+    """Returns the CUDA that this torch was built with, judging by its version and dependencies.
 
-    `assumed` is for a build that is not PyPI's, where neither says.
+    `assumed` is the fallback for a build from outside PyPI where neither tells.
     """
     version = Version(torch)
     if found := re.match(r"cu(\d+)(\d)", version.local or ""):
         return Release(int(found[1]), int(found[2]))
-    for name, needed in dependencies.items():
+    for name, dependency_version in dependencies.items():
         if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", name):
-            return Release.parse(needed)
+            return Release.parse(dependency_version)
     if version.local:
         return None
-    # These wheels hold their CUDA libraries themselves.
+    # These wheels bundle their CUDA libraries.
     return assumed or (Release(10, 2) if version.release < (1, 13) else None)
 
 
@@ -58,18 +59,18 @@ def toolkit_conflict(toolkit: Release, torch: str, built_with: Release) -> Confl
     if toolkit.major == built_with.major:
         return None
     same_major = [release for release in _NEWEST_ON_PYPI if release.major == toolkit.major]
-    ways = [f'set cuda.version = "{built_with}"'] if built_with >= OLDEST else []
+    fixes = [f'set cuda.version = "{built_with}"'] if built_with >= OLDEST else []
     if same_major:
         nearest = min(same_major, key=lambda release: abs(release.minor - toolkit.minor))
-        ways.append(f"require torch=={_NEWEST_ON_PYPI[nearest]}, built with CUDA {nearest}")
+        fixes.append(f"require torch=={_NEWEST_ON_PYPI[nearest]}, built with CUDA {nearest}")
     return Conflict(
         f"the toolkit is CUDA {toolkit}, but torch {torch} was built with CUDA {built_with}",
-        f"Make their major versions agree: {', or '.join(ways) or 'choose another torch'}.",
+        f"Make their major versions agree: {', or '.join(fixes) or 'choose another torch'}.",
     )
 
 
 def minor_conflict(package: str, toolkit: Release, torch: Torch) -> Conflict:
-    """For a package that is stricter than torch, which asks only for the same major version."""
+    """Returns the conflict for a package that needs the same CUDA minor version as torch."""
     other = f", or require torch=={fitting}" if (fitting := _NEWEST_ON_PYPI.get(toolkit)) else ""
     archives = "" if torch.cuda and has_compiler(torch.cuda) else " with its nvcc in cuda.archives"
     return Conflict(

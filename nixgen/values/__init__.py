@@ -1,1 +1,1 @@
-"""The kinds of value that a manifest holds, and how each is checked."""
+"""The types of the values in a manifest, and how each is checked."""

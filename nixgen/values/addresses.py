@@ -1,4 +1,4 @@
-"""Which parts of an address are secret, and text without them."""
+"""Finds secrets in URLs, and removes them from text."""
 
 import re
 from collections.abc import Iterable
@@ -9,11 +9,11 @@ from nixgen.errors import Line, refusal
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 IN_TEXT = re.compile(r"\b(?:https?|ssh|git)://[^\s`'\"<>()]+")
 
-_READABLE = re.compile(r"\w+://([^/?#\[\]\s]*@)?([\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/[^@\s]*)?")
+_PARSABLE_URL = re.compile(r"\w+://([^/?#\[\]\s]*@)?([\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/[^@\s]*)?")
 _LOGIN = re.compile(r"(\bhttps?://)[^/\s]*@")
 _PASSWORD = re.compile(r"(\b(?:ssh|git)://[^/\s:@]*):[^/\s]*@")
 _CONDA_TOKEN = re.compile(r"(\bhttps?://[^/\s]*)/t/[^/\s]+(?=/)")
-# Debian's pool, among others, has folders named t. A token is no plain word.
+# Debian's pool and others have folders named t, so what follows must look like a token.
 _TOKEN_IN_PATH = re.compile(
     r"^/t/(?=[^/]*[A-Z0-9])[\w-]{6,}(/|$)|/t/(?=[^/]*\d)[\w-]{32,}(/|$)", re.ASCII
 )
@@ -29,10 +29,10 @@ _SECRET_PARAMETER = re.compile(
       | key (?! =[^&\s]*(?:[./]|%2F) )  # With these it names a file.
     ) = ) ( [^&#\s`'"<>()]* [^&#\s`'"<>():] )"""
 )
-# A path's parts that are shorter are words such as "simple".
+# Shorter path segments are ordinary words such as "simple".
 _SHORTEST_TOKEN = 12
 
-_private: set[str] = set()
+_private_addresses: set[str] = set()
 
 
 def origin(url: str) -> tuple[str, str]:
@@ -40,13 +40,13 @@ def origin(url: str) -> tuple[str, str]:
     return parts.scheme, parts.netloc.rpartition("@")[2].lower()
 
 
-def is_same(one: str, other: str) -> bool:
-    """Whatever their logins, escapes and closing slashes are."""
-    return len({unquote(without_login(url)).rstrip("/") for url in (one, other)}) == 1
+def is_same(first: str, second: str) -> bool:
+    """Compares two URLs, ignoring logins, percent-escapes and trailing slashes."""
+    return len({unquote(without_login(url)).rstrip("/") for url in (first, second)}) == 1
 
 
 def without_login(text: str) -> str:
-    """`text`, with each address in it cleaned."""
+    """Removes the login from each HTTP URL in `text`, and the password from ssh and git URLs."""
     return _PASSWORD.sub(r"\1@", _LOGIN.sub(r"\1", text))
 
 
@@ -55,7 +55,7 @@ def without_conda_token(text: str) -> str:
 
 
 def secret_in(address: str) -> str | None:
-    """Where the address has what reads as a secret, in words that do not give it away."""
+    """Describes the part of `address` that looks like a secret, without quoting it, or None."""
     parts = urlsplit(address)
     login = parts.netloc.rpartition("@")[0]
     user, has_password, password = login.partition(":")
@@ -68,18 +68,22 @@ def secret_in(address: str) -> str | None:
         return "its login"
     if _TOKEN_IN_PATH.search(parts.path) or _KNOWN_TOKEN.search(address):
         return "a token"
-    written = (found for found in _SECRET_PARAMETER.finditer(address) if VARIABLE.sub("", found[2]))
-    return next((f"its parameter `{found[1][1:-1]}`" for found in written), None)
+    literal = (found for found in _SECRET_PARAMETER.finditer(address) if VARIABLE.sub("", found[2]))
+    return next((f"its parameter `{found[1][1:-1]}`" for found in literal), None)
 
 
 def secret_among(requirements: Iterable[str]) -> str | None:
+    """Like `secret_in`, for all the URLs in `requirements`."""
     urls = (url for requirement in requirements for url in IN_TEXT.findall(requirement))
     return next(filter(None, map(secret_in, urls)), None)
 
 
 def checked_address(setting: str, address: str) -> str:
-    """Refuses one whose password would pass for its host or its path, and does not quote it."""
-    if not _READABLE.fullmatch(address):
+    """Checks a URL from the user's settings, and marks it as private.
+
+    Rejects, without quoting it, a URL whose password could be mistaken for its host or path.
+    """
+    if not _PARSABLE_URL.fullmatch(address):
         way_out = "Write it as https://user:password@host/path, with %2F for a / in the password."
         raise refusal(Line(setting), "this is not an address that nixgen can read", way_out)
     keep_private(address)
@@ -87,12 +91,13 @@ def checked_address(setting: str, address: str) -> str:
 
 
 def keep_private(address: str) -> None:
-    """For one of the user's settings. Any part of its path may be a token."""
-    _private.add(without_login(address))
+    """Makes `without_secrets` hide the path of this URL, since any part of it may be a token."""
+    _private_addresses.add(without_login(address))
 
 
 def without_secrets(text: str) -> str:
-    for address in filter(IN_TEXT.match, sorted(_private, reverse=True)):
+    """Redacts logins, tokens and the paths of private URLs in `text`."""
+    for address in filter(IN_TEXT.match, sorted(_private_addresses, reverse=True)):
         host, *folders = address.partition("?")[0].rstrip("/").split("/")[2:]
         for count in range(len(folders), 0, -1):
             start = re.escape("/".join([host, *folders[:count]]))

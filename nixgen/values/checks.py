@@ -1,4 +1,4 @@
-"""Checks of single manifest values. Each returns the value in its normal form."""
+"""Validators for single manifest values. Each returns the value in its normal form."""
 
 import contextlib
 import difflib
@@ -28,6 +28,7 @@ class InvalidValueError(Exception):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """Returns a hint that names the closest known word, or lists them all."""
     names = list(known)
     close = difflib.get_close_matches(word.lower().replace("_", "-"), names, n=1)
     return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(names)}."
@@ -107,8 +108,8 @@ setting_name = matching(r"[A-Za-z_]\w*", "the name of a setting", 'Use letters, 
 
 
 def single_lines(settings: dict[str, str]) -> dict[str, str]:
-    if broken := [name for name, value in settings.items() if "\n" in value]:
-        raise InvalidValueError(f"{broken[0]} has several lines", "Write it on one.")
+    if multiline := [name for name, value in settings.items() if "\n" in value]:
+        raise InvalidValueError(f"{multiline[0]} has several lines", "Write it on one.")
     return settings
 
 
@@ -123,7 +124,10 @@ def efa_installer(text: str) -> str:
 
 
 def moment(text: str) -> str:
-    """A day stands for its last second in UTC, so that no lock depends on the time zone."""
+    """Normalizes a date or time to an ISO timestamp in UTC.
+
+    A date means its last second in UTC, so that no lock depends on the time zone.
+    """
     try:
         if len(text) <= len("2026-12-01"):
             parsed = datetime.combine(date.fromisoformat(text), time(23, 59, 59))
@@ -180,7 +184,7 @@ class Lowered(str):
 
 
 def conda_spec(text: str) -> str:
-    # Importing rattler would be a fifth of the time of a lock that has nothing to do.
+    # Skip rattler for a plain name: importing it would take a fifth of a no-op `lock`.
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", text):
         return text
 
@@ -208,10 +212,10 @@ def requirement(text: str) -> str:
             'Give it a table: [python.extensions.NAME] with path = "folder".',
         )
     try:
-        parsed = Requirement(_named(text))
+        parsed = Requirement(_with_package_name(text))
     except ValueError as error:
         raise InvalidValueError(
-            f"{_quoted(text)} is not a requirement: {str(error).splitlines()[0]}",
+            f"{_quoted_without_url(text)} is not a requirement: {str(error).splitlines()[0]}",
             'Write it as for pip: "torch==2.8.0", or "name @ git+https://host/repository@rev".',
         ) from None
     if parsed.url:
@@ -227,13 +231,13 @@ def requirement(text: str) -> str:
     return str(parsed)
 
 
-def _quoted(requirement: str) -> str:
-    """An address that cannot be read may have a secret anywhere."""
+def _quoted_without_url(requirement: str) -> str:
+    """Cuts the URL off, since one that cannot be parsed may have a secret anywhere."""
     return repr(re.sub(r"(?s)://.*", "://...", requirement))
 
 
-def _named(text: str) -> str:
-    """pip also takes an address alone, which names its package in `#egg=` or by its last part."""
+def _with_package_name(text: str) -> str:
+    """Turns a bare URL, which pip accepts, into `name @ URL`, by `#egg=` or its last segment."""
     if not re.match(r"[\w+]+://", text):
         return text
     if egg := re.search(r"[#&]egg=([\w.\[\],-]+)", text):
@@ -273,7 +277,7 @@ def _refuse_secrets(text: str) -> None:
 
 
 def repository(text: str) -> str:
-    """git's short form for ssh is `user@host:path`."""
+    """Accepts a URL, or git's short form for ssh: `user@host:path`."""
     if not re.fullmatch(r"\w[\w.-]*@\w[\w.-]*:[^\s@]+", text):
         return address(text, ("http", "https", "git", "ssh"))
     if "${" in text:
@@ -299,7 +303,7 @@ def mirrors(bases: dict[str, str]) -> dict[str, str]:
 
 
 def flake_reference(text: str) -> str:
-    """Nix fetches it, and so no variable can stand in it."""
+    """Rejects a credential. Nix fetches this itself, so `${NAME}` cannot be used instead."""
     with contextlib.suppress(ValueError):
         if part := secret_in(text):
             raise InvalidValueError(

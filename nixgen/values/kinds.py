@@ -1,4 +1,4 @@
-"""The kinds of value that several tables share, each with its check and its other spellings."""
+"""The annotated types that several manifest tables share, with their validators."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -10,7 +10,7 @@ from nixgen.values import checks
 
 @frozen
 class Also:
-    """Another way to write a value: one of type `kind` is first passed through `expand`."""
+    """An alternative form of a value. A value of type `kind` is first converted with `expand`."""
 
     kind: type
     expand: Callable[..., object]

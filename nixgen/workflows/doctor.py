@@ -1,4 +1,4 @@
-"""The lines of `nixgen doctor`."""
+"""The checks of `nixgen doctor`."""
 
 import os
 import platform
@@ -18,7 +18,7 @@ from nixgen.host.driver import Driver, find_driver
 from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.net.download import DownloadError
-from nixgen.nix import Nix, find_nix, hosts_nix
+from nixgen.nix import Nix, find_nix, installed_nix
 from nixgen.nix.sandbox import working_sandbox
 from nixgen.oci.engines import ENGINES
 from nixgen.overlays.steps.check.device_code import serves
@@ -27,63 +27,63 @@ from nixgen.pins import pinned_bootstrap, pinned_tools
 from nixgen.stack import archs, cuda
 from nixgen.stack.platforms import HOST_PLATFORM
 
-# An image with torch: its downloads, its store paths and its layers.
+# Enough for an image with torch: its downloads, its store paths and its layers.
 _ENOUGH_BYTES = 20 * 10**9
 
 
 @frozen
 class Finding:
     status: Literal["ok", "note", "FAIL"]
-    """A note is of something that a build can do without."""
+    """A "note" is a shortcoming that does not stop a build."""
     subject: str
     found: str
     way_out: str = ""
 
 
 def examine(folder: Path) -> Iterator[Finding]:
-    """If `folder` has a lock, the driver and the GPUs are held against it."""
+    """Checks this host. If `folder` has a lock, also checks that the driver and GPUs suit it."""
     lock = read_lock(folder)
-    yield _cpu()
+    yield _check_cpu()
     try:
-        yield from _of_nix(folder)
+        yield from _check_nix(folder)
     except NixgenError as error:
         yield Finding("FAIL", "nix", error.cause, error.way_out)
-    yield from _of_programs()
-    yield from _of_driver(find_driver(), lock)
+    yield from _check_programs()
+    yield from _check_driver(find_driver(), lock)
 
 
-def _cpu() -> Finding:
+def _check_cpu() -> Finding:
     kind = f"{platform.system()} on {platform.machine()}"
     if kind != f"Linux on {HOST_PLATFORM.machine}":
         return Finding("FAIL", "cpu", kind, f"Use Linux on {HOST_PLATFORM.title}.")
     baseline = HOST_PLATFORM.baseline
     flags = Path("/proc/cpuinfo").read_text().split()
-    if lacking := [flag for flag in HOST_PLATFORM.baseline_cpu_flags if flag not in flags]:
+    if missing := [flag for flag in HOST_PLATFORM.baseline_cpu_flags if flag not in flags]:
         way_out = (
             f"The image's glibc needs {baseline}. In a virtual machine, pass the host's CPU on."
         )
-        return Finding("FAIL", "cpu", f"it lacks {', '.join(lacking)}", way_out)
+        return Finding("FAIL", "cpu", f"it lacks {', '.join(missing)}", way_out)
     cores = len(os.sched_getaffinity(0))
     return Finding("ok", "cpu", f"{baseline}, {cores} cores, {usable_gib():.0f} GiB of memory")
 
 
-def _of_nix(folder: Path) -> Iterator[Finding]:
-    if hosts_nix() is None:
+def _check_nix(folder: Path) -> Iterator[Finding]:
+    if installed_nix() is None:
         way_out = "Install Nix, or let `nixgen build` download nix-portable."
         yield Finding("note", "nix", "none", way_out)
         return
     nix = find_nix()
     yield Finding("ok", "nix", "{}.{}, {}".format(*nix.version, nix.command[0]))
-    yield _flakes(nix)
-    yield _store(nix)
-    yield _sandbox(nix, folder / SEED)
+    yield _check_flakes(nix)
+    yield _check_disk(nix)
+    yield _check_sandbox(nix, folder / SEED)
 
 
-def _sandbox(nix: Nix, projects_seed: Path) -> Finding:
+def _check_sandbox(nix: Nix, project_seed: Path) -> Finding:
     with tempfile.NamedTemporaryFile() as scratch:
-        seed = projects_seed.resolve() if projects_seed.exists() else Path(scratch.name)
+        seed = project_seed.resolve() if project_seed.exists() else Path(scratch.name)
         try:
-            if not projects_seed.exists():
+            if not project_seed.exists():
                 seed.write_bytes(seed_archive(pinned_bootstrap(HOST_PLATFORM).seed, offline=False))
         except DownloadError as error:
             return Finding("note", "sandbox", f"not tried: {error.cause}", error.way_out)
@@ -92,7 +92,7 @@ def _sandbox(nix: Nix, projects_seed: Path) -> Finding:
     return Finding("note", "sandbox", "a build ran, but without one. The digest is the same")
 
 
-def _flakes(nix: Nix) -> Finding:
+def _check_flakes(nix: Nix) -> Finding:
     plain = evolve(nix, options=()).capture("eval", "--expr", "builtins ? getFlake")
     if plain.stdout.split()[-1:] == ["true"]:
         return Finding("ok", "flakes", "on")
@@ -100,7 +100,7 @@ def _flakes(nix: Nix) -> Finding:
     return Finding("note", "flakes", "off, but nixgen turns them on for itself", way_out)
 
 
-def _store(nix: Nix) -> Finding:
+def _check_disk(nix: Nix) -> Finding:
     store = nix.on_host("/nix/store")
     free = shutil.disk_usage(next(filter(Path.exists, (store, *store.parents)))).free
     found = f"{decimal(free)} free for {store}"
@@ -110,7 +110,7 @@ def _store(nix: Nix) -> Finding:
     return Finding("note", "disk", found, way_out)
 
 
-def _of_programs() -> Iterator[Finding]:
+def _check_programs() -> Iterator[Finding]:
     if git := shutil.which("git"):
         yield Finding("ok", "git", git)
     else:
@@ -126,7 +126,7 @@ def _of_programs() -> Iterator[Finding]:
     yield Finding("ok", "tools", ", ".join(origins))
 
 
-def _of_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]:
+def _check_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]:
     if driver is None:
         yield Finding("note", "driver", "none. Building needs none")
         return
@@ -138,14 +138,14 @@ def _of_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]:
     else:
         yield Finding("ok", "driver", found)
     for name, arch in dict.fromkeys(driver.gpus):
-        if unfit := list(_without_kernels_for(arch, lock)) if lock else []:
-            way_out = f'{", ".join(unfit)} will not run on it. Add "{arch}" to cuda.archs.'
+        if unsupported := list(_builds_without_kernels_for(arch, lock)) if lock else []:
+            way_out = f'{", ".join(unsupported)} will not run on it. Add "{arch}" to cuda.archs.'
             yield Finding("note", "gpu", f"{name}, arch {arch}", way_out)
         else:
             yield Finding("ok", "gpu", f"{name}, arch {arch}")
 
 
-def _without_kernels_for(gpu: archs.Arch, lock: Lock) -> Iterator[str]:
+def _builds_without_kernels_for(gpu: archs.Arch, lock: Lock) -> Iterator[str]:
     plans = {name: library.build for name, library in lock.libraries.items() if not library.conda}
     for name, plan in {**plans, **(lock.python.extensions if lock.python else {})}.items():
         targets = [target for arch in archs.merged(plan.archs or ()) for target in arch.targets]

@@ -1,4 +1,4 @@
-"""Vendor folders: the project, and a Nix binary cache of all that its build does not make."""
+"""Vendor folders: a copy of the project, and a Nix binary cache of all its build's inputs."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ from nixgen.nix.derivations import Derivation, derivation_graph
 from nixgen.oci import summary
 from nixgen.workflows.build import Flake
 from nixgen.workflows.fetch import fetch_as_user, users_sources
-from nixgen.workflows.vendor_folder import INDEX, PARTS, move_into_place, replaceable
+from nixgen.workflows.vendor_folder import INDEX, PARTS, move_into_place, replaceable_files
 
 FORMAT_VERSION = 1
 
@@ -32,10 +32,13 @@ and no network, run this here. The image appears as result/, an OCI layout.
 
 
 def write_vendor(flake: Flake, folder: Path) -> int:
-    """Returns the number of inputs. An earlier vendor folder is replaced once all is ready."""
-    _refuse_unfit_place(flake, folder)
+    """Writes a vendor folder, and returns the number of inputs in it.
+
+    An existing vendor folder is replaced only when the new one is complete.
+    """
+    _check_destination(flake, folder)
     nix, logins = flake.nix, flake.project.logins
-    needed = _inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
+    needed = _external_inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
     sources = users_sources(flake.project, flake.lock)
     fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
@@ -50,8 +53,8 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     with scratch_folder(folder) as draft:
         (draft / "store").mkdir()
-        with _as_store(draft) as store, console.working(f"Copying {len(paths)} inputs"):
-            # Most are archives already.
+        with _store_url(draft) as store, console.working(f"Copying {len(paths)} inputs"):
+            # Most inputs are compressed archives already.
             nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
         shutil.copytree(flake.staged.folder, draft / "project", symlinks=True)
         shutil.copymode(draft / "store", draft / "project")
@@ -64,29 +67,32 @@ def write_vendor(flake: Flake, folder: Path) -> int:
 
 
 def vendored(flake: Flake, folder: Path, target: str) -> Flake:
-    """Fills the store from a vendor folder, and returns `flake` cut off from the network."""
+    """Copies a vendor folder's inputs into the store, and returns `flake` set to build offline."""
     paths = _read_index(folder)
     offline = evolve(flake, arguments=[*flake.arguments, "--offline"])
-    # A fetched input proves itself by its hash. What was built from nixpkgs may have no signature.
+    # Nix checks a download by its hash, but an output built from nixpkgs may be unsigned.
     unsigned = ["--no-check-sigs"] if flake.lock.nixpkgs else []
-    with _as_store(folder) as store, console.working(f"Reading {folder}"):
+    with _store_url(folder) as store, console.working(f"Reading {folder}"):
         flake.nix.must("copy", "--from", store, *unsigned, *paths)
-    if lacking := [fetch.name for fetch in offline.pending(target) if fetch.is_fetch]:
-        more = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
+    if missing := [fetch.name for fetch in offline.pending(target) if fetch.is_fetch]:
+        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         raise NixgenError(
-            f"{folder} lacks {lacking[0]}{more}, so it was made from another lock",
+            f"{folder} lacks {missing[0]}{more}, so it was made from another lock",
             f"Run `nixgen vendor {folder}` again, or build its own copy: -C {folder}/project.",
         )
     return offline
 
 
-def _inputs(graph: list[Derivation]) -> list[tuple[Derivation, str]]:
-    """The outputs that are fetched, or that are nixpkgs' own. All else descends from the seed."""
+def _external_inputs(graph: list[Derivation]) -> list[tuple[Derivation, str]]:
+    """Returns the downloads and nixpkgs outputs that the build uses.
+
+    Everything else is built by nixgen, and is recognized by depending on the seed.
+    """
     by_path = {derivation.path: derivation for derivation in graph}
     built: set[str] = set()
     for derivation in graph:
-        descends = derivation.name == "nixgen-seed" or built & derivation.inputs.keys()
-        if descends and not derivation.is_fetch:
+        uses_seed = derivation.name == "nixgen-seed" or built & derivation.inputs.keys()
+        if uses_seed and not derivation.is_fetch:
             built.add(derivation.path)
 
     found: dict[tuple[str, str], None] = {}
@@ -94,14 +100,14 @@ def _inputs(graph: list[Derivation]) -> list[tuple[Derivation, str]]:
     for derivation in reversed(graph):
         if derivation.path in reached and derivation.path in built:
             reached |= derivation.inputs.keys()
-            outside = ((p, outs) for p, outs in derivation.inputs.items() if p not in built)
-            found |= {(path, output): None for path, outputs in outside for output in outputs}
+            external = ((p, outs) for p, outs in derivation.inputs.items() if p not in built)
+            found |= {(path, output): None for path, outputs in external for output in outputs}
     return [(by_path[path], output) for path, output in found]
 
 
 @contextmanager
-def _as_store(folder: Path) -> Iterator[str]:
-    """Through a link, as Nix releases disagree on how a path is escaped in an address."""
+def _store_url(folder: Path) -> Iterator[str]:
+    """Yields the cache's URL through a symlink, as Nix releases differ in how URLs are escaped."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "store").symlink_to(folder.resolve() / "store")
         yield f"file://{scratch}/store"
@@ -119,9 +125,9 @@ def _read_index(folder: Path) -> list[str]:
         raise refusal(place, "this is missing or damaged", "Run `nixgen vendor`.") from None
 
 
-def _refuse_unfit_place(flake: Flake, folder: Path) -> None:
+def _check_destination(flake: Flake, folder: Path) -> None:
     if any(flake.project.root.is_relative_to(folder.resolve() / part) for part in PARTS):
         cause = "the project itself lies where nixgen would write its copy"
         raise refusal(Line(str(folder)), cause, "Name a new or empty folder.")
-    replaceable(folder)
+    replaceable_files(folder)
     flake.staged.files.refuse_as_output(folder, is_folder=True)

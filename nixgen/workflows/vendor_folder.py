@@ -1,4 +1,4 @@
-"""Replaces a vendor folder's files: only those that nixgen wrote, and nobody has changed."""
+"""Updates a vendor folder, replacing only files that nixgen wrote and nobody has changed."""
 
 import hashlib
 import json
@@ -14,24 +14,27 @@ from nixgen.overlays.steps.lib.trees import entries_below, link_text
 INDEX = "vendor.json"
 PARTS = ("store", "project", "README")
 
-# Nix names these by their hashes.
-_OF_A_BINARY_CACHE = re.compile(r"store/(nix-cache-info|\w{32}\.narinfo|nar/\w{52}\.nar)")
-# Building or running the copy leaves these. No build reads them, so they can stay.
-_LEFT_BY_USE = re.compile(r"project/(result(-[^/]*)?|(.*/)?__pycache__/.*)")
+# Nix names these files by their hashes, so the index need not record them.
+_BINARY_CACHE_FILE = re.compile(r"store/(nix-cache-info|\w{32}\.narinfo|nar/\w{52}\.nar)")
+# Building or running the copy leaves these behind. No build reads them, so they can stay.
+_LEFTOVER = re.compile(r"project/(result(-[^/]*)?|(.*/)?__pycache__/.*)")
 
 
-def replaceable(folder: Path) -> list[str]:
-    """The files that a new copy replaces. Raises if that would lose, or take in, anyone else's."""
+def replaceable_files(folder: Path) -> list[str]:
+    """Returns the files that an update replaces.
+
+    Raises if the folder has files that nixgen did not write, or that were changed since.
+    """
     place = Line(str(folder))
-    index = _index_in(folder)
+    index = _read_index(folder)
     if index is None:
         if any(folder.glob("[!.]*")):
             raise refusal(place, "this folder holds other files", "Name a new or empty one.")
         return []
-    written = index.get("files", {})
-    found = [name for name in _files_in(folder) if not _LEFT_BY_USE.fullmatch(name)]
+    recorded = index.get("files", {})
+    found = [name for name in _files_in(folder) if not _LEFTOVER.fullmatch(name)]
     for name in found:
-        if not _OF_A_BINARY_CACHE.fullmatch(name) and _hash(folder / name) not in written.get(
+        if not _BINARY_CACHE_FILE.fullmatch(name) and _hash(folder / name) not in recorded.get(
             name, ()
         ):
             raise refusal(
@@ -43,15 +46,19 @@ def replaceable(folder: Path) -> list[str]:
 
 
 def move_into_place(draft: Path, folder: Path, index: dict[str, Any]) -> None:
-    """Until the end the index knows both old and new files, so that a stopped run can be redone."""
+    """Moves the files in `draft` into `folder`.
+
+    Until the end, the index lists both old and new hashes, so that an interrupted run can be
+    repeated.
+    """
 
     def write_index(files: dict[str, list[str]]) -> None:
         text = json.dumps(index | {"files": files}, indent=2, sort_keys=True)
         replace_files({folder / INDEX: f"{text}\n".encode()})
 
-    old, new = replaceable(folder), _files_in(draft)
-    hashes = {n: [_hash(draft / n)] for n in new if not _OF_A_BINARY_CACHE.fullmatch(n)}
-    earlier = (_index_in(folder) or {}).get("files", {})
+    old, new = replaceable_files(folder), _files_in(draft)
+    hashes = {n: [_hash(draft / n)] for n in new if not _BINARY_CACHE_FILE.fullmatch(n)}
+    earlier = (_read_index(folder) or {}).get("files", {})
     write_index({n: [*hashes.get(n, ()), *earlier.get(n, ())] for n in {*hashes, *earlier}})
     for name in set(old).difference(new):
         (folder / name).unlink()
@@ -59,7 +66,7 @@ def move_into_place(draft: Path, folder: Path, index: dict[str, Any]) -> None:
             if parent == folder or any(parent.iterdir()):
                 break
             parent.rmdir()
-    # Also the empty ones, which Nix would otherwise try to make in a folder that it only reads.
+    # Create empty folders too, or Nix would try to create them in a cache that may be read-only.
     for entry in entries_below(draft):
         if entry.is_dir(follow_symlinks=False):
             (folder / os.path.relpath(entry.path, draft)).mkdir(exist_ok=True)
@@ -68,14 +75,12 @@ def move_into_place(draft: Path, folder: Path, index: dict[str, Any]) -> None:
     write_index(hashes)
 
 
-def _index_in(folder: Path) -> dict[str, Any] | None:
-    """None also for another program's file of that name, such as Go's or Composer's."""
+def _read_index(folder: Path) -> dict[str, Any] | None:
+    """Returns None if the index is missing, or is another tool's vendor.json (Go's, Composer's)."""
     try:
         index = json.loads((folder / INDEX).read_bytes())
-        is_nixgens = isinstance(index["version"], int) and index["paths"][0].startswith(
-            "/nix/store/"
-        )
-        return dict(index) if is_nixgens and isinstance(index.get("files", {}), dict) else None
+        is_ours = isinstance(index["version"], int) and index["paths"][0].startswith("/nix/store/")
+        return dict(index) if is_ours and isinstance(index.get("files", {}), dict) else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 

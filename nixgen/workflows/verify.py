@@ -1,4 +1,4 @@
-"""Comparing images with nixgen.sum and with each other."""
+"""Compares an image with the hashes recorded in nixgen.sum."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,8 +21,8 @@ from nixgen.stack.platforms import DEFAULT_PLATFORM
 from nixgen.workflows.build import Flake, locked_flake
 from nixgen.workflows.vendor import vendored
 
-SAME_FILES = "Their files are the same, so they differ in how their layers are cut or compressed."
-_MOST_LISTED = 20
+_SAME_FILES = "Their files are the same, so they differ in how their layers are cut or compressed."
+_MAX_LISTED = 20
 
 
 @frozen
@@ -32,19 +32,19 @@ class Verdict:
     matches: bool
     differences: Sequence[Difference] = ()
     files: Sequence[str] = ()
-    """What differs in the first package that both builds have, if both are at hand."""
+    """The file differences in the first package that both images have, if both are available."""
 
     def explained(self) -> Iterator[str]:
         yield f"The image is {self.digest},\n         not {self.expected}."
         if not self.differences:
-            yield SAME_FILES
-        detailed = next((one for one in self.differences if one.packages), None)
-        for number, difference in enumerate(self.differences[:_MOST_LISTED]):
+            yield _SAME_FILES
+        detailed = next((d for d in self.differences if d.packages), None)
+        for number, difference in enumerate(self.differences[:_MAX_LISTED]):
             yield f"{'Then' if number else 'First'} {difference}"
             if difference is detailed:
                 yield from (f"  {line}" for line in self.files)
-        if len(self.differences) > _MOST_LISTED:
-            yield f"and {len(self.differences) - _MOST_LISTED} more; --json lists all"
+        if len(self.differences) > _MAX_LISTED:
+            yield f"and {len(self.differences) - _MAX_LISTED} more; --json lists all"
 
 
 def verify_project(
@@ -67,57 +67,60 @@ def verify_project(
         raise NixgenError("there is no nixgen.sum", "Run `nixgen verify --record`.")
     with ExitStack() as stack:
 
-        def build(*, from_nothing: bool) -> Image:
+        def build(*, in_empty_store: bool) -> Image:
             flake = stack.enter_context(locked_flake(root, nix_arguments))
             if record:
                 flake.staged.files.check_that_a_clone_has_them()
-            built = built_image(flake, vendor and root / vendor, from_nothing=from_nothing)
+            built = _built_image(flake, vendor and root / vendor, in_empty_store=in_empty_store)
             return stack.enter_context(built)
 
         if image_name:
             image = image_at(image_name, root, DEFAULT_PLATFORM)
         else:
-            image = build(from_nothing=rebuild and not record)
+            image = build(in_empty_store=rebuild and not record)
         if expected is None:
             expected = summarize(whole_contents(image))
-            remember(image)
-            image = build(from_nothing=True) if rebuild else image
-        verdict = verify(image, expected, environment=environment)
+            _remember_location(image)
+            image = build(in_empty_store=True) if rebuild else image
+        verdict = _compare(image, expected, environment=environment)
     if record and verdict.matches:
         write_summary(root, expected)
     return verdict
 
 
 @contextmanager
-def built_image(flake: Flake, vendor: Path | None, *, from_nothing: bool) -> Iterator[Layout]:
+def _built_image(flake: Flake, vendor: Path | None, *, in_empty_store: bool) -> Iterator[Layout]:
     with ExitStack() as stack:
         link = None
-        if from_nothing:
+        if in_empty_store:
             scratch = stack.enter_context(scratch_folder(cache_folder("rebuilds")))
-            # A cache or a remote builder that holds these builds would make the proof a download.
+            # Turn off caches and remote builders, or the rebuild could be a mere download. Only
+            # nixpkgs' own cache stays.
             listed = flake.nix.settings().get("substituters", [])
             kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
-            alone = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
-            flake = evolve(flake, arguments=[*flake.arguments, *alone], store=f"{scratch}/store")
+            local_only = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
+            flake = evolve(
+                flake, arguments=[*flake.arguments, *local_only], store=f"{scratch}/store"
+            )
             link = scratch / "result"
         flake = vendored(flake, vendor, "default") if vendor else flake
         yield flake.image(link)
 
 
-def remember(image: Image) -> None:
-    """Notes where a build is, so that a later mismatch can show its files while they last."""
+def _remember_location(image: Image) -> None:
+    """Links to a local image from the cache, so that a later mismatch can show file differences."""
     if isinstance(image, Layout):
-        link = _remembered(image.digest)
+        link = _location_link(image.digest)
         if not link.exists():
             link.unlink(missing_ok=True)
             link.symlink_to(image.folder)
 
 
-def verify(image: Image, expected: Summary, *, environment: bool) -> Verdict:
+def _compare(image: Image, expected: Summary, *, environment: bool) -> Verdict:
     if image.digest == expected.digest:
         with console.working(f"Hashing the blobs of {image}"):
             if is_intact(image):
-                remember(image)
+                _remember_location(image)
                 return Verdict(image.digest, expected.digest, matches=True)
     contents = whole_contents(image, expected)
     found = differences(expected, summarize(contents), contents, environment=environment)
@@ -126,27 +129,30 @@ def verify(image: Image, expected: Summary, *, environment: bool) -> Verdict:
 
     first = next((difference for difference in found if difference.packages), None)
     files: list[str] = []
-    if first and (_remembered(expected.digest) / "index.json").exists():
-        earlier = Layout(_remembered(expected.digest), image.platform)
+    if first and (_location_link(expected.digest) / "index.json").exists():
+        earlier = Layout(_location_link(expected.digest), image.platform)
         if earlier.digest == expected.digest:
             files = list(file_differences(first, whole_contents(earlier), contents))
     return Verdict(image.digest, expected.digest, False, found, files)
 
 
 def whole_contents(image: Image, expected: Summary | None = None) -> Contents:
-    """Raises for a damaged layer, with the first package in it that `expected` has otherwise."""
+    """Reads all of an image's files, and raises if a layer is damaged.
+
+    The error names the first package in that layer that differs from `expected`.
+    """
     contents = read_contents(image)
     if (damage := contents.damage) is None:
         return contents
     hashes = summarize(contents).packages
     for package, files in contents.packages.items():
-        is_there = any(file.layer == damage.index for file in files.values())
-        if is_there and expected and expected.packages.get(package) != hashes.get(package):
+        is_in_layer = any(file.layer == damage.index for file in files.values())
+        if is_in_layer and expected and expected.packages.get(package) != hashes.get(package):
             raise NixgenError(
                 f"{damage.cause}\nIt first differs in {label(package)}.", damage.way_out
             )
     raise damage
 
 
-def _remembered(digest: str) -> Path:
+def _location_link(digest: str) -> Path:
     return cache_folder("images") / digest.rpartition(":")[2].replace("/", "")

@@ -28,7 +28,7 @@ class Imported:
 def import_dockerfile(
     root: Path, file: str, *, name: str, as_of: str | None, arguments: Mapping[str, str]
 ) -> Imported:
-    """`root` is the project's folder, and so the build context."""
+    """Drafts a manifest from `file`. `root` is the project's folder and the build context."""
     text = read_text(root, file)
     ignored = read_ignored(root, file)
     interpreter = Interpreter(root.resolve(), arguments, passwords_in(text), ignored)

@@ -1,4 +1,4 @@
-"""What a base image's name says that it holds."""
+"""Infers what a base image contains from its name and tag."""
 
 import re
 
@@ -43,7 +43,7 @@ def _cuda(stage: Stage, version: str, tag: str, step: Step) -> None:
     if "base" not in tag:
         stage.fallbacks.set(("cuda", "libraries"), "all", step)
     if cudnn := re.search(r"cudnn(\d*)", tag):
-        # NVIDIA dropped the number from its tags as cuDNN 9 came.
+        # Since cuDNN 9, NVIDIA's tags no longer have its version.
         stage.fallbacks.set(("cuda", "cudnn"), cudnn[1] or "9", step)
     if "devel" not in tag:
         stage.draft.set(("image", "devel"), False, step)

@@ -1,4 +1,4 @@
-"""Holds the draft to the manifest's own rules. What breaks one becomes a comment with the cause."""
+"""Validates the draft as a manifest. An invalid entry becomes a comment that says why."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from nixgen.manifest.rules import broken_rules, namesake_problems
 
 
 def remove_invalid(draft: Draft, root: Path) -> Requirements:
-    """Returns what the valid rest requires of Python."""
+    """Removes the invalid entries, and returns the Python requirements of what remains."""
     while True:
         problems, requirements = _check(draft, root)
         if not problems:
@@ -24,7 +24,7 @@ def remove_invalid(draft: Draft, root: Path) -> Requirements:
 
 def _check(draft: Draft, root: Path) -> tuple[list[Problem], Requirements]:
     problems = Problems()
-    manifest = Reader(problems).read(Manifest, draft.as_table(), stand_ins={})
+    manifest = Reader(problems).read(Manifest, draft.extension_table_for(), stand_ins={})
     if problems.found:
         return problems.found, Requirements()
     requirements = gather_requirements(root, manifest.python or Python(), problems)
@@ -36,10 +36,10 @@ def _check(draft: Draft, root: Path) -> tuple[list[Problem], Requirements]:
 
 
 def _remove(draft: Draft, problem: Problem) -> list[Entry]:
-    """The narrowest entry that holds the place of `problem`."""
+    """Removes the most specific entry that contains the location of `problem`."""
     if isinstance(problem.place, Line):
-        own = draft.remove("python", "requirements", problem.place.file)
-        return own or draft.remove("python", "requirements")
+        removed = draft.remove("python", "requirements", problem.place.file)
+        return removed or draft.remove("python", "requirements")
     path: tuple[str, ...] = ()
     for key in problem.place:
         inner = draft.under(*path)

@@ -1,4 +1,4 @@
-"""The conditions of `test`, as far as the Dockerfile's own text decides them."""
+"""Evaluates the conditions of `test`, where the Dockerfile's text is enough to do so."""
 
 import fnmatch
 import operator
@@ -11,7 +11,7 @@ _FOR_NUMBERS = {
 
 
 def evaluate(words: list[str]) -> bool | None:
-    """None where it takes the image's files, or the output of a program."""
+    """Returns None if the result depends on the image's files or on a program's output."""
     if any(UNKNOWN in word for word in words):
         return None
     for joints, decisive in ((("||", "-o"), True), (("&&", "-a"), False)):

@@ -112,7 +112,7 @@ def _local(stage: Stage, name: str, place: str, step: Step) -> Iterator[Item]:
     elif _is_secret(stage, name):
         step.leave(f"{name}: {secrets.REASON}")
     elif local.is_dir() and (place == "/" or (earlier and earlier.origin["path"] != name)):
-        # A place in the image takes one source, so a second tree goes in by its parts.
+        # A destination has only one source, so a second tree is added entry by entry.
         for child in sorted(local.iterdir()):
             inner = posixpath.normpath(f"{name}/{child.name}")
             if child.name != ".git" and not is_own_file(inner):
@@ -125,7 +125,7 @@ def _local(stage: Stage, name: str, place: str, step: Step) -> Iterator[Item]:
 
 
 def _excluded(stage: Stage, folder: str, step: Step) -> Iterator[str]:
-    """The globs of .dockerignore as seen from `folder`, and the keys at its top."""
+    """Yields the `exclude` of `folder`: .dockerignore's rules, and secret files directly in it."""
     rules: list[str] = []
     for rule in stage.ignored:
         rests = globs.remainders(rule.removeprefix("!").strip(), folder)
@@ -168,7 +168,7 @@ def _take_toolkit(stage: Stage, other: Stage) -> None:
 
 
 def _moved(other: Stage, source: str, place: str, is_folder: bool) -> Iterator[Item]:
-    """The items that `source` names in the stage `other`, as they would lie at `place`."""
+    """Returns the items at `source` in the stage `other`, relocated to `place`."""
     holder = other.item_at(posixpath.dirname(source)) or other.item_at(source)
     for item in other.items:
         wheels = item.wheel_folder

@@ -1,4 +1,4 @@
-"""The manifest in the making. Each value knows the steps that it came from."""
+"""The manifest being drafted. Each value records the steps that it came from."""
 
 import copy
 from typing import Any
@@ -15,7 +15,7 @@ class Entry:
     value: Any
     steps: tuple[Step, ...]
     listed: bool = False
-    """It is an item of a list, and the last part of its path only tells it from the others."""
+    """Whether this is a list item. The last part of its path is then only an identifier."""
 
     def with_step(self, step: Step) -> "Entry":
         return Entry(self.value, (*self.steps, step), self.listed)
@@ -29,14 +29,14 @@ class Draft:
         self.entries[path] = Entry(value, steps)
 
     def add(self, path: Path, value: object, *steps: Step, name: str | None = None) -> None:
-        """Adds an item to a list, in the place of one with the same name."""
+        """Adds an item to a list, replacing any item with the same name."""
         path = (*path, name or str(value))
         known = self.entries.get(path)
         earlier = known.steps if known and known.value == value else ()
         self.entries[path] = Entry(value, (*earlier, *steps), listed=True)
 
     def update(self, path: Path, value: object, *steps: Step) -> None:
-        """For a value that builds on the one before it."""
+        """Sets a value that extends the previous one, keeping that one's steps."""
         self.set(path, value, *(self.entries[path].steps if path in self.entries else ()), *steps)
 
     def get(self, *path: str) -> Any:
@@ -48,7 +48,7 @@ class Draft:
     def remove(self, *path: str) -> list[Entry]:
         return [self.entries.pop(key) for key in self.under(*path)]
 
-    def as_table(self) -> dict[str, Any]:
+    def extension_table_for(self) -> dict[str, Any]:
         root: dict[str, Any] = {}
         for path, entry in self.entries.items():
             *parents, key = path[:-1] if entry.listed else path

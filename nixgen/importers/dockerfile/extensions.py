@@ -86,12 +86,16 @@ def install_tree(stage: Stage, item: Item, inner: str, extras: list[str], instal
 
 
 def build_keys(stage: Stage, name: str, install: Install) -> dict[str, Any]:
-    """The keys of a table for what the command asks beyond a plain build."""
-    step, own = install.command.step, dict(install.command.env)
-    set_archs(stage, own.pop("TORCH_CUDA_ARCH_LIST", ""), step)
+    """Returns the extension table's keys for the command's build options."""
+    step, command_env = install.command.step, dict(install.command.env)
+    set_archs(stage, command_env.pop("TORCH_CUDA_ARCH_LIST", ""), step)
     pattern = _SWITCHES.get(name, "(?!)")
-    switches = {k: v for k, v in (stage.variables | own).items() if re.match(pattern, k)}
-    env = {k: v for k, v in own.items() if k not in switches and not FOR_INSTALLERS.fullmatch(k)}
+    switches = {k: v for k, v in (stage.variables | command_env).items() if re.match(pattern, k)}
+    env = {
+        k: v
+        for k, v in command_env.items()
+        if k not in switches and not FOR_INSTALLERS.fullmatch(k)
+    }
     env = {k: v for k, v in env.items() if not re.search(r"(PATH|_HOME)$", k)}
     settings = dict(install.settings)
     table: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Settles what only the end of the last stage shows: builds, files, the user and the defaults."""
+"""Completes the draft after the last stage: builds, files, the user and the defaults."""
 
 from packaging.requirements import Requirement
 
@@ -69,7 +69,7 @@ def _add_file(stage: Stage, item: Item) -> None:
 
 
 def _leave_covered_tree(stage: Stage, item: Item) -> None:
-    """Docker merges a clone and a copy in one folder, but a place in image.files has one source."""
+    """Handles a clone and a copy in one folder, which Docker merges and image.files cannot."""
     for other in stage.items[: stage.items.index(item)]:
         trees = [
             tree for tree in (item, other) if tree.kept and tree.origin.keys() & {"git", "path"}
@@ -79,7 +79,7 @@ def _leave_covered_tree(stage: Stage, item: Item) -> None:
 
 
 def _is_implied(stage: Stage, item: Item) -> bool:
-    """An empty folder needs no entry if the image gets it anyway, or it only held a build."""
+    """Returns whether an empty folder needs no entry: it exists anyway, or was only for a build."""
     if "directory" not in item.origin:
         return False
     inner = [

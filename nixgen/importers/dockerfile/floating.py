@@ -1,4 +1,4 @@
-"""What the Dockerfile left unpinned, so that each build of it may have had another version."""
+"""Finds what the Dockerfile leaves unpinned, and so could differ between its builds."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _FIXED_REVISION = re.compile(r"[0-9a-f]{7,40}|v?\d+(\.\d+)+[\w.+-]*")
 
 
 def floating_pins(draft: Draft, requirements: Requirements) -> list[str]:
-    """One line for each kind."""
+    """Returns one line for each kind of unpinned input."""
     fixed = {wanted.name for wanted in requirements.constraints if _is_exact(wanted.text)}
     fixed |= {wanted.name for wanted in requirements.packages if _is_exact(wanted.text)}
     system = (entry.value for entry in draft.under("system").values())

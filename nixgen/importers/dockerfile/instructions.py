@@ -35,13 +35,13 @@ _PAIR = re.compile(r"""(?:\\.|'[^']*+'|"(?:\\.|[^"\\])*+"|\$\{[^}]*+\}|\S)+""")
 
 
 @define
-class _Followed:
+class _StageRecord:
     stage: Stage
     first_step: int
     uses: set[int] = Factory(set)
     """The stages that it starts from or takes files from."""
     is_lost: bool = False
-    """Something that the image takes from it could not be carried over."""
+    """Whether something that the image copies from this stage could not be carried over."""
 
 
 @define
@@ -54,7 +54,7 @@ class Interpreter:
     ledger: Ledger = Factory(Ledger)
     declared: set[str] = Factory(lambda: set(_PLATFORM))
     _globals: dict[str, str] = Factory(lambda: dict(_PLATFORM))
-    _stages: list[_Followed] = Factory(list)
+    _stages: list[_StageRecord] = Factory(list)
     _names: dict[str, int] = Factory(dict)
 
     def run(self, instructions: list[Instruction]) -> Stage:
@@ -70,7 +70,7 @@ class Interpreter:
             except LimitError as error:
                 raise refusal(instruction.line, str(error), "Simplify it.") from None
             except (ValueError, OSError) as error:
-                # From the libraries that read addresses, versions, numbers and paths.
+                # Raised by the libraries that parse URLs, versions, numbers and paths.
                 detail = error.strerror if isinstance(error, OSError) else str(error)
                 cause = f"a value here cannot be read: {str(detail).partition(':')[0]}"
                 raise refusal(instruction.line, cause, "Correct it.") from None
@@ -81,19 +81,19 @@ class Interpreter:
         return self._stages[-1].stage
 
     def leave_lost_stages(self) -> None:
-        """A stage's steps count for the image only as far as the image takes from that stage."""
+        """Marks the steps of unused stages as needless, and those of lost stages as left out."""
         used = {len(self._stages) - 1}
-        ends = [*(followed.first_step for followed in self._stages[1:]), len(self.ledger.steps)]
-        for number, followed in reversed(list(enumerate(self._stages))):
-            used |= followed.uses if number in used else set()
-            for step in self.ledger.steps[followed.first_step : ends[number]]:
+        ends = [*(record.first_step for record in self._stages[1:]), len(self.ledger.steps)]
+        for number, record in reversed(list(enumerate(self._stages))):
+            used |= record.uses if number in used else set()
+            for step in self.ledger.steps[record.first_step : ends[number]]:
                 is_idle = (
                     step.outcome is Outcome.NEEDLESS and step.needless_because == Step.REPLACED
                 )
                 if number not in used:
                     step.former_reasons, step.left_because = step.left_because, []
                     step.needless("the last stage does not use this one")
-                elif is_idle and followed.is_lost:
+                elif is_idle and record.is_lost:
                     step.leave("it serves a COPY --from that is not carried over")
 
     def _start_stage(self, instruction: Instruction) -> None:
@@ -107,15 +107,15 @@ class Interpreter:
                 way_out = "Write FROM IMAGE [AS NAME], and give each ARG in it a --build-arg."
                 raise refusal(instruction.line, "this names no image", way_out)
         if (parent := self._names.get(base.lower())) is None:
-            followed = _Followed(Stage(self.root, self.ignored, self.budget), first_step)
-            apply_base(followed.stage, base, step)
+            record = _StageRecord(Stage(self.root, self.ignored, self.budget), first_step)
+            apply_base(record.stage, base, step)
         else:
-            followed = _Followed(self._stages[parent].stage.derived(), first_step, {parent})
+            record = _StageRecord(self._stages[parent].stage.derived(), first_step, {parent})
             step.needless("a manifest has no stages")
         if any("arm" in platform for platform in instruction.flag("platform")):
             step.leave(f"nixgen builds for {DEFAULT_PLATFORM.title} only")
         self._names |= dict.fromkeys([*names, str(len(self._stages))], len(self._stages))
-        self._stages.append(followed)
+        self._stages.append(record)
 
     def _declare(self, instruction: Instruction) -> None:
         stage = self._stages[-1].stage if self._stages else None
@@ -127,15 +127,15 @@ class Interpreter:
             value = self.given.get(
                 name, expander.word(default) if equals else self._globals.get(name)
             )
-            is_secret = self._guarded(name, default) == secrets.SECRET
+            is_secret = self._masked_if_secret(name, default) == secrets.SECRET
             step = self.ledger.step(instruction, f"ARG {name if is_secret else pair}")
             step.needless("an ARG's value is written where it is used")
             if value is not None:
-                known[name] = self._guarded(name, value)
+                known[name] = self._masked_if_secret(name, value)
             if stage and value and name == "TORCH_CUDA_ARCH_LIST":
                 variables.set_archs(stage, value, step)
 
-    def _guarded(self, name: str, value: str) -> str:
+    def _masked_if_secret(self, name: str, value: str) -> str:
         is_secret = name in self.passwords or secrets.is_secret(name, value)
         return secrets.SECRET if value and is_secret else value
 
@@ -154,7 +154,7 @@ class Interpreter:
         else:
             configure(stage, self.ledger.step(instruction), expander)
 
-    def _used(self, name: str) -> _Followed | None:
+    def _used(self, name: str) -> _StageRecord | None:
         number = self._names.get(name.lower())
         if number is None or number == len(self._stages) - 1:
             return None
@@ -170,7 +170,7 @@ class Interpreter:
             if not equals:
                 raise refusal(instruction.line, f"this {keyword} lacks a `=`", "Write NAME=value.")
             name, written = expander.word(key), expander.word(text)
-            value = self._guarded(name, secrets.without_credentials(written))
+            value = self._masked_if_secret(name, secrets.without_credentials(written))
             if secrets.has_fixed_login(written):
                 value = secrets.SECRET
             shown = name if value == secrets.SECRET else pair

@@ -1,4 +1,4 @@
-"""What became of each instruction, and of each command in it."""
+"""Records the outcome of each instruction, and of each command in it."""
 
 from collections import Counter
 from enum import Enum
@@ -27,10 +27,10 @@ class Step:
     needless_because: str = REPLACED
     left_because: list[str] = Factory(list)
     former_reasons: list[str] = Factory(list)
-    """Why it was left, before its stage turned out to be unused."""
+    """Why it was left as a comment, before its stage turned out to be unused."""
     differences: list[str] = Factory(list)
     floating: str | None = None
-    """What it left unpinned, if the draft has to name a version of that."""
+    """What this step left unpinned, if the draft had to pick a version for it."""
 
     def needless(self, reason: str) -> None:
         self.needless_because = reason
@@ -59,7 +59,7 @@ class Ledger:
         return self.steps[-1]
 
     def counts(self) -> Counter[Outcome]:
-        """By instruction. One counts as left if any part of it is."""
+        """Counts instructions by outcome. One counts as left if any part of it was."""
         by_instruction: dict[Instruction, set[Outcome]] = {}
         for step in self.steps:
             by_instruction.setdefault(step.instruction, set()).add(step.outcome)

@@ -10,7 +10,7 @@ _MOST_COPIES = 2_000
 
 
 class LimitError(Exception):
-    """Its text is the cause. Whoever catches it knows the line."""
+    """A limit was exceeded. The code that catches this adds the line."""
 
 
 @define

@@ -1,4 +1,4 @@
-"""Decides a requirement's environment marker for the image, not for this machine."""
+"""Evaluates a requirement's environment marker for the image, not for this machine."""
 
 from packaging.markers import Marker
 
@@ -16,7 +16,7 @@ _PLATFORM = {
 
 
 def holds(stage: Stage, marker: str) -> bool | None:
-    """None if the Pythons that the stage may have disagree, or the marker cannot be read."""
+    """Returns None if the marker is invalid, or depends on details that are not known yet."""
     if "platform_release" in marker or "platform_version" in marker:
         return None
     known = stage.draft.get("python", "version") or stage.fallbacks.get("python", "version")

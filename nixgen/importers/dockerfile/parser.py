@@ -47,7 +47,7 @@ class Instruction:
 
     @property
     def exec_form(self) -> list[str] | None:
-        """Docker takes whatever is not a JSON list of strings for the shell form."""
+        """Returns the words of a JSON list of strings. Docker reads all else as the shell form."""
         try:
             words = json.loads(self.value)
         except ValueError:
@@ -103,7 +103,7 @@ def _parsed(lines: list[str]) -> list[dict[str, Any]]:
 
 
 def _refuse_stray_lines(lines: list[str], numbers: range, file: str) -> None:
-    """The parser skips a line of one word."""
+    """Rejects a line with a single word, which the parser would skip silently."""
     for number in numbers:
         if not lines[number].lstrip().startswith("#"):
             way_out = "Complete it, or end the line before it with a backslash."

@@ -28,7 +28,9 @@ def render(draft: Draft, ledger: Ledger, floating: list[str], file: str) -> str:
     for line in [*header, *ledger.summary()]:
         document.add(_comment(line))
     document.add(tomlkit.nl())
-    for key, value in sorted(draft.as_table().items(), key=lambda pair: _ORDER.index(pair[0])):
+    for key, value in sorted(
+        draft.extension_table_for().items(), key=lambda pair: _ORDER.index(pair[0])
+    ):
         document.add(key, _table(key, value) if isinstance(value, dict) else value)
 
     def steps(outcome: Outcome) -> list[Step]:

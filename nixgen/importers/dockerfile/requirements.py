@@ -15,7 +15,7 @@ TORCH_PACKAGES = ("torch", "torchvision", "torchaudio", "xformers")
 
 
 def require(stage: Stage, text: str, *steps: Step, upgrade: bool = False) -> None:
-    """As with pip, what is installed stays if it fits, and is replaced if not."""
+    """Adds a requirement. As with pip, an earlier one stays if it fits, and is replaced if not."""
     try:
         wanted = Requirement(checks.requirement(text))
     except checks.InvalidValueError as error:
@@ -75,7 +75,10 @@ def _pin(wanted: Requirement) -> str | None:
 
 
 def _overlap(earlier: Requirement, wanted: Requirement) -> bool:
-    """A version that both allow lies at one of their bounds, just above one, or below all."""
+    """Returns whether some version meets both.
+
+    It is enough to try each bound, a version just above each, and one below all.
+    """
     both = earlier.specifier & wanted.specifier
     bounds = ["0", *re.findall(r"\d+(?:\.\d+)*", str(both))]
     return any(_allows(both, bound + above) for bound in bounds for above in ("", ".0.0.1"))
@@ -93,8 +96,13 @@ def uninstall(stage: Stage, name: str, step: Step) -> None:
     installed = (
         stage.draft.under("python", key) for key in ("packages", "extensions", "requirements")
     )
-    steps = (own for entries in installed for entry in entries.values() for own in entry.steps)
-    if any(own.instruction.keyword == "RUN" for own in steps):
+    steps = (
+        earlier_step
+        for entries in installed
+        for entry in entries.values()
+        for earlier_step in entry.steps
+    )
+    if any(earlier_step.instruction.keyword == "RUN" for earlier_step in steps):
         stage.draft.add(("python", "exclude"), name, step)
         step.differs("what python.exclude names stays out even if a later package requires it")
     else:

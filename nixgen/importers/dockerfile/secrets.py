@@ -1,4 +1,4 @@
-"""Recognises passwords and keys, which reach neither the draft nor its comments."""
+"""Recognizes passwords and keys, to keep them out of the draft and its comments."""
 
 import re
 
@@ -6,19 +6,19 @@ from nixgen.importers.dockerfile.words import UNKNOWN
 from nixgen.values.addresses import without_conda_token, without_login
 
 SECRET = f"{UNKNOWN}secret"
-"""The value of a variable that holds one."""
+"""Replaces the value of a variable that contains a secret."""
 REASON = "it holds a password or a key; supply that when the container starts"
 
 _WORDS = (
     r"pass|pw|credentials?|creds|pats?|auth|dsn|webhook(?:_url)?|connection_string|conn_?str"
     r"|bearer|jwt|cookies?|salt|mnemonic|(?:db|user|admin|root|sql|smtp|mail|ftp)(?:pass|pwd?)"
 )
-# These tell wherever in a name they stand.
+# These words mark a secret anywhere in a name.
 _STRONG = (
     r"(?:passw(?:or)?d|passphrase|passcode|secret|token|credential"
     r"|(?:api|access|private|secret|ssh|license|wandb|deploy|prv|auth|master|ai)[_-]?key)s?"
 )
-# A last word by which a name is about a secret, and does not hold one.
+# Suffixes that make a name describe a secret instead of containing one, as in TOKEN_FILE.
 _ABOUT = (
     r"(?:file|path|dir|folder|home|ur[il]|endpoint|name|type|header|len|length|size|limit|count"
     r"|budget|ttl|timeout|expiry|env|mode|stdin|map|cache|helper|classification)s?(?![a-z0-9])"
@@ -37,7 +37,7 @@ _HARMLESS = re.compile(
     | disabled-\w+ | nopasswd | \w{1,80}=(?:[01]|true|false)(?!\S)
     )"""
 )
-# A login in an http address is taken out, as nixgen can get it from ~/.netrc. No other can be.
+# A login in an HTTP URL is removed, since nixgen can read it from ~/.netrc. Others cannot be.
 _HTTP_LOGIN = re.compile(r"(\bhttps?://)[^/\s]*@")
 _LOGIN = re.compile(
     r"""(?ix) ://[^\s/:@]*:(?!\d+(?:/|$))\S{1,200}@(?!sha\d+:)
@@ -89,12 +89,12 @@ def without_credentials(text: str) -> str:
 
 
 def has_fixed_login(text: str) -> bool:
-    """Whether it has an address with a login that cannot be taken out."""
+    """Returns whether `text` has a URL with a login that cannot be removed."""
     return "@" in text and bool(_LOGIN.search(_HTTP_LOGIN.sub(r"\1", text)))
 
 
 def writes_secret(script: str) -> bool:
-    """For a command that was not followed, and so is known only by its text."""
+    """Guesses from its text alone whether a script that was not interpreted writes a secret."""
     has_text = re.search(r"\b(echo|printf)\b|<<", script)
     return bool(has_text) and any(map(is_named_for_secret, _WRITTEN_TO.findall(script)))
 
@@ -104,7 +104,7 @@ def is_secret_file(path: str) -> bool:
 
 
 def is_named_for_secret(file: str) -> bool:
-    """Not for a folder, as `auth` or `token` may well be a package."""
+    """Judges a file by its name. Do not use it for folders: `auth` or `token` may be a package."""
     folder, _, name = file.rpartition("/")
     parts = _DATA_FILE.fullmatch(name)
     # tokens.txt is a vocabulary.

@@ -20,7 +20,7 @@ from nixgen.importers.dockerfile.words import UNKNOWN, Expander
 _UNDECIDED = "whether it runs depends on something that only a build would show"
 _ASSUMED: Final = "assumed"
 Status = bool | Literal["assumed"] | None
-"""Whether something succeeds. A command is assumed to, and None is for what only a build shows."""
+"""Whether something succeeds: "assumed" for an ordinary command, None if only a build can tell."""
 
 # Commands that are run for their status.
 _PROBE = re.compile(
@@ -41,7 +41,7 @@ class Shell:
     ledger: Ledger
     budget: Budget
     interpret: Callable[[list[Command]], None]
-    """Takes each pipeline that would run."""
+    """Called with each pipeline that would run."""
     variables: dict[str, str]
     folder: str
     exported: dict[str, str] = Factory(dict)
@@ -232,15 +232,15 @@ class Shell:
             self._sequence(node.children_by_field_name("body"))
 
     def _command(self, link: Link, step: Step) -> Command:
-        expander, own = self._expander, self._subshell()
+        expander, subshell = self._expander, self._subshell()
         parts = link.node.named_children if link.node.type == "command" else []
         words = [] if parts else [UNKNOWN]
         for part in parts:
             if part.type == "variable_assignment":
-                own._assign(part, exports=True)
+                subshell._assign(part, exports=True)
             elif not part.type.endswith("_redirect"):
                 words += expander.words(text_of(part))
-        command = Command(words, step, self.folder, own.exported)
+        command = Command(words, step, self.folder, subshell.exported)
         for redirect in [*link.node.children_by_field_name("redirect"), *link.redirects]:
             command = redirected(command, redirect, expander)
         return command

@@ -1,4 +1,4 @@
-"""What a stage of the Dockerfile would hold after the lines so far. Nothing is run to learn it."""
+"""Models what a Dockerfile stage contains after the lines so far, without running anything."""
 
 import posixpath
 import re
@@ -53,7 +53,7 @@ class Item:
     kept: bool = True
     unpacked: bool = False
     top: str | None = None
-    """How the name of an archive's top folder starts. `place` is then the folder around that."""
+    """The prefix of the name of an archive's top folder. `place` is then that folder's parent."""
     attributes: dict[str, Any] = Factory(dict)
     edits: list[Command] = Factory(list)
     build: list[Command] = Factory(list)
@@ -101,14 +101,15 @@ class Stage:
     user_step: Step | None = None
     shell: tuple[str, ...] = ("/bin/sh", "-c")
     python_folders: tuple[str, ...] = ()
-    """Of virtual environments and conda installations. The image's one Python replaces them."""
+    """The folders of virtual environments and conda installations, replaced by the image's Python.
+    """
     in_ssh_block: bool = False
-    """The last `Host` or `Match` that was written is for some hosts only."""
+    """Whether the last `Host` or `Match` line that was written applies only to some hosts."""
     fallbacks: Draft = Factory(Draft)
-    """What a base image or an installer brings, for where the draft turns out to need it."""
+    """What a base image or an installer provides, used if the draft turns out to need it."""
 
     def derived(self) -> "Stage":
-        """The start of a stage that is FROM this one."""
+        """Returns the initial state of a stage that is FROM this one."""
         return evolve(
             self,
             draft=Draft(dict(self.draft.entries)),
@@ -140,7 +141,7 @@ class Stage:
         return None
 
     def discard(self, place: str, reason: str, *steps: Step) -> None:
-        """Forgets the file at `place`. Neither `steps` nor those that made it are needed."""
+        """Forgets the file at `place`, and marks `steps` and the steps that made it as needless."""
         found = [item for item in self.items if item.place == place and not item.unpacked]
         self.items = [item for item in self.items if item not in found]
         for step in [*steps, *(step for item in found for step in item.steps)]:

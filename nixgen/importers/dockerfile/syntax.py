@@ -35,7 +35,11 @@ def text_of(node: Node) -> str:
 
 
 def pipelines_in(nodes: list[Node]) -> list[list[Link]]:
-    """The grammar hangs a redirect on a whole list, but the shell on its last command alone."""
+    """Splits statements into pipelines.
+
+    The grammar attaches a redirect to a whole list, but the shell applies it to the last command
+    only.
+    """
     links: list[Link] = []
     operator = ";"
     pending = [(node, False) for node in reversed(nodes)]

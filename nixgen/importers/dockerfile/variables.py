@@ -44,7 +44,10 @@ def set_archs(stage: Stage, text: str, step: Step) -> None:
 
 
 def drop_replaced_folders(stage: Stage) -> None:
-    """Waits for the end, as a variable often names a folder before anything is installed there."""
+    """Drops variables' references to folders that nixgen replaces.
+
+    This runs last, since a variable often names a folder before anything is installed there.
+    """
     for path, entry in stage.draft.under("image", "env").items():
         name, value = path[-1], entry.value
         if _SEARCH_PATH.fullmatch(name):
@@ -61,7 +64,7 @@ def drop_replaced_folders(stage: Stage) -> None:
 
 
 def _search_path(stage: Stage, name: str, value: str, step: Step) -> str | None:
-    """The image's own folders keep their place: that of `$PATH`, or else of the system's."""
+    """Rewrites a search path. The image's own folders go where `$PATH` or the system's were."""
     own, written = f"${{{name}}}", list(dict.fromkeys(filter(None, value.split(":"))))
     if name in HAS_OWN_VALUE and own not in written:
         system = (n for n, folder in enumerate(written) if _SYSTEM_FOLDER.fullmatch(folder))

@@ -10,7 +10,7 @@ from nixgen.importers.dockerfile.limits import Budget, check_value
 from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 UNKNOWN = "\0"
-"""Stands for text that only running the build would give. No manifest can hold it."""
+"""A placeholder for text that only running the build would give. No manifest can contain it."""
 
 # Past this nesting, a `${` or a `$(` matches alone, and is unknown.
 _LEVELS = 8
@@ -34,7 +34,7 @@ class Expander:
     budget: Budget
     escape: str = "\\"
     folder: str | None = None
-    """The working folder of a shell. Without one, these are Docker's own rules."""
+    """The shell's working folder. None selects Docker's expansion rules instead of the shell's."""
 
     def words(self, text: str) -> list[str]:
         words: list[str | None] = [None]
@@ -49,7 +49,7 @@ class Expander:
         return "".join(piece for piece, _ in self._pieces(text))
 
     def quoted(self, text: str, escapable: str = '"$`') -> str:
-        """`text` as between double quotes, or in a heredoc."""
+        """Expands `text` as inside double quotes or a heredoc."""
 
         def replace(found: re.Match[str]) -> str:
             if found[0][0] != self.escape:
@@ -67,7 +67,7 @@ class Expander:
         return f"{_PARAMETER}|{_SUBSTITUTION}" if self.folder else _PARAMETER
 
     def _pieces(self, text: str) -> Iterator[tuple[str, bool]]:
-        """Each with whether white space in it separates words."""
+        """Yields each expanded piece, with whether white space in it separates words."""
         escape = re.escape(self.escape)
         pattern = (
             rf"""(?s)'(?P<single>[^']*+)'|"(?P<double>(?:{escape}.|{self._expansion}|[^"])*+)"|"""

@@ -1,5 +1,6 @@
-"""Which of a project's files count, and what they hold. Every command asks here.
+"""Decides which of a project's files the build uses. Every command goes through this package.
 
-Under a path that the manifest names: in git, the tracked files; outside it, all that no .gitignore
-names; and in both, less `exclude`. overlays/local-files.nix has the same rule, for `nix build`.
+Under a path that the manifest names, a file is selected if git tracks it or, outside git, if no
+.gitignore matches it. `exclude` then removes files in both cases. overlays/local-files.nix
+implements the same rule for a plain `nix build`.
 """

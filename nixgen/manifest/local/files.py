@@ -1,4 +1,4 @@
-"""All the local files that a command works with: checked, copied, or known to be unchanged."""
+"""The local files that a command works with: checking them, copying them and detecting changes."""
 
 import hashlib
 import os
@@ -15,29 +15,32 @@ from attrs import Factory, define, evolve, frozen
 from nixgen.errors import Line, Problems, refusal
 from nixgen.host import console
 from nixgen.manifest.local import rules
-from nixgen.manifest.local.committed import Converted, converted_files
-from nixgen.manifest.local.excludes import missed_files
+from nixgen.manifest.local.conversions import Converted, converted_files
+from nixgen.manifest.local.excludes import mistaken_excludes
 from nixgen.manifest.local.named import NamedPath, Use, named_paths
-from nixgen.manifest.local.selection import Selection, select, would_count
+from nixgen.manifest.local.selection import Selection, select, would_select
 from nixgen.manifest.local.tree import Tree, tree_of
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import is_own_file
 from nixgen.overlays.steps.check.forbidden_files import has_crlf, head_of, is_secret
 from nixgen.overlays.steps.lib.lfs import is_lfs_pointer
 
-# Some file systems keep whole seconds, so a file can change again and keep its time.
+# Some file systems store whole seconds, so a file can change again without a new timestamp.
 _CLOCK_STEP_NS = 2 * 10**9
 _FINE_CLOCK_STEP_NS = 2 * 10**7
 
 
 def source_files(root: Path, named: NamedPath) -> Selection:
-    """The untracked ones if git tracks none, as `lock` reads a new source before it stages that."""
+    """Selects a source's files.
+
+    If git tracks none, takes the untracked ones: `lock` reads a new source before it stages it.
+    """
     selection = select(tree_of(root), named)
     return evolve(selection, files=selection.files or selection.untracked)
 
 
 @define
-class _Findings:
+class _ScanResult:
     secrets: set[str] = Factory(set)
     pointers: set[str] = Factory(set)
     with_crlf: set[str] = Factory(set)
@@ -49,42 +52,51 @@ class LocalFiles:
     tree: Tree
     selections: Sequence[Selection]
     newcomers: Sequence[str] = ()
-    """The files below each path of which git knows nothing yet. `lock` stages them."""
+    """The files under paths where git tracks nothing yet. `lock` stages them."""
 
     @classmethod
     def for_image(cls, project: Project) -> "LocalFiles":
         tree = tree_of(project.root)
         named = named_paths(project.manifest, project.root)
-        return cls(project, tree, [select(tree, one) for one in named])
+        return cls(project, tree, [select(tree, path) for path in named])
 
     @classmethod
     def for_host(cls, project: Project) -> "LocalFiles":
-        """Without `[image.files]`. An editable package is built as its folder stands."""
+        """Selects all but `[image.files]`. Editable packages also get their untracked sources."""
 
-        def as_it_stands(one: Selection) -> Selection:
-            files = sorted([*one.files, *filter(rules.is_source, one.untracked)])
-            return evolve(one, files=files, untracked=[], ignored=[])
+        def with_untracked_sources(selection: Selection) -> Selection:
+            files = sorted([*selection.files, *filter(rules.is_source, selection.untracked)])
+            return evolve(selection, files=files, untracked=[], ignored=[])
 
         tree = tree_of(project.root)
         named = named_paths(project.manifest, project.root)
-        found = (select(tree, one) for one in named if one.use is not Use.COPIED)
+        found = (select(tree, path) for path in named if path.use is not Use.COPIED)
         return cls(
-            project, tree, [as_it_stands(s) if s.named.use is Use.EDITABLE else s for s in found]
+            project,
+            tree,
+            [with_untracked_sources(s) if s.named.use is Use.EDITABLE else s for s in found],
         )
 
     def with_newcomers(self) -> "LocalFiles":
-        """As it will be after the first `lock` for a path. Later files are the user's to add."""
+        """Adds the files that `lock` will stage: those under paths where git tracks nothing yet.
+
+        Files that appear later must be added by the user.
+        """
         new: set[str] = set()
-        for one in self.selections:
-            if not any(one.holder_of(name) == "" for name in one.files):
-                new |= {name for name in rules.worth_tracking(one) if one.holder_of(name) == ""}
+        for selection in self.selections:
+            if not any(selection.repository_key_of(name) == "" for name in selection.files):
+                new |= {
+                    name
+                    for name in rules.files_to_track(selection)
+                    if selection.repository_key_of(name) == ""
+                }
         selections = [
             evolve(
-                one,
-                files=sorted([*one.files, *new.intersection(one.untracked)]),
-                untracked=[name for name in one.untracked if name not in new],
+                selection,
+                files=sorted([*selection.files, *new.intersection(selection.untracked)]),
+                untracked=[name for name in selection.untracked if name not in new],
             )
-            for one in self.selections
+            for selection in self.selections
         ]
         return evolve(self, selections=selections, newcomers=sorted(new)) if new else self
 
@@ -93,13 +105,15 @@ class LocalFiles:
         return sorted({name for selection in self.selections for name in selection.files})
 
     def check_names(self) -> None:
-        """Reads no file, so every command can afford it."""
+        """Checks for missing files and mistaken excludes. It reads no contents, so it is cheap."""
         problems = Problems()
         for selection in self.selections:
-            problems.found += [*missed_files(selection), *rules.missing_files(selection)]
+            problems.found += [*mistaken_excludes(selection), *rules.missing_files(selection)]
         with self.project.locating():
             problems.raise_any()
-        ignored = {name for one in self.selections for name in rules.ignored_sources(one)}
+        ignored = {
+            name for selection in self.selections for name in rules.ignored_sources(selection)
+        }
         if ignored := ignored.difference(self.names):
             console.warn(
                 f".gitignore keeps source files out: {rules.listing(sorted(ignored))}. If they"
@@ -107,62 +121,67 @@ class LocalFiles:
             )
 
     def check_contents(self) -> None:
-        problems, placed = Problems(), set(self.project.manifest.image.files)
-        for one, found in zip(self.selections, self._findings, strict=True):
-            problems.found += rules.secret_files(one, found.secrets, placed)
-            problems.found += rules.lfs_pointers(one, found.pointers)
+        """Rejects files that look like secrets or are Git LFS pointers."""
+        problems, destinations = Problems(), set(self.project.manifest.image.files)
+        for selection, found in zip(self.selections, self._scan_results, strict=True):
+            problems.found += rules.secret_files(selection, found.secrets, destinations)
+            problems.found += rules.lfs_pointers(selection, found.pointers)
         with self.project.locating():
             problems.raise_any()
 
     def check_that_a_clone_has_them(self) -> None:
         problems = Problems()
-        problems.found += (p for one in self.selections for p in rules.beyond_a_clone(one))
+        for selection in self.selections:
+            problems.found += rules.missing_from_clone(selection)
         with self.project.locating():
             problems.raise_any()
 
     def refuse_as_output(self, place: Path, *, is_folder: bool) -> None:
-        """What a command writes must be no input of the next one."""
-        root, real = self.tree.root, place.parent.resolve() / place.name
-        real = real.resolve() if is_folder else real
-        if not real.is_relative_to(root):
+        """Raises if writing to `place` would overwrite an input, or create a new one."""
+        root, resolved = self.tree.root, place.parent.resolve() / place.name
+        resolved = resolved.resolve() if is_folder else resolved
+        if not resolved.is_relative_to(root):
             return
-        name = str(real.relative_to(root))
+        name = str(resolved.relative_to(root))
         if is_own_file(name) or name in self.names:
             raise refusal(Line(str(place)), "the project needs this name", "Choose another.")
-        for one in () if self.tree.repository else self.selections:
-            if would_count(self.tree, one.named, name, is_folder=is_folder):
-                cause = (
-                    f"this is inside {root / one.named.path}, so it would become an input itself"
-                )
+        for selection in () if self.tree.repository else self.selections:
+            if would_select(self.tree, selection.named, name, is_folder=is_folder):
+                folder = root / selection.named.path
+                cause = f"this is inside {folder}, so it would become an input itself"
                 raise refusal(
                     Line(str(place)), cause, "Name another place, or list it in .gitignore."
                 )
 
     def after_staging(self) -> "LocalFiles":
-        """With the modes that git has given the newcomers. No file is read again."""
-        for one in self.selections if self.newcomers else ():
-            one.modes |= one.repositories[""].index([one.named.path]).modes
+        """Records the modes that git gave the newly staged files, without reading them again."""
+        for selection in self.selections if self.newcomers else ():
+            selection.modes |= selection.repositories[""].index([selection.named.path]).modes
         return self
 
     @cached_property
     def converted(self) -> list[Converted]:
         return [
             file
-            for one, found in zip(self.selections, self._findings, strict=True)
-            for file in converted_files(one, found.with_crlf, Path(self._scratch.name))
+            for selection, found in zip(self.selections, self._scan_results, strict=True)
+            for file in converted_files(selection, found.with_crlf, Path(self._scratch.name))
         ]
 
     def with_crlf(self) -> list[str]:
-        """The files that have Windows' line ends in a clone too."""
-        here = {name for found in self._findings for name in found.with_crlf}
-        there = {one.name: one.file for one in self.converted if not one.file.is_symlink()}
-        return sorted({*(here - there.keys()), *(n for n in there if has_crlf(head_of(there[n])))})
+        """Returns the files that would have CRLF line endings in a fresh clone."""
+        in_checkout = {name for found in self._scan_results for name in found.with_crlf}
+        in_clone = {copy.name: copy.file for copy in self.converted if not copy.file.is_symlink()}
+        crlf_in_clone = {name for name, file in in_clone.items() if has_crlf(head_of(file))}
+        return sorted((in_checkout - in_clone.keys()) | crlf_in_clone)
 
     def copy_to(self, target: Path) -> None:
         copy_files(self.tree.root, self.names, target, self.converted)
 
     def stamp(self, others: Collection[str]) -> str | None:
-        """Changes whenever these files or `others` do. None if one is too new to tell."""
+        """Returns a hash that changes whenever these files or `others` do.
+
+        Returns None if a file changed too recently for its timestamp to be trusted.
+        """
         digest, now = hashlib.sha256(), time.time_ns()
         for name in (*self.names, *sorted(others)):
             status = os.stat(f"{self.tree.root}/{name}", follow_symlinks=name in others)  # noqa: PTH116
@@ -171,14 +190,13 @@ class LocalFiles:
                 return None
             facts = f"{name}\0{status.st_ino} {status.st_size} {status.st_mtime_ns} {changed}\0"
             digest.update(os.fsencode(facts))
-        for one in self.selections:
+        for selection in self.selections:
             settings = [
-                repository.converting_settings() for repository in one.repositories.values()
+                repository.converting_settings() for repository in selection.repositories.values()
             ]
-            attributes = [file.read_bytes() for file in one.attribute_files()]
-            digest.update(
-                ascii([[*one.modes.values()], one.excluded, settings, attributes]).encode()
-            )
+            attributes = [file.read_bytes() for file in selection.attribute_files()]
+            git_state = [[*selection.modes.values()], selection.excluded, settings, attributes]
+            digest.update(ascii(git_state).encode())
         return digest.hexdigest()
 
     @cached_property
@@ -186,22 +204,22 @@ class LocalFiles:
         return tempfile.TemporaryDirectory()
 
     @cached_property
-    def _findings(self) -> list[_Findings]:
-        return [_read_heads(selection) for selection in self.selections]
+    def _scan_results(self) -> list[_ScanResult]:
+        return [_scan(selection) for selection in self.selections]
 
 
 def copy_source(root: Path, named: NamedPath, target: Path) -> None:
     selection = source_files(root, named)
     with tempfile.TemporaryDirectory() as scratch:
-        converted = converted_files(selection, _read_heads(selection).with_crlf, Path(scratch))
+        converted = converted_files(selection, _scan(selection).with_crlf, Path(scratch))
         copy_files(root, selection.files, target, list(converted))
 
 
 def copy_files(
     root: Path, names: Collection[str], target: Path, converted: Sequence[Converted] = ()
 ) -> None:
-    """With all that Nix keeps of a file: its bytes, and whether its owner may run it."""
-    replaced = {one.name: one.file for one in converted}
+    """Copies files, keeping only what Nix keeps: the contents and the owner's executable bit."""
+    replaced = {entry.name: entry.file for entry in converted}
     for folder in {name.rpartition("/")[0] for name in names}:
         (target / folder).mkdir(parents=True, exist_ok=True)
     for name in names:
@@ -212,8 +230,9 @@ def copy_files(
             copy.chmod(0o755)
 
 
-def _read_heads(selection: Selection) -> _Findings:
-    found = _Findings()
+def _scan(selection: Selection) -> _ScanResult:
+    """Reads the start of each file, to find secrets, Git LFS pointers and CRLF line endings."""
+    found = _ScanResult()
     for name in selection.files:
         if name not in selection.links:
             head = head_of(f"{selection.root}/{name}")

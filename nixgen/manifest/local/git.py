@@ -1,4 +1,4 @@
-"""The git repository that a project, or a folder in it, belongs to."""
+"""Runs git on the repository that contains a project, or on one nested in it."""
 
 import os
 import shutil
@@ -15,23 +15,23 @@ EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
 NEAREST_TAG = ("describe", "--tags", "--abbrev=0", "--match")
 
 _MANY_FILES = 1000
-# One pack for all: a file for each object takes ten times as long.
+# Write all objects into one pack: a file for each object takes ten times as long.
 _INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
-# Else glibc gives back zlib's buffers after each file, which doubles the time.
+# Otherwise glibc releases zlib's buffers after each file, which doubles the time.
 _KEEP_HEAP = {"MALLOC_TOP_PAD_": str(2**24)}
 
 
 @frozen
 class Index:
     modes: dict[str, str]
-    """By tracked path."""
+    """The git mode of each tracked path."""
     skipped: list[str]
-    """The paths whose working copies git was told not to look at."""
+    """The paths marked skip-worktree or assume-unchanged."""
 
 
 @frozen
 class Repository:
-    """Paths are relative to `folder`, which may be below the top of the repository."""
+    """A git repository. Paths are relative to `folder`, which may be below its top level."""
 
     folder: Path
 
@@ -42,11 +42,11 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        return cls(folder) if _top_above(folder) else None
+        return cls(folder) if _find_top_level(folder) else None
 
     @property
     def top(self) -> Path:
-        return _top_above(self.folder) or self.folder
+        return _find_top_level(self.folder) or self.folder
 
     def index(self, paths: Sequence[str] = (".",)) -> Index:
         index = Index({}, [])
@@ -58,24 +58,27 @@ class Repository:
         return index
 
     def ignored(self, paths: Sequence[str]) -> list[str]:
-        """Those of `paths` that are untracked and that the project's .gitignore files name."""
+        """Returns the untracked files among `paths` that the project's .gitignore files match."""
         options = ("--others", "--ignored", "--exclude-per-directory=.gitignore")
         return self.listed("ls-files", "-z", *options, "--", *paths)
 
     def personally_ignored(self, paths: Sequence[str]) -> list[str]:
-        """Of `paths`, which are tracked and which no .gitignore names."""
+        """Returns those of the tracked `paths` that git's ignore rules match.
+
+        If no .gitignore matches them, the rule comes from the user's own settings.
+        """
         ignored = self.listed("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
         return sorted(set(ignored).intersection(paths))
 
     def intended(self) -> list[str]:
-        """What was added with --intent-to-add."""
+        """Returns the paths that were added with --intent-to-add."""
         return self.listed("diff-files", "-z", "--name-only", "--relative", "--diff-filter=A")
 
     def differs_from_index(self, path: str) -> bool:
         return self.run("hash-object", "--", path) != self.run("rev-parse", f":./{path}")
 
     def converting_settings(self) -> list[str]:
-        """With the attributes, these decide how a working copy differs from what git stores."""
+        """Returns the settings that can make a working copy differ from what git stores."""
         settings = self.listed("config", "-z", "--list")
         return [setting for setting in settings if setting.startswith(("core.", "filter."))]
 
@@ -83,15 +86,15 @@ class Repository:
         return self.listed("diff", "-z", "--name-only", "--relative", "--no-renames", "HEAD")
 
     def attributes(self, paths: Iterable[str]) -> dict[str, dict[str, str]]:
-        """For each of `paths` that has any. Values are `set`, `unset`, or the one that is given."""
+        """Returns the git attributes of each path that has any: `set`, `unset` or a value."""
         fields = self.listed("check-attr", "-z", "--all", "--stdin", names=paths)
         found: dict[str, dict[str, str]] = {}
         for path, attribute, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
             found.setdefault(path, {})[attribute] = value
         return found
 
-    def is_on(self, setting: str) -> bool:
-        """For a setting that is on by default."""
+    def is_enabled(self, setting: str) -> bool:
+        """Reads a boolean setting whose default is true."""
         return self.run("config", "--type=bool", "--default=true", setting).strip() == "true"
 
     def nearest_tag(self, glob: str) -> str | None:
@@ -101,7 +104,7 @@ class Repository:
             return None
 
     def stage(self, paths: Sequence[str]) -> None:
-        """With their contents, since `git stash` fails on an intent to add."""
+        """Adds `paths` with their contents, since `git stash` fails after --intent-to-add."""
         if paths:
             settings = _INTO_ONE_PACK if len(paths) > _MANY_FILES else ()
             self.run(
@@ -111,20 +114,22 @@ class Repository:
     def listed(
         self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> list[str]:
+        """Runs git and splits its NUL-separated output."""
         return self.run(*arguments, names=names, env=env).split("\0")[:-1]
 
     def run(
         self, *arguments: str, names: Iterable[str] = (), env: Mapping[str, str] | None = None
     ) -> str:
+        """Runs git and returns its output. `names` are passed NUL-separated on standard input."""
         inherited = outside_any_repository(os.environ)
-        # In a hook of `git commit -a`, this repository's own index is locked.
+        # In a hook of `git commit -a` the real index is locked, so use the one that git passed.
         if Path(index := os.environ.get("GIT_INDEX_FILE", "")).parent == self.top / ".git":
             inherited["GIT_INDEX_FILE"] = index
         result = subprocess.run(
             ["git", "--literal-pathspecs", "-c", "core.ignoreCase=false", *arguments],
             cwd=self.folder,
             env={**inherited, "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
-            # As bytes, or a carriage return in a name would become a line feed.
+            # Use bytes, since text mode would turn a carriage return in a name into a line feed.
             input=os.fsencode("".join(f"{name}\0" for name in names)),
             capture_output=True,
         )
@@ -137,5 +142,7 @@ class Repository:
         return os.fsdecode(result.stdout)
 
 
-def _top_above(folder: Path) -> Path | None:
-    return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+def _find_top_level(folder: Path) -> Path | None:
+    return next(
+        (parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None
+    )

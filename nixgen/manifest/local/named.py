@@ -1,4 +1,4 @@
-"""The paths that a manifest names, and those that its overlays name in turn."""
+"""The local paths that a manifest refers to, directly or through its Nix overlays."""
 
 import os
 import posixpath
@@ -14,35 +14,37 @@ from nixgen.manifest.model import Manifest
 from nixgen.manifest.text import read_text
 from nixgen.recipes.tables import Built, Extension
 
-_LEFT_BY_A_BUILD = ("*.cpython-*.so", "*.abi3.so", "*.egg-info/")
+_BUILD_ARTIFACTS = ("*.cpython-*.so", "*.abi3.so", "*.egg-info/")
 
 
 class Use(Enum):
+    """What the build does with a path."""
+
     COPIED = auto()
     COMPILED = auto()
     EDITABLE = auto()
     OVERLAY = auto()
     READ_BY_OVERLAY = auto()
-    """With no filter, as `./folder` is."""
+    """Read by an overlay without any filter, as `./folder` is."""
 
 
 @frozen
 class NamedPath:
     keys: Keys
-    """The table or the item that names it."""
+    """The manifest entry that refers to this path."""
     path: str
     use: Use
     exclude: tuple[str, ...] = ()
-    """As the manifest has it."""
-    left_by_builds: tuple[str, ...] = ()
+    """The patterns exactly as the manifest has them."""
+    build_artifacts: tuple[str, ...] = ()
 
     @property
     def patterns(self) -> tuple[str, ...]:
-        return (*self.left_by_builds, *self.exclude)
+        return (*self.build_artifacts, *self.exclude)
 
     @property
     def prefix(self) -> str:
-        """How the names of the files below it start."""
+        """The prefix that the names of all files below this path have."""
         return "" if self.path == "." else f"{self.path}/"
 
 
@@ -57,37 +59,46 @@ def named_paths(manifest: Manifest, root: Path) -> Iterator[NamedPath]:
     for index, overlay in enumerate(manifest.nix.overlays):
         keys = ("nix", "overlays", index)
         yield NamedPath(keys, overlay, Use.OVERLAY)
-        yield from (NamedPath(keys, *read) for read in _read_by(overlay, root, seen))
+        yield from (NamedPath(keys, *read) for read in _paths_read_by(overlay, root, seen))
 
 
 def source_of(table: Built, keys: Keys) -> NamedPath:
     if isinstance(table, Extension) and table.editable:
-        return NamedPath(keys, table.path or ".", Use.EDITABLE, table.exclude, _LEFT_BY_A_BUILD)
+        return NamedPath(keys, table.path or ".", Use.EDITABLE, table.exclude, _BUILD_ARTIFACTS)
     return NamedPath(keys, table.path or ".", Use.COMPILED, table.exclude)
 
 
 def copied_to(place: str, manifest: Manifest) -> NamedPath:
-    """Working on the host must not change the image, though it builds packages in their folders."""
+    """Returns the source of the `[image.files]` entry `place`.
+
+    Editable packages are built in their own folders on the host. Those build artifacts are
+    excluded, so that they do not change the image.
+    """
     file = manifest.image.files[place]
     top = PurePosixPath(file.path or ".")
-    left: list[str] = []
+    artifacts: list[str] = []
     for folder in (t.path for t in manifest.extensions.values() if t.editable and t.path):
         if top.is_relative_to(folder):
-            left += _LEFT_BY_A_BUILD
+            artifacts += _BUILD_ARTIFACTS
         elif PurePosixPath(folder).is_relative_to(top):
             inner = re.sub(r"[][*?\\]", r"\\\g<0>", str(PurePosixPath(folder).relative_to(top)))
-            left += (f"/{inner}/**/{pattern}" for pattern in _LEFT_BY_A_BUILD)
-    return NamedPath(("image", "files", place), str(top), Use.COPIED, file.exclude, tuple(left))
+            artifacts += (f"/{inner}/**/{pattern}" for pattern in _BUILD_ARTIFACTS)
+    return NamedPath(
+        ("image", "files", place), str(top), Use.COPIED, file.exclude, tuple(artifacts)
+    )
 
 
-def _read_by(name: str, root: Path, seen: set[tuple[str, Use]]) -> Iterator[tuple[str, Use]]:
-    """All that the Nix file or folder `name` leads to. Nix stops at what this misses."""
+def _paths_read_by(name: str, root: Path, seen: set[tuple[str, Use]]) -> Iterator[tuple[str, Use]]:
+    """Yields the paths that the Nix file or folder `name` refers to, recursively.
+
+    If this misses one, Nix fails on the missing path.
+    """
     is_folder = (root / name).is_dir()
     file = f"{name}/default.nix" if is_folder else name
     if not (file.endswith(".nix") and (root / file).is_file()):
         return
-    for written, use in _paths_in(read_text(root, file), posixpath.dirname(file)):
-        # Nix follows a link, and needs its target too.
+    for written, use in _paths_in_nix_source(read_text(root, file), posixpath.dirname(file)):
+        # Nix follows symlinks, so it needs their targets too.
         for path in (
             posixpath.normpath(written),
             os.path.relpath((root / written).resolve(), root),
@@ -99,15 +110,16 @@ def _read_by(name: str, root: Path, seen: set[tuple[str, Use]]) -> Iterator[tupl
             ):
                 seen.add((path, use))
                 yield path, use
-                yield from _read_by(path, root, seen)
+                yield from _paths_read_by(path, root, seen)
 
 
-def _paths_in(source: str, folder: str) -> Iterator[tuple[str, Use]]:
-    """Relative to the project. For one that is put together, the folder that it starts from."""
+def _paths_in_nix_source(source: str, folder: str) -> Iterator[tuple[str, Use]]:
+    """Yields project-relative paths. For a computed path, yields the folder of its fixed part."""
     from pygments.lexers.nix import NixLexer
     from pygments.token import Comment, String, is_token_subtype
 
-    # A lone string may continue a path. No other text is code, whatever slashes it has.
+    # Replace strings with numbered placeholders: a slash in one is not a path, but a string may be
+    # appended to a path.
     pieces = (
         (is_token_subtype(kind, String) and kind is not String.Interpol, text)
         for kind, text in NixLexer().get_tokens(source.replace("/${", "/. + ${"))
@@ -127,8 +139,8 @@ def _paths_in(source: str, folder: str) -> Iterator[tuple[str, Use]]:
     starts = r"(?<![\w./+:~<>-])([\w.+-]+(?:/[\w.+-]+)+)|\.root\b|\blocalSource\b"
     for found in re.finditer(rf"(?:{starts})(?:[\s+]*\0(\d+)\0)?", code):
         rest = strings[int(found[2])] if found[2] else ""
-        is_whole = rest.count('"') == 2 and not re.match(r"\s*\+", code[found.end() :])
-        rest = rest.strip('"') if is_whole else posixpath.dirname(rest.strip('"'))
+        is_complete = rest.count('"') == 2 and not re.match(r"\s*\+", code[found.end() :])
+        rest = rest.strip('"') if is_complete else posixpath.dirname(rest.strip('"'))
         if found[1] and "+" not in found[0].removeprefix(found[1]):
             rest = ""
         path = posixpath.join(folder, found[1]) + rest if found[1] else f"./{rest}"

@@ -1,4 +1,4 @@
-"""Patterns in the syntax of .gitignore, which is also that of `exclude`."""
+"""Patterns in .gitignore syntax, which `exclude` uses too."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-# pathspec has no POSIX classes.
+# pathspec does not support POSIX character classes.
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -23,24 +23,30 @@ _CLASSES = {
 @frozen
 class Pattern:
     regex: re.Pattern[str]
-    """For the whole of a `subject`."""
+    """Matches a whole path after `_match_text` has prepared it."""
     is_negated: bool
     is_anchored: bool
-    """Whether it is matched with the path, not with the last name in it."""
+    """Whether it matches the whole path rather than the last component."""
     is_for_folders: bool
 
     def matches(self, path: str, is_folder: bool) -> bool:
         name = path if self.is_anchored else path.rpartition("/")[2]
-        return (is_folder or not self.is_for_folders) and bool(self.regex.fullmatch(subject(name)))
+        return (is_folder or not self.is_for_folders) and bool(
+            self.regex.fullmatch(_match_text(name))
+        )
 
 
-def subject(text: str) -> str:
-    """Byte by byte, as git matches. Without the added name, pathspec also matches all below."""
+def _match_text(text: str) -> str:
+    """Prepares a path or glob for pathspec.
+
+    It is matched byte by byte, as in git. The extra last component stops pathspec from also
+    matching everything below a folder.
+    """
     return f"{text if text.isascii() else os.fsencode(text).decode('latin-1')}/-"
 
 
 def parse(line: str) -> Pattern | None:
-    """None for a comment, and for what can match nothing."""
+    """Parses one line. Returns None for a comment, or for a pattern that cannot match anything."""
     line = re.sub(r"(?<!\\) +$", "", line)
     glob = line.removeprefix("!").removesuffix("/")
     if line.startswith("#") or not glob.strip("/"):
@@ -51,7 +57,7 @@ def parse(line: str) -> Pattern | None:
     plain = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), glob)
     plain = re.sub(r"(^|/)\*\*+$", r"\1**/*", plain.removeprefix("/"))
     try:
-        regex = GitIgnoreSpecPattern.pattern_to_regex(f"/{subject(plain)}")[0]
+        regex = GitIgnoreSpecPattern.pattern_to_regex(f"/{_match_text(plain)}")[0]
         compiled = regex and re.compile(re.sub(r"\(\?P<\w+>", "(?:", regex), re.DOTALL)
     except (ValueError, re.error):
         return None
@@ -61,7 +67,7 @@ def parse(line: str) -> Pattern | None:
 class Patterns:
     def __init__(self, lines: Iterable[str]) -> None:
         self.listed = [pattern for line in lines if (pattern := parse(line))]
-        # Most files match no pattern, which these two say at once.
+        # Most files match no pattern, and these two combined regexes rule them out quickly.
         self._any_name, self._any_path = (
             re.compile("|".join(p.regex.pattern for p in self.listed if p.is_anchored == a), re.S)
             for a in (False, True)
@@ -72,10 +78,10 @@ class Patterns:
         return cls(map(as_line, exclude))
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """Whether the last pattern that matches `path` leaves it out. None if there is none."""
+        """Returns whether the last matching pattern excludes `path`, or None if none matches."""
         if self.listed and (
-            self._any_name.fullmatch(subject(path.rpartition("/")[2]))
-            or self._any_path.fullmatch(subject(path))
+            self._any_name.fullmatch(_match_text(path.rpartition("/")[2]))
+            or self._any_path.fullmatch(_match_text(path))
         ):
             for pattern in reversed(self.listed):
                 if pattern.matches(path, is_folder):
@@ -85,12 +91,12 @@ class Patterns:
 
 def lines_of_gitignore(folder: Path) -> list[str]:
     file = folder / ".gitignore"
-    # git follows no link to one.
+    # git ignores a .gitignore that is a symlink.
     if not file.is_file() or file.is_symlink():
         return []
     return re.split("\r?\n", file.read_bytes().decode("utf-8-sig", "surrogateescape"))
 
 
 def as_line(exclude: str) -> str:
-    """An item of `exclude` as a line of a .gitignore. A list has no comments, and ./ is the top."""
+    """Converts an `exclude` item to a .gitignore line: `#` is literal, and `./` means the top."""
     return re.sub(r"^#", r"\\#", re.sub(r"^(!?)\./", r"\1/", exclude))

@@ -1,4 +1,7 @@
-"""What `nixgen lock` saw of the local files that Nix cannot see. No digest depends on it."""
+"""What `nixgen lock` records about local files for Nix, which cannot ask git.
+
+No digest depends on it.
+"""
 
 import json
 from pathlib import Path
@@ -13,7 +16,7 @@ class Source(TypedDict):
 
 
 class WorkingCopy(TypedDict):
-    """A file as a clone would not have it, by the hash of its Nix archive."""
+    """A file that differs from a fresh clone's copy, with its NAR hash in this checkout."""
 
     name: str
     setting: str
@@ -21,18 +24,18 @@ class WorkingCopy(TypedDict):
 
 
 class OuterIgnore(TypedDict):
-    """A .gitignore above the project. It also holds for a copy that has lost it, or .git."""
+    """A .gitignore above the project. Recorded so that it still applies to a copy without it."""
 
     prefix: str
-    """The project's path from that file's folder."""
+    """The project's path relative to that file's folder."""
     lines: list[str]
 
 
 class Declaration(TypedDict):
-    """What an extension's build backend said it requires, and the files that it had then."""
+    """The requirements that an extension's build backend reported, and its files at that time."""
 
     requires: list[str] | None
-    """None where it had to be asked for its version alone."""
+    """None if the backend was only asked for the version."""
     files: dict[str, str]
     tag: str | None
 
@@ -43,19 +46,19 @@ class Record(TypedDict, total=False):
     declarations: dict[str, Declaration]
     repositories: list[str]
     unusedSubmodules: list[str]
-    """A .gitmodules names them, but nothing in them counts."""
+    """Submodules in a .gitmodules that contain no selected file."""
     outerIgnores: list[OuterIgnore]
     converted: list[WorkingCopy]
     executable: WorkingCopy
-    """One of nixgen's own files, as it would be if it were executable."""
+    """A generated file's hash if it were executable, to detect file systems where all files are."""
     withCrlf: list[str]
-    """Where git converts line ends: the only files that a clone has with Windows'."""
+    """If git converts line endings: the only files that have CRLF in a fresh clone."""
     exported: list[str]
-    """What `git archive` would drop or rewrite."""
+    """The files that `git archive` would drop or rewrite."""
     attributeFiles: list[str]
     """The hashes of the .gitattributes files that `exported` comes from."""
     kept: list[str]
-    """Only in nixgen's copy of a project: what counts there although a .gitignore names it."""
+    """Only in nixgen's copy of a project: files that are selected although a .gitignore matches."""
 
 
 def read_record(root: Path) -> Record:

@@ -1,4 +1,4 @@
-"""What stops a command, because the image would lack a file or hold one that it must not."""
+"""Checks that the image neither lacks a local file nor gets one that it must not have."""
 
 import itertools
 import os
@@ -16,16 +16,17 @@ from nixgen.manifest.local.tree import is_vendor_folder
 _SOURCE = re.compile(r".*\.(py|pyx|pxd|c|cc|cpp|cxx|cu|cuh|h|hh|hpp|rs|sh|cmake)")
 # What editors, file systems and `nixgen export` leave beside a user's files.
 _LEFTOVER = re.compile(r"(.*/)?(\.DS_Store|\..*\.sw[a-p]|.*~|\.nfs[0-9a-f]+|.*\.(sif|sqsh))")
-_MADE_BY_TOOLS = re.compile(
+_GENERATED = re.compile(
     r"\..*|_?build.*|dist|node_modules|site-packages|target|wandb|mlruns|.*\.egg-info"
     r"|_?version\.py|.*_pb2(_grpc)?\.py"
 )
-_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta", "vendor.json")
-# An ignored folder may be a data set of millions of files.
-_MOST_LOOKED_AT, _MOST_IN_A_FOLDER = 300, 100
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "vendor.json")
+# Limit the search, since an ignored folder may be a data set of millions of files.
+_MAX_VISITED, _MAX_PER_FOLDER = 300, 100
 
 
 def listing(names: Sequence[str]) -> str:
+    """Joins up to five names for a message."""
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
@@ -51,7 +52,7 @@ def missing_files(selection: Selection) -> Iterator[Problem]:
             "Take it out of .gitignore and `exclude`, or write { directory = true } for an empty"
             " folder.",
         )
-    elif untracked := worth_tracking(selection):
+    elif untracked := files_to_track(selection):
         yield Problem(
             named.keys,
             f"git does not track {listing(untracked)}, so the image would lack it",
@@ -59,7 +60,8 @@ def missing_files(selection: Selection) -> Iterator[Problem]:
         )
 
 
-def worth_tracking(selection: Selection) -> list[str]:
+def files_to_track(selection: Selection) -> list[str]:
+    """Returns the untracked files that probably belong in git: no leftovers or vendor folders."""
     names = [name for name in selection.untracked if not _LEFTOVER.fullmatch(name)]
     folders = (name.removesuffix("vendor.json") for name in names if name.endswith("/vendor.json"))
     vendored = tuple(folder for folder in folders if is_vendor_folder(selection.root / folder))
@@ -68,13 +70,18 @@ def worth_tracking(selection: Selection) -> list[str]:
     )
 
 
-def secret_files(selection: Selection, secrets: Collection[str], placed: set[str]) -> list[Problem]:
-    """`placed` are the keys of `[image.files]`. One of those replaces what a folder has there."""
+def secret_files(
+    selection: Selection, secrets: Collection[str], destinations: set[str]
+) -> list[Problem]:
+    """Reports files that look like secrets, unless the manifest names them one by one.
+
+    `destinations` are the keys of `[image.files]`.
+    """
     named = selection.named
 
     def has_own_entry(name: str) -> bool:
         inner = posixpath.join(str(named.keys[-1]), name.removeprefix(named.prefix))
-        return name == named.path or (named.use is Use.COPIED and inner in placed)
+        return name == named.path or (named.use is Use.COPIED and inner in destinations)
 
     names = sorted(name for name in secrets if not has_own_entry(name))
     way_out = "List it in .gitignore" + " or in `exclude`" * (named.keys[0] != "nix") + "."
@@ -92,10 +99,10 @@ def lfs_pointers(selection: Selection, pointers: Collection[str]) -> list[Proble
     return [Problem(selection.named.keys, cause, way_out)] if pointers else []
 
 
-def beyond_a_clone(selection: Selection) -> Iterator[Problem]:
-    """What a commit of this work tree would not bring to a clone."""
-    keys, taken = selection.named.keys, set(selection.files)
-    if hidden := [name for name in selection.hidden_changes() if name in taken]:
+def missing_from_clone(selection: Selection) -> Iterator[Problem]:
+    """Reports files and changes that a clone would lack even after a commit."""
+    keys, selected = selection.named.keys, set(selection.files)
+    if hidden := [name for name in selection.hidden_changes() if name in selected]:
         cause = f"git was told to overlook changes to {listing(hidden)}, so no clone has them"
         yield Problem(
             keys, cause, "Run `git update-index --no-assume-unchanged --no-skip-worktree`."
@@ -110,25 +117,28 @@ def beyond_a_clone(selection: Selection) -> Iterator[Problem]:
 
 
 def ignored_sources(selection: Selection) -> list[str]:
-    """One for each ignored folder. A pattern such as `data/` often catches a package by mistake."""
+    """Returns one source file from each ignored path that has any.
+
+    A pattern such as `data/` often matches a Python package by mistake.
+    """
     found = (next(_sources_at(selection.root, name), None) for name in sorted(selection.ignored))
     return list(filter(None, found))
 
 
 def _sources_at(root: Path, top: str) -> Iterator[str]:
-    waiting = [top]
-    for name in itertools.islice(waiting, _MOST_LOOKED_AT):
-        if _MADE_BY_TOOLS.fullmatch(posixpath.basename(name.rstrip("/"))):
+    queue = [top]
+    for name in itertools.islice(queue, _MAX_VISITED):
+        if _GENERATED.fullmatch(posixpath.basename(name.rstrip("/"))):
             continue
         if is_source(name):
             yield name
-        elif name[-1] == "/" and _may_hold_sources(root / name):
+        elif name[-1] == "/" and _may_contain_sources(root / name):
             with os.scandir(root / name) as entries:
-                first = list(itertools.islice(entries, _MOST_IN_A_FOLDER))
-            waiting += sorted(name + e.name + "/" * e.is_dir(follow_symlinks=False) for e in first)
+                first = list(itertools.islice(entries, _MAX_PER_FOLDER))
+            queue += sorted(name + e.name + "/" * e.is_dir(follow_symlinks=False) for e in first)
 
 
-def _may_hold_sources(folder: Path) -> bool:
+def _may_contain_sources(folder: Path) -> bool:
     return os.access(folder, os.R_OK | os.X_OK) and not any(
-        (folder / sign).exists() for sign in _SIGNS_OF_AN_ENVIRONMENT
+        (folder / marker).exists() for marker in _ENVIRONMENT_MARKERS
     )

@@ -1,4 +1,4 @@
-"""The files below one named path that count, and those that were passed over."""
+"""Selects the files under one of the manifest's paths, and records why others were left out."""
 
 import os
 import re
@@ -12,39 +12,39 @@ from nixgen.manifest.local.patterns import Patterns, lines_of_gitignore
 from nixgen.manifest.local.tree import Tree
 from nixgen.manifest.rules import is_own_file
 
-NEVER_TAKEN = (".git", "__pycache__")
+_ALWAYS_SKIPPED = (".git", "__pycache__")
 
 
 @define
 class Selection:
-    """Names are relative to the project. A folder's ends with a slash."""
+    """The files under one path. Names are relative to the project, and folders end in a slash."""
 
     root: Path
     named: NamedPath
     files: list[str] = Factory(list)
     untracked: list[str] = Factory(list)
-    """They would count after `git add`."""
+    """Files that would be selected after `git add`."""
     ignored: list[str] = Factory(list)
     excluded: dict[str, bool] = Factory(dict)
-    """Each with whether it would count otherwise."""
+    """What `exclude` matched, each with whether it would otherwise have been selected."""
     absent: list[str] = Factory(list)
     """Submodules that are not checked out, and files outside a sparse checkout."""
     modes: dict[str, str] = Factory(dict)
-    """Those in git's index."""
+    """The git mode of each file in the index."""
     links: set[str] = Factory(set)
     skipped: list[str] = Factory(list)
-    """Tracked files whose working copies git was told not to look at."""
+    """Tracked files marked skip-worktree or assume-unchanged."""
     declared: set[str] = Factory(set)
-    """The submodules that a .gitmodules names."""
+    """The submodules that a .gitmodules file declares."""
     repositories: dict[str, Repository] = Factory(dict)
-    """By the folder that they hold. The project's own has the empty name."""
+    """The git repositories by their folder. The key of the project's own is ""."""
 
-    def holder_of(self, name: str) -> str | None:
-        """The key in `repositories` of the one that `name` belongs to."""
+    def repository_key_of(self, name: str) -> str | None:
+        """Returns the key in `repositories` of the repository that contains `name`."""
         return max(filter(name.startswith, self.repositories), key=len, default=None)
 
     def attribute_files(self) -> list[Path]:
-        """The .gitattributes files that may bear on these files."""
+        """Returns the .gitattributes files that may apply to these files."""
         if not self.repositories:
             return []
         start, top = self.root / self.named.path, self.repositories[""].top
@@ -53,23 +53,24 @@ class Selection:
         return sorted(file for file in files if file.is_file())
 
     def hidden_changes(self) -> list[str]:
-        """Those of `skipped` that differ from git's index."""
+        """Returns the `skipped` files that differ from git's index."""
         return [
             name
             for name in self.skipped
-            if (folder := self.holder_of(name)) is not None
+            if (folder := self.repository_key_of(name)) is not None
             and (self.root / name).is_file()
             and self.repositories[folder].differs_from_index(name.removeprefix(folder))
         ]
 
     @property
     def nested(self) -> list[str]:
+        """The folders of the nested repositories."""
         return [folder for folder in self.repositories if folder]
 
 
 @frozen
-class _Rule:
-    """To its patterns, a name in the project is without `folder`, and has `prefix` before it."""
+class _Gitignore:
+    """One .gitignore. Before matching, a name loses `folder` and gains `prefix`."""
 
     patterns: Patterns
     folder: str = ""
@@ -79,7 +80,7 @@ class _Rule:
 @frozen
 class _Folder:
     name: str
-    rules: tuple[_Rule, ...] = ()
+    gitignores: tuple[_Gitignore, ...] = ()
     """The nearest .gitignore first."""
     is_ignored: bool = False
     in_git: bool = False
@@ -89,15 +90,17 @@ def select(tree: Tree, named: NamedPath) -> Selection:
     return _Walk(tree, Selection(tree.root, named), Patterns.of_exclude(named.patterns)).run()
 
 
-def would_count(tree: Tree, named: NamedPath, name: str, *, is_folder: bool) -> bool:
-    """For a file or folder that is yet to be written, outside git."""
-    folder, parts = _top(tree), name.split("/")
+def would_select(tree: Tree, named: NamedPath, name: str, *, is_folder: bool) -> bool:
+    """Returns whether a file or folder that does not exist yet would be selected, outside git."""
+    folder, parts = _root_folder(tree), name.split("/")
     for depth, part in enumerate(parts, start=1):
-        folder = evolve(folder, rules=(*_rules_in(tree.root, folder.name), *folder.rules))
+        folder = evolve(
+            folder, gitignores=(*_gitignore_in(tree.root, folder.name), *folder.gitignores)
+        )
         if _is_ignored(folder.name + part, is_folder or depth < len(parts), folder):
             return False
         folder = evolve(folder, name=f"{folder.name}{part}/")
-    return _is_wanted(named, Patterns.of_exclude(named.patterns), name, is_folder)
+    return _is_included(named, Patterns.of_exclude(named.patterns), name, is_folder)
 
 
 @define
@@ -106,7 +109,7 @@ class _Walk:
     found: Selection
     exclude: Patterns
     _tracked: set[str] = Factory(set)
-    """With the folders that they lie in."""
+    """The tracked files and all their parent folders."""
     _submodules: set[str] = Factory(set)
 
     def run(self) -> Selection:
@@ -117,11 +120,11 @@ class _Walk:
             if repository.top != root and (repository.top / ".gitmodules").exists():
                 paths = (repository.top / path for path in _submodules_in(repository.top))
                 self.found.declared |= {f"{os.path.relpath(path, root)}/" for path in paths}
-        self._enter(_top(self.tree))
+        self._enter(_root_folder(self.tree))
         self.found.absent += [
             name
             for name in self.found.skipped
-            if _is_wanted(self.found.named, self.exclude, name, False)
+            if _is_included(self.found.named, self.exclude, name, False)
             and not os.path.lexists(root / name)
         ]
         self.found.files.sort()
@@ -129,21 +132,23 @@ class _Walk:
         return self.found
 
     def _enter(self, folder: _Folder) -> None:
-        place, named = self.tree.root / folder.name, self.found.named
-        entries = {entry.name: entry for entry in os.scandir(place)}
+        location, named = self.tree.root / folder.name, self.found.named
+        entries = {entry.name: entry for entry in os.scandir(location)}
         if folder.name:
-            folder = self._past_any_boundary(folder, entries)
+            folder = self._enter_nested_repository(folder, entries)
         if ".gitignore" in entries and not folder.is_ignored:
-            folder = evolve(folder, rules=(*_rules_in(self.tree.root, folder.name), *folder.rules))
+            folder = evolve(
+                folder, gitignores=(*_gitignore_in(self.tree.root, folder.name), *folder.gitignores)
+            )
         if ".gitmodules" in entries:
-            declared = {f"{folder.name}{path}/" for path in _submodules_in(place)}
+            declared = {f"{folder.name}{path}/" for path in _submodules_in(location)}
             self.found.declared |= declared
             self._submodules |= set() if folder.in_git else declared
 
         is_inside = folder.name.startswith(named.prefix)
-        on_the_way = named.path.removeprefix(folder.name).partition("/")[0]
-        for last, entry in entries.items():
-            if is_inside or last == on_the_way:
+        next_component = named.path.removeprefix(folder.name).partition("/")[0]
+        for name, entry in entries.items():
+            if is_inside or name == next_component:
                 self._visit(entry, folder, is_inside)
 
     def _visit(self, entry: os.DirEntry[str], folder: _Folder, is_inside: bool) -> None:
@@ -151,7 +156,7 @@ class _Walk:
         is_folder, is_link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
         if not (is_folder or is_link or entry.is_file()):
             return
-        if is_inside and (entry.name in NEVER_TAKEN or is_own_file(path, is_link=is_link)):
+        if is_inside and (entry.name in _ALWAYS_SKIPPED or is_own_file(path, is_link=is_link)):
             return
         name = f"{path}/" if is_folder else path
         is_tracked = name in self._tracked
@@ -167,8 +172,10 @@ class _Walk:
                 found.links.add(name)
             (found.files if is_tracked or not folder.in_git else found.untracked).append(name)
 
-    def _past_any_boundary(self, folder: _Folder, entries: dict[str, os.DirEntry[str]]) -> _Folder:
-        """No .gitignore reaches into a nested repository."""
+    def _enter_nested_repository(
+        self, folder: _Folder, entries: dict[str, os.DirEntry[str]]
+    ) -> _Folder:
+        """Starts afresh in a nested repository, since no outer .gitignore applies there."""
         is_submodule = folder.name in self._submodules
         is_clone = ".git" in entries and not (folder.in_git and folder.name in self._tracked)
         if not (is_submodule or is_clone):
@@ -196,7 +203,7 @@ class _Walk:
             names = {name[: name.rfind("/", 0, -1) + 1] for name in names}
 
 
-def _is_wanted(named: NamedPath, exclude: Patterns, name: str, is_folder: bool) -> bool:
+def _is_included(named: NamedPath, exclude: Patterns, name: str, is_folder: bool) -> bool:
     inner = PurePosixPath(name.removeprefix(named.prefix))
     parts = (inner, *inner.parents[:-1])
     return name == named.path or (
@@ -205,24 +212,28 @@ def _is_wanted(named: NamedPath, exclude: Patterns, name: str, is_folder: bool) 
     )
 
 
-def _top(tree: Tree) -> _Folder:
-    rules = (_Rule(Patterns(one["lines"]), prefix=one["prefix"]) for one in tree.outer_ignores)
-    return _Folder("", tuple(rules)[::-1], in_git=tree.repository is not None)
+def _root_folder(tree: Tree) -> _Folder:
+    gitignores = (
+        _Gitignore(Patterns(outer["lines"]), prefix=outer["prefix"]) for outer in tree.outer_ignores
+    )
+    return _Folder("", tuple(gitignores)[::-1], in_git=tree.repository is not None)
 
 
 def _is_ignored(path: str, is_folder: bool, folder: _Folder) -> bool:
     if folder.is_ignored:
         return True
-    for rule in folder.rules:
-        verdict = rule.patterns.verdict(rule.prefix + path.removeprefix(rule.folder), is_folder)
+    for gitignore in folder.gitignores:
+        verdict = gitignore.patterns.verdict(
+            gitignore.prefix + path.removeprefix(gitignore.folder), is_folder
+        )
         if verdict is not None:
             return verdict
     return False
 
 
-def _rules_in(root: Path, folder: str) -> list[_Rule]:
+def _gitignore_in(root: Path, folder: str) -> list[_Gitignore]:
     lines = lines_of_gitignore(root / folder)
-    return [_Rule(Patterns(lines), folder)] if lines else []
+    return [_Gitignore(Patterns(lines), folder)] if lines else []
 
 
 def _submodules_in(folder: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""A project's folder: in git, outside it, or nixgen's own copy of one."""
+"""Tells whether a project's folder is in git, outside git, or a copy that nixgen made."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +13,14 @@ from nixgen.manifest.project import FILE_NAME as MANIFEST
 
 @frozen
 class Tree:
-    """A project's folder, and what decides which of its files count."""
+    """A project's folder, and the rules that decide which of its files are selected."""
 
     root: Path
     repository: Repository | None
     kept: frozenset[str] = frozenset()
-    """For nixgen's copy of a project: what git tracked in the original, though it is ignored."""
+    """In nixgen's copy of a project: ignored files that git tracked in the original."""
     outer_ignores: Sequence[OuterIgnore] = ()
-    """The farthest first."""
+    """The .gitignore files above the project, outermost first."""
 
 
 def tree_of(root: Path) -> Tree:
@@ -35,17 +35,20 @@ def tree_of(root: Path) -> Tree:
     record = read_record(root)
     kept = record.get("kept")
     if kept is None and is_vendored(root):
-        # The first release wrote no such list, and its vendor folders hold only what counts.
+        # The first release did not write this list. Its vendor folders contain only selected files.
         kept = [str(file.relative_to(root)) for file in root.rglob("*") if not file.is_dir()]
     return Tree(root, None, frozenset(kept or ()), record.get("outerIgnores", ()))
 
 
 def repository_of(root: Path) -> Repository | None:
-    """None also where a repository only happens to be above, such as one of a home folder."""
+    """Returns the project's repository.
+
+    One above the project that ignores the manifest, such as a home folder's, does not count.
+    """
     repository = None if is_vendored(root) else Repository.around(root)
     if repository and repository.top != root:
-        is_part = repository.index([MANIFEST]).modes or not repository.ignored([MANIFEST])
-        return repository if is_part else None
+        belongs = repository.index([MANIFEST]).modes or not repository.ignored([MANIFEST])
+        return repository if belongs else None
     return repository
 
 

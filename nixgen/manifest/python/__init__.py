@@ -1,1 +1,1 @@
-"""What a project requires of Python: its requirements files, pyproject.toml and local packages."""
+"""Reads a project's Python requirements: requirements files, pyproject.toml and local packages."""

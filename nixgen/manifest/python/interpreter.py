@@ -1,4 +1,4 @@
-"""The image's Python version, by the manifest, `.python-version` and `requires-python`."""
+"""Chooses the image's Python version from the manifest, `.python-version` and `requires-python`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -55,7 +55,7 @@ class TargetPython:
 
 
 def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
-    """What a `.python-version` says. Its first entry counts."""
+    """Returns the first entry of a `.python-version` file, and its line."""
     for number, line in enumerate(read_text(root, name).splitlines(), start=1):
         if entry := line.partition("#")[0].strip():
             place = Line(name, number)
@@ -67,7 +67,8 @@ def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
     return None
 
 
-def allowed_by(file: TomlFile) -> SpecifierSet:
+def requires_python(file: TomlFile) -> SpecifierSet:
+    """Returns the `requires-python` of a pyproject.toml."""
     text = file.at(*_REQUIRES_PYTHON)
     try:
         return SpecifierSet("" if text is None else str(text))
@@ -76,8 +77,8 @@ def allowed_by(file: TomlFile) -> SpecifierSet:
         raise InputError(file.problem(_REQUIRES_PYTHON, cause, way_out)) from None
 
 
-def fitting_version(allowed: SpecifierSet) -> str:
-    """The default, or else the nearest to it that is allowed."""
+def nearest_allowed_version(allowed: SpecifierSet) -> str:
+    """Returns the default version if it is allowed, or else the nearest one that is."""
     default = int(DEFAULT_PYTHON.partition(".")[2])
     minors = range(checks.OLDEST_PYTHON[1], 2 * default)
     for minor in sorted(minors, key=lambda minor: (abs(minor - default), -minor)):
@@ -87,8 +88,11 @@ def fitting_version(allowed: SpecifierSet) -> str:
 
 
 def open_limits(file: TomlFile, version: str) -> Iterator[Wanted]:
-    """Refuses a `version` that the file rules out, and yields what only the patch can decide."""
-    allowed = allowed_by(file)
+    """Checks `version` against the file's `requires-python`, and raises if it is ruled out.
+
+    If that depends on the patch release, yields the requirement to be checked after solving.
+    """
+    allowed = requires_python(file)
     fits = [release in allowed for release in _releases(version)]
     if not all(fits):
         limit = Wanted(f"python{allowed}", file.line(_REQUIRES_PYTHON))
@@ -98,6 +102,7 @@ def open_limits(file: TomlFile, version: str) -> Iterator[Wanted]:
 
 
 def unmet(limit: Wanted, version: str) -> Problem:
+    """Returns the problem to report when `version` does not meet a `requires-python`."""
     allowed = Requirement(limit.text).specifier
     return Problem(
         limit.place,
@@ -107,5 +112,6 @@ def unmet(limit: Wanted, version: str) -> Problem:
 
 
 def _releases(version: str) -> list[str]:
+    """Lists the patch releases that `version` could turn out to be."""
     has_patch = version.count(".") == 2
     return [version] if has_patch else [f"{version}.{n}" for n in range(_NEWEST_PATCH + 1)]

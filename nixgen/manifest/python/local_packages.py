@@ -1,4 +1,4 @@
-"""What the local paths in requirements files stand for: extensions' tables, and pinned wheels."""
+"""Turns the local paths in requirements files into extension tables and hash-pinned wheels."""
 
 import ast
 import configparser
@@ -22,15 +22,15 @@ from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
 
-def folder_of(table: Extension) -> str | None:
+def package_folder(table: Extension) -> str | None:
     return table.path and posixpath.normpath(f"{table.path}/{table.subdirectory}")
 
 
-def as_table(
+def extension_table_for(
     root: Path, local: LocalRequirement, tables: dict[str, Extension]
 ) -> tuple[str, Extension]:
-    """A table that is there already wins, and gains only the line's extras."""
-    key = next((key for key, table in tables.items() if folder_of(table) == local.path), None)
+    """Returns the name and table for a local folder. An existing table only gains the extras."""
+    key = next((key for key, table in tables.items() if package_folder(table) == local.path), None)
     if key is None:
         name = canonicalize_name(local.name or _declared_name(root, local.path))
         key = next((key for key in tables if canonicalize_name(key) == name), name)
@@ -38,8 +38,8 @@ def as_table(
     return key, evolve(table, extras=tuple(dict.fromkeys([*table.extras, *local.extras])))
 
 
-def as_wheel(root: Path, local: LocalRequirement) -> Wanted:
-    """With the file's hash, by which the lock goes stale when the file changes."""
+def wheel_requirement_for(root: Path, local: LocalRequirement) -> Wanted:
+    """Returns a requirement with the wheel's hash, so that a changed file makes the lock stale."""
     try:
         name = parse_wheel_filename(posixpath.basename(local.path))[0]
     except (InvalidWheelFilename, InvalidVersion):
@@ -64,18 +64,20 @@ def as_wheel(root: Path, local: LocalRequirement) -> Wanted:
 
 
 def wheel_path(wanted: Wanted) -> str | None:
-    """The file of a requirement that `as_wheel` made."""
+    """Returns the path of a local wheel's requirement, and None for any other requirement."""
     url = Requirement(wanted.text).url if IN_PROJECT in wanted.text else None
     return unquote(url.removeprefix(IN_PROJECT)) if url and url.startswith(IN_PROJECT) else None
 
 
 def _declared_name(root: Path, folder: str) -> str:
-    """Loading a project runs none of its code, so the name must stand in a file."""
+    """Reads a package's name from its files, since loading a project must not run its code."""
     name = None
     if (root / pyproject_of(folder)).is_file():
         file = TomlFile.read(root, pyproject_of(folder))
         name = file.at("project", "name") or file.at("tool", "poetry", "name")
-    name = name or _in_setup_py(root / folder / "setup.py") or _in_setup_cfg(root / folder)
+    name = (
+        name or _name_in_setup_py(root / folder / "setup.py") or _name_in_setup_cfg(root / folder)
+    )
     if not isinstance(name, str):
         raise InvalidValueError(
             f"only running its build would tell which package {folder} is",
@@ -84,27 +86,29 @@ def _declared_name(root: Path, folder: str) -> str:
     return checks.package_name(name)
 
 
-def _in_setup_cfg(folder: Path) -> str | None:
+def _name_in_setup_cfg(folder: Path) -> str | None:
     parser = configparser.ConfigParser(interpolation=None)
     with contextlib.suppress(configparser.Error, UnicodeDecodeError):
         parser.read(folder / "setup.cfg", "utf-8-sig")
     return parser.get("metadata", "name", fallback=None)
 
 
-def _in_setup_py(file: Path) -> object:
-    """The `name` in the call of `setup`, if that is text or a variable that is set once to text."""
+def _name_in_setup_py(file: Path) -> object:
+    """Returns the `name` passed to `setup`, if it is a literal or a variable set once to one."""
     try:
         nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):
         return None
-    given = [
+    values = [
         keyword.value
         for node in nodes
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
         for keyword in node.keywords
         if keyword.arg == "name"
     ]
-    if len(given) == 1 and isinstance(variable := given[0], ast.Name):
+    if len(values) == 1 and isinstance(variable := values[0], ast.Name):
         assignments = (node for node in nodes if isinstance(node, ast.Assign))
-        given = [one.value for one in assignments if variable.id in map(ast.unparse, one.targets)]
-    return given[0].value if len(given) == 1 and isinstance(given[0], ast.Constant) else None
+        values = [
+            node.value for node in assignments if variable.id in map(ast.unparse, node.targets)
+        ]
+    return values[0].value if len(values) == 1 and isinstance(values[0], ast.Constant) else None

@@ -1,4 +1,4 @@
-"""The lines of a requirements file that name a folder or a wheel of the project."""
+"""Parses the lines of a requirements file that refer to a local folder or wheel."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
 IN_PROJECT = "project://"
-"""With a path below the manifest's folder, the address of a local wheel."""
+"""The URL scheme of a local wheel. The path after it is relative to the manifest's folder."""
 
 _ARCHIVE = re.compile(r"\.(zip|tar|t[bgx]z|tlz|tar\.(gz|bz2|xz|lz|lzma))$", re.IGNORECASE)
 _EXTRAS = r"(?:\s*\[(?P<{}>[\w\s.,-]*)\])?"
@@ -69,7 +69,7 @@ class LocalRequirement:
 def local_requirement(
     root: Path, text: str, place: Line, hashes: tuple[str, ...], *, editable: bool
 ) -> LocalRequirement | None:
-    """None where pip would look in an index or at an address. A bare word is never a folder."""
+    """Parses a local path. Returns None for a URL or a package name, which any bare word is."""
     parts = _PARTS.fullmatch(text)
     if not parts:
         return None
@@ -77,17 +77,17 @@ def local_requirement(
     extras = f"{parts['extras'] or ''},{parts['last_extras'] or ''}"
     if is_url := target.lower().startswith("file:"):
         address, _, fragment = target[len("file:") :].partition("#")
-        given = {key: found[0] for key, found in parse_qs(fragment).items()}
+        parameters = {key: found[0] for key, found in parse_qs(fragment).items()}
         target = unquote(re.sub(r"^//(localhost)?(?=/|\.)", "", address))
-        target += f"/{given['subdirectory']}" if "subdirectory" in given else ""
-        name = name or given.get("egg")
-        hashes += (given["sha256"],) if "sha256" in given else ()
+        target += f"/{parameters['subdirectory']}" if "subdirectory" in parameters else ""
+        name = name or parameters.get("egg")
+        hashes += (parameters["sha256"],) if "sha256" in parameters else ()
     elif re.search(r"[\w+]+://|^git\+", target) or not (editable or _looks_like_a_path(target)):
         return None
     if "\0" in target:
         raise InvalidValueError("a path cannot hold a NUL character", "Remove it.")
     if is_url and name and target.startswith("/") and not Path(target).is_relative_to(root):
-        _refuse_if_frozen(name, target)
+        _reject_conda_build_path(name, target)
     try:
         marker = Marker(parts["marker"]) if parts["marker"] else None
     except InvalidMarker as error:
@@ -110,7 +110,7 @@ def _looks_like_a_path(text: str) -> bool:
     return bool(is_file or "/" in text or text.startswith("."))
 
 
-def _refuse_if_frozen(name: str, path: str) -> None:
+def _reject_conda_build_path(name: str, path: str) -> None:
     if not os.path.exists(path):  # noqa: PTH110
         raise InvalidValueError(
             f"{path} is not on this machine. For a package that conda installed, `pip freeze`"

@@ -1,4 +1,4 @@
-"""What a Python source tree says of itself, without any of its code being run."""
+"""Reads the metadata of a Python source tree without running any of its code."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Metadata:
     name: str | None = None
     version: str | None = None
     requires: tuple[str, ...] | None = None
-    """With the requirements of all extras, each under its marker. None where unknown."""
+    """The dependencies, including those of all extras under their markers. None if unknown."""
     build_system: tuple[str, ...]
     asked_by_backend: tuple[str, ...] = ()
 
@@ -78,18 +78,20 @@ def _read_metadata(project: Path, place: Place) -> Metadata:
 
 
 def published_requirements(project: Path) -> tuple[str, ...] | None:
-    """What an sdist's author recorded. It may hold for the author's machine alone."""
-    top = [_distribution(project)] if (project / "PKG-INFO").exists() else []
-    eggs = (egg for up in ("", "*/", "*/*/") for egg in sorted(project.glob(f"{up}*.egg-info")))
-    for found in (*map(_distribution, eggs), *top):
-        # Another name is that of a package which this one bundles.
-        if not top or canonicalize_name(found.name) == canonicalize_name(top[0].name):
+    """Returns the requirements recorded in an sdist, which may suit only its author's machine."""
+    pkg_info = [_distribution(project)] if (project / "PKG-INFO").exists() else []
+    eggs = (
+        egg for depth in ("", "*/", "*/*/") for egg in sorted(project.glob(f"{depth}*.egg-info"))
+    )
+    for found in (*map(_distribution, eggs), *pkg_info):
+        # Metadata under another name belongs to a package that this one bundles.
+        if not pkg_info or canonicalize_name(found.name) == canonicalize_name(pkg_info[0].name):
             return normalised(found.requires or [])
     return None
 
 
 def _distribution(folder: Path) -> "Distribution":
-    # Slow to import, and a lock that has nothing to do seldom needs it.
+    # Slow to import, and rarely needed when the lock is up to date.
     from importlib.metadata import Distribution
 
     return Distribution.at(folder)

@@ -1,4 +1,8 @@
-"""Where a pyproject.toml says that packages come from. An index's namesake must not stand in."""
+"""Checks the package sources and indexes that a pyproject.toml declares.
+
+nixgen does not follow them, so the manifest must cover them. Otherwise a package of the same name
+could be taken from another index.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
@@ -12,7 +16,7 @@ from nixgen.manifest.model import Python
 from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import Requirements
-from nixgen.manifest.python.workspace import Member, applying
+from nixgen.manifest.python.workspace import Member, applicable_requirements
 from nixgen.net import pypi
 
 SOURCES = ("tool", "uv", "sources")
@@ -29,44 +33,56 @@ _PLAIN_INDEX_KEYS = {
 
 @frozen(kw_only=True)
 class Supply:
-    """What the manifest and its requirements files settle by themselves."""
+    """The package sources and versions that the manifest and its requirements files decide."""
 
     target: TargetPython
-    tables: set[str]
-    for_builds: set[str]
-    """The packages whose origin is given, also where they only build another."""
-    for_image: set[str]
+    extensions: set[str]
+    sourced_for_builds: set[str]
+    """The packages whose source is decided even when they are build requirements."""
+    sourced_for_image: set[str]
+    """The packages whose source is decided when they are installed in the image."""
     pinned: set[str]
     indexes: dict[str, bool]
-    """By address: whether it is asked for every package."""
+    """For each index URL, whether it is searched for every package."""
 
     @classmethod
-    def of(cls, python: Python, asked: Requirements, target: TargetPython) -> Self:
-        tables: set[str] = set(map(canonicalize_name, python.extensions))
-        bound = {canonicalize_name(name) for index in asked.indexes for name in index.packages}
-        texts = (wanted.text for wanted in (*asked.packages, *asked.constraints, *asked.overrides))
-        listed = [(canonicalize_name(one.name), one) for one in applying(texts, target)]
-        given = {*map(canonicalize_name, python.exclude), *(n for n, one in listed if one.url)}
+    def of(cls, python: Python, requirements: Requirements, target: TargetPython) -> Self:
+        extensions: set[str] = set(map(canonicalize_name, python.extensions))
+        on_named_index = {
+            canonicalize_name(name) for index in requirements.indexes for name in index.packages
+        }
+        entries = (*requirements.packages, *requirements.constraints, *requirements.overrides)
+        applicable = applicable_requirements((entry.text for entry in entries), target)
+        listed = [(canonicalize_name(req.name), req) for req in applicable]
+        excluded_or_url = {
+            *map(canonicalize_name, python.exclude),
+            *(n for n, req in listed if req.url),
+        }
         exact = {
             name
-            for name, one in listed
-            if any(c.operator in ("==", "===") and "*" not in c.version for c in one.specifier)
+            for name, req in listed
+            if any(c.operator in ("==", "===") and "*" not in c.version for c in req.specifier)
         }
-        indexes = {_plain(index.url): not index.packages for index in asked.indexes}
+        indexes = {_normalized_url(index.url): not index.packages for index in requirements.indexes}
         return cls(
             target=target,
-            tables=tables,
-            for_builds=tables | bound,
-            for_image=tables | bound | given,
-            pinned=tables | given | exact,
-            indexes=indexes | ({_plain(asked.default_index): True} if asked.default_index else {}),
+            extensions=extensions,
+            sourced_for_builds=extensions | on_named_index,
+            sourced_for_image=extensions | on_named_index | excluded_or_url,
+            pinned=extensions | excluded_or_url | exact,
+            indexes=indexes
+            | (
+                {_normalized_url(requirements.default_index): True}
+                if requirements.default_index
+                else {}
+            ),
         )
 
-    def asks_for_all(self, url: object) -> bool:
-        return self.indexes.get(_plain(url)) or _is_pypi(url)
+    def serves_all_packages(self, url: object) -> bool:
+        return self.indexes.get(_normalized_url(url)) or _is_pypi(url)
 
     def has_index(self, url: object) -> bool:
-        return _plain(url) in self.indexes or _is_pypi(url)
+        return _normalized_url(url) in self.indexes or _is_pypi(url)
 
 
 def source_problems(
@@ -78,8 +94,11 @@ def source_problems(
     extras: Sequence[str],
     with_indexes: bool = True,
 ) -> Iterator[Problem]:
-    """`requires` is None where any name may be required."""
-    if member.top.at("tool", "uv", "no-sources") is True:
+    """Reports the `[tool.uv.sources]` entries that apply but that the manifest does not cover.
+
+    `requires` is None if the package's dependencies are unknown.
+    """
+    if member.workspace_root.at("tool", "uv", "no-sources") is True:
         return
     entries = {
         canonicalize_name(key): (file, key)
@@ -92,8 +111,8 @@ def source_problems(
         for index in _tables(file.at("tool", "uv", "index"))
     }
     for name, (file, key) in entries.items():
-        in_image = (requires is None or name in requires) and name not in supply.for_image
-        in_build = name in builds_with and name not in supply.for_builds
+        in_image = (requires is None or name in requires) and name not in supply.sourced_for_image
+        in_build = name in builds_with and name not in supply.sourced_for_builds
         if name == member.name or not (in_image or in_build):
             continue
         for source in _tables(file.at(*SOURCES, key)):
@@ -103,7 +122,7 @@ def source_problems(
                 way_out = f"Add [python.extensions.{name}] to nixgen.toml, with this source"
                 exported = ", or name what `uv export` writes in python.requirements"
                 way_out += "." if in_build else f"{exported}."
-            elif with_indexes and not supply.asks_for_all(urls.get(str(source["index"]))):
+            elif with_indexes and not supply.serves_all_packages(urls.get(str(source["index"]))):
                 way_out = f'Add that index to python.indexes, with packages = ["{name}"].'
             else:
                 continue
@@ -113,13 +132,13 @@ def source_problems(
 
 
 def uv_index_problems(file: TomlFile, keys: tuple[str, ...], supply: Supply) -> Iterator[Problem]:
-    """For `index`, `index-url`, `extra-index-url` and `find-links`."""
+    """Checks uv's `index`, `index-url`, `extra-index-url` or `find-links` setting."""
     for number, index in enumerate(as_list(file.at(*keys))):
         table = index if isinstance(index, dict) else {"url": index}
-        # An explicit one serves only the sources that name it.
-        is_unasked = table.get("explicit") and not table.get("default")
+        # An explicit index is used only by the sources that name it.
+        is_unused = table.get("explicit") and not table.get("default")
         if not supply.has_index(table.get("url")):
-            yield from [] if is_unasked else [_unknown_index(file, (*keys, number))]
+            yield from [] if is_unused else [_unknown_index(file, (*keys, number))]
         else:
             for key in sorted(table.keys() - _PLAIN_INDEX_KEYS):
                 cause = "nixgen does not follow this setting of an index"
@@ -156,8 +175,8 @@ def _tables(value: object) -> list[dict[str, Any]]:
 
 
 def _is_pypi(url: object) -> bool:
-    return _plain(url) == _plain(pypi.public_index())
+    return _normalized_url(url) == _normalized_url(pypi.public_index())
 
 
-def _plain(url: object) -> str:
+def _normalized_url(url: object) -> str:
     return str(url).rstrip("/")

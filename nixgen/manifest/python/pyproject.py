@@ -38,7 +38,7 @@ class Pyproject:
 
 @frozen
 class TomlFile:
-    """Another tool's file, in which any key may be absent or of any type."""
+    """Another tool's TOML file, in which any key may be absent or have any type."""
 
     name: str
     text: str
@@ -50,6 +50,7 @@ class TomlFile:
         return cls(name, text, parse_toml(text, name))
 
     def at(self, *keys: str) -> Any:
+        """Returns the value at `keys`, or None."""
         value: Any = self.document
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
@@ -65,14 +66,16 @@ class TomlFile:
         return Problem(self.line(keys), f"{dotted(keys)}: {cause}", way_out)
 
     def items(self, *keys: str) -> Iterator[tuple[Any, Line]]:
-        """The members of a list, each with its line."""
+        """Yields each item of a list with its line."""
         if not (items := as_list(self.at(*keys))):
             return
-        # `line_of` parses the whole file, so it is asked only where the list starts.
+        # `line_of` parses the whole file, so call it only for the start of the list.
         number, lines = line_of(self.text, keys), self.text.split("\n")
         for item in items:
-            holding = (n for n in range(number, len(lines) + 1) if _holds(lines[n - 1], item))
-            number = next(holding, number)
+            matching = (
+                n for n in range(number, len(lines) + 1) if _line_contains(lines[n - 1], item)
+            )
+            number = next(matching, number)
             yield item, Line(self.name, number)
 
     def as_pyproject(self) -> Pyproject:
@@ -97,5 +100,5 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _holds(line: str, item: object) -> bool:
+def _line_contains(line: str, item: object) -> bool:
     return json.dumps(item, ensure_ascii=False, default=str) in line or f"'{item}'" in line

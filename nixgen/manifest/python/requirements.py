@@ -1,4 +1,4 @@
-"""All that a manifest requires of Python, its requirements files and pyproject.toml included."""
+"""Collects the Python requirements from the manifest, requirements files and pyproject.toml."""
 
 import posixpath
 from pathlib import Path
@@ -16,6 +16,8 @@ from nixgen.values import checks
 
 @frozen
 class Wanted:
+    """A requirement, and where the user wrote it."""
+
     text: str
     place: Place
     hashes: tuple[str, ...] = ()
@@ -36,9 +38,9 @@ class Requirements:
     only_binary: list[str] = Factory(list)
     no_binary: list[str] = Factory(list)
     python_limits: list[Wanted] = Factory(list)
-    """Each `requires-python` that only some releases of the image's minor version meet."""
+    """Each `requires-python` that only some patch releases of the image's Python meet."""
     local: list[LocalRequirement] = Factory(list)
-    """Loading a project turns these into extensions and `packages`."""
+    """Local paths. Loading a project turns them into extensions and `packages`."""
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 

@@ -1,4 +1,4 @@
-"""Requirements files. pip's grammar splits each line, and each part is honoured or refused."""
+"""Reads requirements files with pip's parser. Each option is either honoured or rejected."""
 
 import posixpath
 import re
@@ -14,21 +14,21 @@ from nixgen.errors import Line, Place, Problems, refusal
 from nixgen.manifest.model import Index
 from nixgen.manifest.python.local_requirements import local_requirement
 from nixgen.manifest.python.requirements import Requirements, Wanted
-from nixgen.manifest.text import read_bytes, undecodable
+from nixgen.manifest.text import not_utf8_error, read_bytes
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
 # With --hash, a package may have hundreds of lines.
-_MOST_MEGABYTES = 16
-_MOST_FILES = 100
+_MAX_MEGABYTES = 16
+_MAX_FILES = 100
 
-_FOR_A_BUILD = "Put build options in a [python.extensions.NAME] table."
+_BUILD_OPTION_HINT = "Put build options in a [python.extensions.NAME] table."
 _WAYS_OUT = {
     "--no-index": "Remove it, and name the one index to use with --index-url.",
     "--prefer-binary": "Write --only-binary with the packages that are not to be built.",
     **dict.fromkeys(
         ["-C", "--config-settings", "--global-option", "--install-option", "--no-build-isolation"],
-        _FOR_A_BUILD,
+        _BUILD_OPTION_HINT,
     ),
 }
 _REMOTE_ADDRESS = re.compile(r"(?<![\w+])(?!file:)[\w+]+://\S+")
@@ -55,15 +55,15 @@ class _FileReader:
     requires_hashes: Line | None = None
     _seen: set[tuple[str, bool]] = Factory(set)
 
-    def read(self, name: str, named_at: Place, *, as_constraints: bool) -> None:
+    def read(self, name: str, included_from: Place, *, as_constraints: bool) -> None:
         if (name, as_constraints) in self._seen:
             return
         if not posixpath.isfile(self.root / name):
-            self.problems.add(named_at, f"there is no file {name}", "Correct the path.")
+            self.problems.add(included_from, f"there is no file {name}", "Correct the path.")
             return
-        if len(self._seen) == _MOST_FILES:
-            cause = f"this makes more than {_MOST_FILES} requirements files"
-            self.problems.add(named_at, cause, "Join some of them.")
+        if len(self._seen) == _MAX_FILES:
+            cause = f"this makes more than {_MAX_FILES} requirements files"
+            self.problems.add(included_from, cause, "Join some of them.")
             return
         self._seen.add((name, as_constraints))
         self.found.files.append(name)
@@ -98,7 +98,7 @@ class _FileReader:
             cause = "a local path cannot be a constraint"
             raise InvalidValueError(cause, "Move this line to a requirements file.")
         else:
-            # One for another platform need not exist.
+            # A path that is meant for another platform need not exist.
             if local.marker is None:
                 local.check(self.root)
             self.found.local.append(local)
@@ -108,7 +108,7 @@ class _FileReader:
         match option:
             case "--requirement" | "--constraint":
                 for path in value:
-                    name = _included(path, place)
+                    name = _included_file(path, place)
                     self.read(name, place, as_constraints=option == "--constraint")
             case "--index-url":
                 found.default_index = _index_address(option, value)
@@ -127,7 +127,7 @@ class _FileReader:
                 way_out = "End the line before it with a backslash."
                 raise InvalidValueError("--hash belongs to no requirement here", way_out)
             case "--trusted-host" | "--use-feature":
-                # These say how pip fetches, and choose no file.
+                # These affect how pip downloads, not which files it chooses.
                 pass
             case _:
                 raise _unsupported(option)
@@ -135,16 +135,16 @@ class _FileReader:
 
 def _logical_lines(root: Path, name: str) -> Iterator[tuple[str, Line]]:
     try:
-        text = pip.auto_decode(read_bytes(root, name, _MOST_MEGABYTES))
+        text = pip.auto_decode(read_bytes(root, name, _MAX_MEGABYTES))
     except UnicodeDecodeError as error:
-        raise undecodable(name, error) from None
+        raise not_utf8_error(name, error) from None
     except (LookupError, UnicodeError):
         cause = "its `coding` comment names no encoding of text"
         raise refusal(Line(name), cause, "Remove it, and save the file as UTF-8.") from None
     if "\0" in text:
         cause = "this is neither UTF-8 text, nor UTF-16 with a byte order mark"
         raise refusal(Line(name), cause, "Save the file as UTF-8.")
-    # uv takes tabs before options and spaces after a backslash, which pip trips over.
+    # uv accepts tabs before options and spaces after a backslash, but pip's parser does not.
     tidy = "\n".join(line.expandtabs(1).rstrip() for line in text.splitlines())
     for line in pip.preprocess(tidy):
         if isinstance(line, pip.TextLine):
@@ -152,8 +152,8 @@ def _logical_lines(root: Path, name: str) -> Iterator[tuple[str, Line]]:
 
 
 def _split(line: str) -> tuple[str, dict[str, Any], bool]:
-    """The requirement, the options by their long names, and whether one of them was -e."""
-    # uv writes markers after an editable, which a split into words would tear apart.
+    """Returns the requirement, the options by their long names, and whether it is editable."""
+    # uv writes markers after an editable path, and splitting into words would break them.
     unquoted = re.match(r"(-e|--editable)[=\s]+(?=[^\s\"'=-])", line)
     try:
         text, parsed, rest = pip.get_line_parser()(line[unquoted.end() :] if unquoted else line)
@@ -182,12 +182,12 @@ def _unsupported(option: str) -> InvalidValueError:
 
 
 def _sha256s(hashes: list[str]) -> tuple[str, ...]:
-    if not all(re.fullmatch(r"sha256:[0-9a-fA-F]{64}", one) for one in hashes):
+    if not all(re.fullmatch(r"sha256:[0-9a-fA-F]{64}", digest) for digest in hashes):
         raise InvalidValueError("--hash takes only a SHA-256", "Write --hash=sha256:DIGEST.")
-    return tuple(one.removeprefix("sha256:").lower() for one in hashes)
+    return tuple(digest.removeprefix("sha256:").lower() for digest in hashes)
 
 
-def _included(path: str, place: Line) -> str:
+def _included_file(path: str, place: Line) -> str:
     if "://" in path:
         raise InvalidValueError(
             "-r and -c cannot take an address, as that file could change under the lock",
@@ -206,7 +206,7 @@ def _index_address(option: str, text: str) -> str:
 
 
 def _choose_format(lists: list[str], chosen: list[str], opposite: list[str]) -> None:
-    """A later word undoes earlier ones, as for pip."""
+    """Applies --only-binary or --no-binary. As in pip, a later value overrides earlier ones."""
     for word in ",".join(lists).split(","):
         if word in (":all:", ":none:"):
             chosen.clear()

@@ -1,4 +1,4 @@
-"""The version of a source that takes it from git's tags, which a build's copy does not have."""
+"""Derives a package's version from git tags, since the copy that is built has no .git."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,10 @@ from packaging.version import InvalidVersion, Version
 
 
 def tag_glob(source: Path) -> str:
-    """Where several packages share a repository, each gives `git describe` a --match of its own."""
+    """Returns the package's `git describe --match` glob.
+
+    Packages in one repository set their own.
+    """
     files = [source / name for name in ("pyproject.toml", "setup.py") if (source / name).is_file()]
     text = "".join(file.read_text("utf-8", "replace") for file in files)
     found = re.search(r"""--match[\s"',=\\]+([^\s"',\\]+)""", text)
@@ -15,7 +18,7 @@ def tag_glob(source: Path) -> str:
 
 
 def version_of_tag(tag: str | None) -> str | None:
-    """As setuptools-scm reads one: `v1.2`, `1.2rc1` or `name-1.2`."""
+    """Parses a tag as setuptools-scm does: `v1.2`, `1.2rc1` or `name-1.2`."""
     found = re.fullmatch(r"(?:[\w/-]+[-/])?[vV]?(\d+(?:\.\d+)*\S*)", tag or "")
     try:
         return str(Version(found[1])) if found else None

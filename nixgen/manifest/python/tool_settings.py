@@ -1,4 +1,4 @@
-"""What uv, Poetry and PDM would make of a local project: each setting is honoured or refused."""
+"""Reads a local project's uv, Poetry and PDM settings. Each is either honoured or rejected."""
 
 import posixpath
 from collections.abc import Iterator
@@ -17,13 +17,23 @@ from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.origins import Supply
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import Wanted
-from nixgen.manifest.python.workspace import WORKSPACE, Member, beside, is_outside, names_in
+from nixgen.manifest.python.workspace import (
+    WORKSPACE,
+    Member,
+    applicable_names,
+    is_outside_project,
+    sibling_of,
+)
 from nixgen.recipes.tables import Extension
 from nixgen.values import checks
 
 _UV = ("tool", "uv")
 _POETRY, _PDM = ("tool", "poetry"), ("tool", "pdm")
-_EXPORTS = {"uv.lock": "uv export", "poetry.lock": "poetry export", "pdm.lock": "pdm export"}
+_EXPORT_COMMANDS = {
+    "uv.lock": "uv export",
+    "poetry.lock": "poetry export",
+    "pdm.lock": "pdm export",
+}
 _SETTINGS = (
     Selection(_UV, uv_keys.HARMLESS),
     *map(Selection, origins.OTHER_TOOLS_INDEXES),
@@ -34,14 +44,16 @@ _GROUPS = Selection(("dependency-groups",))
 
 
 class Role(Enum):
+    """How the manifest refers to a local project, which decides the settings that apply."""
+
     PROJECT = auto()
-    """`python.project`, which stands for what `uv sync` would install outside development."""
+    """`python.project`: what `uv sync` would install, without the development group."""
     EXTENSION = auto()
-    """A table in the manifest. Its lock and settings count, but groups are no part of a package."""
+    """A `[python.extensions]` table. Its lock and settings apply, but not its dependency groups."""
     LINE = auto()
-    """In a requirements file, and so as for a pip or `uv pip` in the manifest's folder."""
+    """A line in a requirements file, treated as pip or `uv pip` would in the manifest's folder."""
     FOLDER = auto()
-    """The manifest's own, whose settings `uv pip` applies to requirements files."""
+    """The manifest's own folder, whose settings `uv pip` applies to requirements files."""
 
 
 @frozen
@@ -52,12 +64,14 @@ class LocalProject:
     table: Extension = Factory(Extension)
 
     @property
-    def is_top(self) -> bool:
-        """uv takes its settings from the folder that it runs in, and none from a dependency."""
-        return self.role is Role.PROJECT or not posixpath.dirname(self.member.top.name).strip("./")
+    def is_root(self) -> bool:
+        """Whether uv would run in this project. It reads no settings from a dependency."""
+        return self.role is Role.PROJECT or not posixpath.dirname(
+            self.member.workspace_root.name
+        ).strip("./")
 
     def way_out(self, export: str = "uv export") -> str:
-        """An export holds what a lock and the settings that choose versions have decided."""
+        """Suggests an export, which captures the versions that a lock and its settings chose."""
         if self.role is Role.FOLDER:
             return "Remove it, or pin every package in the requirements files."
         if self.role is Role.PROJECT and export == "uv export":
@@ -65,10 +79,10 @@ class LocalProject:
         exported = f"Name what `{export}` writes in python.requirements"
         if self.role is Role.PROJECT:
             return f"{exported}, in place of python.project."
-        return f"{exported}, with a line for this folder. Or {self.other_way_out}"
+        return f"{exported}, with a line for this folder. Or {self.dependencies_hint}"
 
     @property
-    def other_way_out(self) -> str:
+    def dependencies_hint(self) -> str:
         return f"list the package's `dependencies` in [python.extensions.{self.name}]."
 
 
@@ -85,33 +99,41 @@ class SettingsReader:
 
     def read(self, project: LocalProject) -> None:
         member, table, target = project.member, project.table, self.supply.target
-        self._note(member)
-        is_replaced = table.dependencies is not None
-        requires = set() if is_replaced else member.requires(table.extras, target)
-        limited = names_in(as_list(member.top.at(*_UV, uv_keys.OVERRIDES)), target)
-        limited |= names_in(as_list(member.top.at(*_UV, uv_keys.CONSTRAINTS)), target)
-        is_top = project.is_top
+        self._record_inputs(member)
+        has_manifest_dependencies = table.dependencies is not None
+        requires = set() if has_manifest_dependencies else member.requires(table.extras, target)
+        root_file = member.workspace_root
+        constrained = applicable_names(as_list(root_file.at(*_UV, uv_keys.OVERRIDES)), target)
+        constrained |= applicable_names(as_list(root_file.at(*_UV, uv_keys.CONSTRAINTS)), target)
+        is_root = project.is_root
         self.problems.found += origins.source_problems(
             member,
             self.supply,
-            requires=requires | limited if requires and is_top else requires,
+            requires=requires | constrained if requires and is_root else requires,
             builds_with=set() if project.role is Role.PROJECT else member.builds_with(target),
             extras=table.extras,
         )
-        if is_replaced:
+        if has_manifest_dependencies:
             return
         self.problems.found += origins.other_index_problems(member.own, self.supply)
-        if member.top is not member.own:
+        if root_file is not member.own:
             self.problems.found += origins.uv_index_problems(
                 member.own, (*_UV, "index"), self.supply
             )
-        if is_top or project.role is Role.EXTENSION:
-            is_pinned = requires is not None and requires <= self.supply.pinned
-            # An export has all its versions, and a package may require nothing.
-            is_settled = is_pinned and (project.role is Role.LINE or not requires)
-            self._read_uv_table(project, member.top, _UV, is_top=is_top, is_settled=is_settled)
+        if is_root or project.role is Role.EXTENSION:
+            requires_only_pinned = requires is not None and requires <= self.supply.pinned
+            # Settings that choose versions do not matter if an export pins them all, or if the
+            # package has no dependencies.
+            all_pinned = requires_only_pinned and (project.role is Role.LINE or not requires)
+            self._read_uv_table(
+                project,
+                root_file,
+                _UV,
+                is_root=is_root,
+                all_pinned=all_pinned,
+            )
             for file in self._uv_tomls(member):
-                self._read_uv_table(project, file, (), is_top=False, is_settled=is_settled)
+                self._read_uv_table(project, file, (), is_root=False, all_pinned=all_pinned)
         if project.role is not Role.LINE and requires != set():
             self.problems.found += self._lock_problems(project)
             self.problems.found += self._poetry_and_pdm_problems(project, requires)
@@ -120,7 +142,10 @@ class SettingsReader:
             self.problems.found += self._group_problems(project)
 
     def read_for_requirements_files(self, names: set[str]) -> None:
-        """An export names no index, so only these settings show a private package in one."""
+        """Checks the settings beside the manifest.
+
+        An exported file names no index, so only these settings can reveal a private package in it.
+        """
         name = "pyproject.toml"
         self.inputs.watch(name, _SETTINGS[0])
         exists = (self.root / name).is_file()
@@ -132,22 +157,22 @@ class SettingsReader:
             member, self.supply, requires=names, builds_with=set(), extras=()
         )
         self.problems.found += origins.other_index_problems(file, self.supply)
-        project, is_settled = LocalProject(member, Role.FOLDER), names <= self.supply.pinned
-        self._read_uv_table(project, file, _UV, is_top=True, is_settled=is_settled)
+        project, all_pinned = LocalProject(member, Role.FOLDER), names <= self.supply.pinned
+        self._read_uv_table(project, file, _UV, is_root=True, all_pinned=all_pinned)
         for settings in self._uv_tomls(member):
-            self._read_uv_table(project, settings, (), is_top=False, is_settled=is_settled)
+            self._read_uv_table(project, settings, (), is_root=False, all_pinned=all_pinned)
 
-    def _note(self, member: Member) -> None:
+    def _record_inputs(self, member: Member) -> None:
         for file in member.files:
-            if not is_outside(file.name):
+            if not is_outside_project(file.name):
                 self.inputs.need(file.name, *_SETTINGS)
         for folder in PurePosixPath(member.own.name).parent.parents:
             self.inputs.watch(str(folder / "pyproject.toml"), Selection(WORKSPACE))
 
     def _uv_tomls(self, member: Member) -> Iterator[TomlFile]:
         above = (str(folder / "uv.toml") for folder in PurePosixPath(member.own.name).parents)
-        for name in dict.fromkeys([*above, beside(member.top, "uv.toml")]):
-            if not is_outside(name):
+        for name in dict.fromkeys([*above, sibling_of(member.workspace_root, "uv.toml")]):
+            if not is_outside_project(name):
                 self.inputs.watch(name, Selection((), uv_keys.HARMLESS))
             if (self.root / name).is_file():
                 yield TomlFile.read(self.root, name)
@@ -158,64 +183,69 @@ class SettingsReader:
         file: TomlFile,
         table: tuple[str, ...],
         *,
-        is_top: bool,
-        is_settled: bool,
+        is_root: bool,
+        all_pinned: bool,
     ) -> None:
-        harmless = {*uv_keys.HARMLESS, *uv_keys.HARMLESS_FOR_PIP, *uv_keys.JUDGED_APART}
-        harmless |= {*uv_keys.CHOOSING_VERSIONS} if is_settled else set()
+        harmless = {*uv_keys.HARMLESS, *uv_keys.HARMLESS_FOR_PIP, *uv_keys.CHECKED_ELSEWHERE}
+        harmless |= {*uv_keys.VERSION_SELECTION} if all_pinned else set()
         harmless |= {"exclude-newer"} if self.manifest.exclude_newer else set()
         harmless |= set() if self.supply.indexes else {"index-strategy"}
         for key, value in file.table(*table).items():
             keys = (*table, key)
-            if not value or key in harmless or value in uv_keys.AS_NIXGEN_DOES.get(key, ()):
+            if not value or key in harmless or value in uv_keys.SUPPORTED_VALUES.get(key, ()):
                 continue
             if key == "pip" and isinstance(value, dict):
-                self._read_uv_table(project, file, keys, is_top=False, is_settled=is_settled)
+                self._read_uv_table(project, file, keys, is_root=False, all_pinned=all_pinned)
             elif key in uv_keys.INDEXES:
                 self.problems.found += origins.uv_index_problems(file, keys, self.supply)
             elif key in uv_keys.LIMITS:
-                self._read_limits(project, file, keys, is_top=is_top and not is_outside(file.name))
-            elif key in uv_keys.FOR_NAMED_PACKAGES:
+                self._read_limits(
+                    project, file, keys, is_root=is_root and not is_outside_project(file.name)
+                )
+            elif key in uv_keys.PER_PACKAGE:
                 self.problems.found += self._build_problems(file, keys)
             else:
                 cause = "nixgen does not follow this, and it may change what uv installs"
                 way_out = project.way_out()
                 if key == "exclude-newer":
                     way_out = "Set exclude-newer in nixgen.toml."
-                elif key not in uv_keys.CHOOSING_VERSIONS and project.name:
-                    way_out = f"Remove it, or {project.other_way_out}"
+                elif key not in uv_keys.VERSION_SELECTION and project.name:
+                    way_out = f"Remove it, or {project.dependencies_hint}"
                 self.problems.found.append(file.problem(keys, cause, way_out))
 
     def _read_limits(
-        self, project: LocalProject, file: TomlFile, keys: tuple[str, ...], *, is_top: bool
+        self, project: LocalProject, file: TomlFile, keys: tuple[str, ...], *, is_root: bool
     ) -> None:
+        """Reads uv's override, constraint or exclude list."""
         for item, place in file.items(*keys):
             try:
                 if not isinstance(item, str):
                     cause = "nixgen follows only the entries that are text"
                     raise checks.InvalidValueError(cause, project.way_out())
-                self._take_limit(keys[-1], Wanted(checks.requirement(item), place), is_top)
+                self._apply_limit(keys[-1], Wanted(checks.requirement(item), place), is_root)
             except checks.InvalidValueError as error:
                 self.problems.add(place, f"{'.'.join(keys)}: {error.cause}", error.way_out)
 
-    def _take_limit(self, key: str, limit: Wanted, is_top: bool) -> None:
-        """What the manifest itself says of the package wins."""
+    def _apply_limit(self, key: str, limit: Wanted, is_root: bool) -> None:
+        """Applies an override, constraint or exclusion, unless the manifest has its own."""
         python = self.manifest.python
         assert python is not None
         name, target = limit.name, self.supply.target
-        settled = self.supply.tables | names_in([*python.overrides, *python.exclude], target)
+        decided = self.supply.extensions | applicable_names(
+            [*python.overrides, *python.exclude], target
+        )
         if key == uv_keys.CONSTRAINTS:
-            settled = names_in([*python.constraints, *python.exclude], target)
+            decided = applicable_names([*python.constraints, *python.exclude], target)
         elif key == uv_keys.EXCLUDES:
-            settled |= names_in(python.packages, target)
-        if name in settled and not (is_top and key == uv_keys.CONSTRAINTS):
+            decided |= applicable_names(python.packages, target)
+        if name in decided and not (is_root and key == uv_keys.CONSTRAINTS):
             return
-        own_key = {uv_keys.OVERRIDES: "overrides", uv_keys.CONSTRAINTS: "constraints"}.get(key)
-        if not is_top:
+        manifest_key = {uv_keys.OVERRIDES: "overrides", uv_keys.CONSTRAINTS: "constraints"}.get(key)
+        if not is_root:
             raise checks.InvalidValueError(
                 "nixgen takes this only from the pyproject.toml of python.project,"
                 " or from the one beside nixgen.toml",
-                f"Say in python.{own_key or 'exclude'} what is to hold for {name}.",
+                f"Say in python.{manifest_key or 'exclude'} what is to hold for {name}.",
             )
         if key == uv_keys.EXCLUDES:
             self.excludes.append(name)
@@ -223,7 +253,7 @@ class SettingsReader:
             self.constraints.append(limit)
         else:
             same = {limit.text, name} if target.matches(Requirement(limit.text).marker) else set()
-            if any(name in names_in([text], target) for text in {*python.packages} - same):
+            if any(name in applicable_names([text], target) for text in {*python.packages} - same):
                 raise checks.InvalidValueError(
                     f"this would replace what python.packages asks of {name}",
                     "Say in python.overrides which of the two is to hold.",
@@ -234,8 +264,8 @@ class SettingsReader:
         entries = file.table(*keys) or as_list(file.at(*keys))
         names = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
         assert self.manifest.python is not None
-        settled = self.supply.tables | set(map(canonicalize_name, self.manifest.python.exclude))
-        for name in sorted({canonicalize_name(str(name)) for name in names} - settled):
+        decided = self.supply.extensions | set(map(canonicalize_name, self.manifest.python.exclude))
+        for name in sorted({canonicalize_name(str(name)) for name in names} - decided):
             yield file.problem(
                 keys,
                 f"nixgen does not follow this, and would build or resolve {name} without it",
@@ -243,9 +273,9 @@ class SettingsReader:
             )
 
     def _lock_problems(self, project: LocalProject) -> Iterator[Problem]:
-        for lock, export in _EXPORTS.items():
-            for name in dict.fromkeys(beside(file, lock) for file in project.member.files):
-                if not is_outside(name):
+        for lock, export in _EXPORT_COMMANDS.items():
+            for name in dict.fromkeys(sibling_of(file, lock) for file in project.member.files):
+                if not is_outside_project(name):
                     self.inputs.watch(name)
                 if (self.root / name).exists():
                     cause = "nixgen does not follow this lock, and would choose other versions"
@@ -255,9 +285,9 @@ class SettingsReader:
         self, project: LocalProject, requires: set[str] | None
     ) -> Iterator[Problem]:
         file, cause = project.member.own, "nixgen does not follow this"
-        # Where [project] lists none, Poetry's backend reports these itself.
+        # If [project] lists no dependencies, Poetry's backend reports these itself.
         for key in file.table(*_POETRY, "dependencies"):
-            if canonicalize_name(key) in (requires or set()) - self.supply.for_image:
+            if canonicalize_name(key) in (requires or set()) - self.supply.sourced_for_image:
                 keys = (*_POETRY, "dependencies", key)
                 yield file.problem(keys, cause, project.way_out("poetry export"))
         for key, value in file.table(*_PDM, "resolution").items():
@@ -268,10 +298,10 @@ class SettingsReader:
         assert self.manifest.python is not None
         file, target = project.member.own, self.supply.target
         python = self.manifest.python
-        settled = self.supply.pinned | names_in(python.packages, target)
-        settled |= project.member.requires((), target) or set()
+        decided = self.supply.pinned | applicable_names(python.packages, target)
+        decided |= project.member.requires((), target) or set()
         for keys, names in _default_groups(file, target):
-            if missing := sorted(names - settled - {project.member.name}):
+            if missing := sorted(names - decided - {project.member.name}):
                 way_out = "List them in python.packages, or in python.exclude."
                 cause = (
                     f"this is installed by default, but the image would lack {', '.join(missing)}"
@@ -282,12 +312,12 @@ class SettingsReader:
 def _default_groups(
     file: TomlFile, target: TargetPython
 ) -> Iterator[tuple[tuple[str, ...], set[str]]]:
-    """Those that the project asks for by name. As for pip, `dev` is otherwise no part of it."""
+    """Yields the groups in `default-groups`. As with pip, `dev` counts only if it is listed."""
     groups = {canonicalize_name(key): key for key in file.table("dependency-groups")}
     chosen = file.at(*_UV, "default-groups") or []
-    waiting = [*groups] if chosen == "all" else [*as_list(chosen)]
-    while waiting:
-        if key := groups.pop(canonicalize_name(str(waiting.pop())), None):
+    pending = [*groups] if chosen == "all" else [*as_list(chosen)]
+    while pending:
+        if key := groups.pop(canonicalize_name(str(pending.pop())), None):
             items = as_list(file.at("dependency-groups", key))
-            waiting += [item.get("include-group") for item in items if isinstance(item, dict)]
-            yield ("dependency-groups", key), names_in(items, target)
+            pending += [item.get("include-group") for item in items if isinstance(item, dict)]
+            yield ("dependency-groups", key), applicable_names(items, target)

@@ -1,4 +1,4 @@
-"""The keys of `[tool.uv]` and uv.toml by their effect. One that is not here is refused."""
+"""The keys of `[tool.uv]` and uv.toml, grouped by effect. Any key not listed here is rejected."""
 
 HARMLESS = (
     # How uv runs, fetches and links.
@@ -12,7 +12,7 @@ HARMLESS = (
     *("reinstall", "reinstall-package", "upgrade", "upgrade-package"),
     # For other commands, and for uv's build backend, which reads its table itself.
     *("publish-url", "trusted-publishing", "check-url", "add-bounds", "build-backend"),
-    # These shape uv.lock, which is judged as a whole.
+    # These only affect uv.lock, which is checked separately.
     *("conflicts", "environments", "required-environments", "dependency-groups"),
 )
 HARMLESS_FOR_PIP = (
@@ -21,22 +21,22 @@ HARMLESS_FOR_PIP = (
     *("no-strip-markers", "emit-index-url", "emit-find-links", "emit-build-options"),
     *("emit-marker-expression", "emit-index-annotation", "verify-hashes"),
 )
-JUDGED_APART = ("sources", "no-sources", "workspace", "default-groups", "dev-dependencies")
+CHECKED_ELSEWHERE = ("sources", "no-sources", "workspace", "default-groups", "dev-dependencies")
 INDEXES = ("index", "index-url", "extra-index-url", "find-links")
 OVERRIDES, CONSTRAINTS, EXCLUDES = LIMITS = (
     "override-dependencies",
     "constraint-dependencies",
     "exclude-dependencies",
 )
-CHOOSING_VERSIONS = (
+VERSION_SELECTION = (
     *("resolution", "prerelease", "prerelease-package", "fork-strategy", "index-strategy"),
     *("exclude-newer", "exclude-newer-package"),
 )
-FOR_NAMED_PACKAGES = (
+PER_PACKAGE = (
     *("no-build-isolation-package", "extra-build-dependencies", "extra-build-variables"),
     *("config-settings-package", "no-binary-package", "no-build-package", "dependency-metadata"),
 )
-AS_NIXGEN_DOES = {
+SUPPORTED_VALUES = {
     "resolution": ("highest",),
     "prerelease": ("if-necessary", "if-necessary-or-explicit"),
     "fork-strategy": ("requires-python",),

@@ -1,4 +1,4 @@
-"""A Python project's pyproject.toml, with that of the uv workspace which it belongs to."""
+"""A Python project's pyproject.toml, together with that of its uv workspace."""
 
 import os
 import posixpath
@@ -20,64 +20,73 @@ WORKSPACE = ("tool", "uv", "workspace")
 @frozen
 class Member:
     own: TomlFile
-    top: TomlFile
-    """The workspace's root, which may be outside the project. Without a workspace, `own`."""
+    """The project's own pyproject.toml."""
+    workspace_root: TomlFile
+    """The workspace root's file, which may be outside the project.
+
+    `own` if there is no workspace.
+    """
 
     @classmethod
     def read(cls, root: Path, name: str, boundary: Path | None = None) -> "Member":
-        """No workspace is looked for above `boundary`."""
+        """Reads the pyproject.toml `name`, and looks for its workspace up to `boundary`."""
         own = TomlFile.read(root, name)
         if own.at(*WORKSPACE) is not None:
             return cls(own, own)
         folder = (root / name).parent
         parents = (p for p in folder.parents if not boundary or p.is_relative_to(boundary))
-        # As for uv, the nearest pyproject.toml decides.
+        # As in uv, only the nearest pyproject.toml can be the workspace root.
         above = next((p for p in parents if posixpath.isfile(p / "pyproject.toml")), None)
         if above is None:
             return cls(own, own)
         try:
-            top = TomlFile.read(root, os.path.relpath(above / "pyproject.toml", root))
+            workspace_root = TomlFile.read(root, os.path.relpath(above / "pyproject.toml", root))
         except InputError:
-            # uv could not work with it either, so it is nobody's workspace.
+            # uv could not read it either, so it cannot be a workspace root.
             return cls(own, own)
 
-        def lists(key: str) -> bool:
-            globs = (posixpath.normpath(str(glob)) for glob in as_list(top.at(*WORKSPACE, key)))
+        def is_listed_in(key: str) -> bool:
+            globs = (
+                posixpath.normpath(str(glob))
+                for glob in as_list(workspace_root.at(*WORKSPACE, key))
+            )
             return any(fnmatchcase(str(folder.relative_to(above)), glob) for glob in globs)
 
-        return cls(own, top if lists("members") and not lists("exclude") else own)
+        return cls(
+            own, workspace_root if is_listed_in("members") and not is_listed_in("exclude") else own
+        )
 
     @property
     def files(self) -> list[TomlFile]:
-        return [self.own] if self.top is self.own else [self.own, self.top]
+        return [self.own] if self.workspace_root is self.own else [self.own, self.workspace_root]
 
     @property
     def name(self) -> str:
         return canonicalize_name(str(self.own.at("project", "name")))
 
     def requires(self, extras: Sequence[str], target: TargetPython) -> set[str] | None:
-        """What it names itself for the image's Python. None if only its build knows."""
+        """Returns the names of its direct dependencies, or None if only a build could tell."""
         project = self.own.as_pyproject().project
         dynamic = {"dependencies", *(["optional-dependencies"] if extras else [])}
         if project.name is None or dynamic & {*project.dynamic}:
             return None
         optional = {canonicalize_name(e): r for e, r in project.optional_dependencies.items()}
-        waiting = [*project.dependencies, f"{self.name}[{','.join(extras)}]"]
+        pending = [*project.dependencies, f"{self.name}[{','.join(extras)}]"]
         names: set[str] = set()
-        while waiting:
-            for requirement in applying([waiting.pop()], target):
+        while pending:
+            for requirement in applicable_requirements([pending.pop()], target):
                 names.add(canonicalize_name(requirement.name))
                 if canonicalize_name(requirement.name) == self.name:
                     for extra in requirement.extras:
-                        waiting += optional.pop(canonicalize_name(extra), ())
+                        pending += optional.pop(canonicalize_name(extra), ())
         return names - {self.name}
 
     def builds_with(self, target: TargetPython) -> set[str]:
-        return names_in(self.own.as_pyproject().build_system.requires, target)
+        return applicable_names(self.own.as_pyproject().build_system.requires, target)
 
 
-def applying(texts: Iterable[object], target: TargetPython) -> Iterator[Requirement]:
-    """Those that hold in the image. A wrong one is reported by whoever installs it."""
+def applicable_requirements(texts: Iterable[object], target: TargetPython) -> Iterator[Requirement]:
+    """Yields the requirements whose markers match. Invalid ones are reported elsewhere."""
     for text in texts:
         try:
             requirement = Requirement(str(text))
@@ -87,13 +96,16 @@ def applying(texts: Iterable[object], target: TargetPython) -> Iterator[Requirem
             yield requirement
 
 
-def names_in(texts: Iterable[object], target: TargetPython) -> set[str]:
-    return {canonicalize_name(requirement.name) for requirement in applying(texts, target)}
+def applicable_names(texts: Iterable[object], target: TargetPython) -> set[str]:
+    return {
+        canonicalize_name(requirement.name)
+        for requirement in applicable_requirements(texts, target)
+    }
 
 
-def beside(file: TomlFile, name: str) -> str:
+def sibling_of(file: TomlFile, name: str) -> str:
     return posixpath.join(posixpath.dirname(file.name), name)
 
 
-def is_outside(name: str) -> bool:
+def is_outside_project(name: str) -> bool:
     return name.startswith("../")

@@ -1,4 +1,4 @@
-"""What each command of a RUN means for the draft."""
+"""Translates each command of a RUN into changes to the draft."""
 
 import codecs
 import re
@@ -80,7 +80,7 @@ def interpret(stage: Stage, pipeline: list[Command]) -> None:
 
 
 def _unwrapped(command: Command) -> Command:
-    """Without the programs that only start another, and without logins in addresses."""
+    """Strips wrapper programs that only start another, and the logins in URLs."""
     words, env = list(map(secrets.without_credentials, command.words)), dict(command.env)
     while words[1:] and words[0] in (
         "sudo",

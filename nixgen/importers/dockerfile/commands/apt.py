@@ -11,7 +11,7 @@ from nixgen.stack import cuda
 
 OWN_SOURCES = "it only serves apt, which the image does not have"
 NO_SUDO = "the image has no sudo, as a Nix store holds no setuid program"
-# The release that nixgen's recipe is proven with.
+# The release that nixgen's recipe is tested with.
 OPENMPI = "4.1.4"
 
 _CUDA_PACKAGE = re.compile(r"(?:cuda-|lib)([a-z-]+?)(-dev)?(?:-\d+-\d+)?")

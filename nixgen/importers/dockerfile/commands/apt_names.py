@@ -1,4 +1,4 @@
-"""Debian's and Ubuntu's packages, by what stands for them in a manifest."""
+"""Maps Debian and Ubuntu package names to their equivalents in a manifest."""
 
 import re
 
@@ -9,7 +9,7 @@ _SAME = """
     nano nodejs numactl openssl parallel patchelf perl pigz rclone rdma-core ripgrep rsync screen
     sox strace swig tmux tree unzip valgrind vim wget zip zsh zstd
 """
-# By a pattern for the name without its -dev.
+# Keyed by a regex for the name without its -dev suffix.
 _RENAMED = {
     r"ninja-build": "ninja",
     r"vim-\w+": "vim",

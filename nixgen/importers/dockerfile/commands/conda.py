@@ -17,7 +17,7 @@ _ON_PYPI = {
     "matplotlib-base": "matplotlib",
     "pytables": "tables",
 }
-# conda's own parts, and what torch's wheels or every image hold.
+# conda's own packages, and those that torch's wheels or every image already provide.
 _NEEDLESS = re.compile(r"conda(-.*)?|mamba|pip|libgcc(-ng)?|libstdcxx(-ng)?|magma-cuda\d+|typing")
 
 

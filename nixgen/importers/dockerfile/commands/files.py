@@ -52,7 +52,7 @@ def remove(stage: Stage, command: Command) -> None:
                 if not rest:
                     item.kept = False
                 elif item.kept and stage.is_tree(item):
-                    # The shell's `*` spares hidden files, and that of `exclude` does not.
+                    # The shell's `*` skips hidden files, but `*` in `exclude` does not.
                     _exclude(item, re.sub(r"(?<![^/])\*+(?![^/])", "[!.]*", rest), command.step)
 
 
@@ -94,7 +94,7 @@ def move_or_copy(stage: Stage, command: Command) -> None:
 
 
 def _taken(stage: Stage, source: str, command: Command) -> list[Item]:
-    """The items for all that lies at `source`. With `mv`, the stage loses them."""
+    """Returns the items at or below `source`. For `mv`, also removes them from the stage."""
     moves = command.program == "mv"
     holder, inner = stage.item_at(source) or (None, ".")
     whole = [

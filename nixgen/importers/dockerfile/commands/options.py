@@ -19,7 +19,10 @@ class Arguments:
 
 
 def split(words: list[str], with_value: str = "") -> Arguments:
-    """`with_value` lists the options that take one. Unlike getopt, this accepts unknown ones."""
+    """Splits `words`, accepting unknown options.
+
+    `with_value` lists the options that take a value.
+    """
     takes_value, pending = with_value.split(), list(reversed(words))
     found = Arguments([], [])
     while pending:

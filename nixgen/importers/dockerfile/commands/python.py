@@ -1,4 +1,4 @@
-"""What Python and uv are run for in a build."""
+"""The `python` and `uv` commands."""
 
 import posixpath
 import re

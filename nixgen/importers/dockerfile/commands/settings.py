@@ -1,4 +1,4 @@
-"""Text that is written to files: the settings of ssh, NCCL, OpenMPI and the shell, and others."""
+"""Commands that write text to files, such as the settings of ssh, NCCL, OpenMPI and the shell."""
 
 import re
 
