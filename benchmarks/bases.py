@@ -1,4 +1,4 @@
-"""Stand-ins for Docker Hub's python:slim and NVIDIA's cuda:devel, with a lock's own versions."""
+"""Substitutes for the python:slim and cuda:devel base images, built with a lock's versions."""
 
 import asyncio
 import shutil
@@ -10,16 +10,19 @@ from uv import find_uv_bin
 
 from benchmarks.measuring import run, scratch_folder
 from nixgen.lock.model import Lock
+from nixgen.lock.roles import Role
 from nixgen.net import mirrors
 from nixgen.resolve.conda.solver import Conda
+from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 
 _PREFIX = Path("/opt/conda")
+_TRIPLET = HOST_PLATFORM.conda_triplet
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-# Debian's is older than what the lock's GCC links to.
-_COMPILERS_RUNTIME = f"RUN ln -s {_PREFIX}/lib/libstdc++.so.6 /usr/local/lib/ && ldconfig"
+# Debian's libstdc++ is older than the one that the lock's GCC links against.
+_LINK_LIBSTDCXX = f"RUN ln -s {_PREFIX}/lib/libstdc++.so.6 /usr/local/lib/ && ldconfig"
 
-_STEPS = f"""
+_DOCKERFILE = f"""
 FROM scratch AS debian
 ADD debian.tar /
 ENV PATH={_PREFIX}/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -28,19 +31,20 @@ COPY certificates /etc/host.crt
 
 FROM debian AS python-slim
 COPY python-slim {_PREFIX}
-{_COMPILERS_RUNTIME}
+{_LINK_LIBSTDCXX}
 
 FROM debian AS cuda-devel
 COPY cuda-devel {_PREFIX}
-{_COMPILERS_RUNTIME}
+{_LINK_LIBSTDCXX}
 COPY uv /usr/local/bin/
-RUN for name in gcc g++ c++; do ln -s x86_64-conda-linux-gnu-$name {_PREFIX}/bin/$name; done
-ENV CUDA_HOME={_PREFIX} CPATH={_PREFIX}/targets/x86_64-linux/include
+RUN for name in gcc g++ c++; do ln -s {_TRIPLET}-$name {_PREFIX}/bin/$name; done
+ENV CUDA_HOME={_PREFIX} CPATH={_PREFIX}/targets/{HOST_PLATFORM.cuda_target}/include
 """
 
-_PREFIXES = {
-    "python-slim": ("runtime", "python"),
-    "cuda-devel": ("runtime", "python", "toolchain", "cuda-runtime", "cuda"),
+_PYTHON = (Role.RUNTIME, Role.INTERPRETER)
+_ROLES = {
+    "python-slim": _PYTHON,
+    "cuda-devel": (*_PYTHON, Role.TOOLCHAIN, Role.CUDA_RUNTIME, Role.CUDA),
 }
 
 
@@ -48,18 +52,19 @@ def push_bases(lock: Lock, host: str) -> None:
     with scratch_folder() as folder:
         context, podman = folder / "context", Podman(folder)
         context.mkdir()
-        (context / "Dockerfile").write_text(_STEPS)
+        (context / "Dockerfile").write_text(_DOCKERFILE)
         shutil.copy(find_uv_bin(), context / "uv")
         shutil.copy(
             ssl.get_default_verify_paths().cafile or _CERTIFICATES, context / "certificates"
         )
         debian = ["--variant=apt", "--include=passwd", "bookworm", str(context / "debian.tar")]
         run(["mmdebstrap", *debian, mirrors.debian()[0]])
-        for name, prefixes in _PREFIXES.items():
-            keys = (key for prefix in prefixes for key in lock.prefixes[prefix])
-            packages = {lock.conda[key].name: lock.conda[key] for key in keys}
+        conda = Conda(None, offline=False, platform=HOST_PLATFORM)
+        for name, roles in _ROLES.items():
+            prefixes = filter(None, map(lock.prefix, roles))
+            packages = {package.name: package for one in prefixes for package in one.packages}
             installing = rattler.install(
-                Conda(None, offline=False).records_of(packages.values()),
+                conda.records_of(packages.values()),
                 context / name,
                 folder / "packages",
                 show_progress=False,

@@ -60,7 +60,7 @@ class StagedFlake:
 
     @cached_property
     def stamp(self) -> str | None:
-        """Changes whenever the copy would. It comes from file times and sizes, and reads no file."""
+        """Changes whenever the copy would. It comes from the files' times and sizes alone."""
         files = self.files.stamp(set(self._inputs).difference(self.files.names))
         # Another nixgen may choose or refuse other files.
         facts = [__version__, Path(__file__).stat().st_mtime_ns, self.files.tree.root, files]

@@ -12,7 +12,7 @@ from nixgen.lock.inputs import as_recorded, requirement_lists
 from nixgen.lock.model import Lock
 from nixgen.manifest.lines import dotted
 from nixgen.manifest.project import Project
-from nixgen.manifest.python.interpreter import holds
+from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.requirements import Wanted
 
 Keys = tuple[str, ...]
@@ -64,8 +64,10 @@ def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
     excluded = set(map(canonicalize_name, python.exclude))
     yield from (f"{name} is excluded, but locked" for name in excluded & {*lock.python.packages})
 
+    target = TargetPython(version, lock.platform)
+
     def applying(listed: list[Wanted]) -> list[Wanted]:
-        return [wanted for wanted in listed if holds(Requirement(wanted.text).marker, version)]
+        return [wanted for wanted in listed if target.matches(Requirement(wanted.text).marker)]
 
     overrides = applying(asked.overrides)
     overruled = excluded | {wanted.name for wanted in overrides}

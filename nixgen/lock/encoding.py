@@ -72,7 +72,7 @@ def decode(file: stored.LockFile, variant: str, platform: Platform) -> Lock:
         for entry in image.prefixes.values()
     )
     layers = tuple(
-        Layer(**_fields(layer) | {"prefixes": tuple(ids[name] for name in layer.prefixes)})
+        Layer(**_fields(layer, prefixes=tuple(ids[name] for name in layer.prefixes)))
         for layer in image.layers
     )
     exclude_newer = section.inputs.get("exclude-newer")
@@ -120,8 +120,7 @@ def _image_section(lock: Lock, pool: stored.PackagePool) -> stored.ImageSection:
     def prefix_entry(prefix: Prefix) -> stored.PrefixEntry:
         keys = {_conda_key(package): package for package in prefix.packages}
         pool.conda.update(keys)
-        references = {"bases": _names(prefix.bases), "packages": tuple(keys)}
-        return stored.PrefixEntry(**_fields(prefix) | references)
+        return stored.PrefixEntry(**_fields(prefix, bases=_names(prefix.bases), packages=(*keys,)))
 
     python = None
     if lock.python:
@@ -134,7 +133,7 @@ def _image_section(lock: Lock, pool: stored.PackagePool) -> stored.ImageSection:
         cuda=lock.cuda,
         torch_cuda=lock.torch_cuda,
         layers=tuple(
-            stored.LayerEntry(**_fields(layer) | {"prefixes": _names(layer.prefixes)})
+            stored.LayerEntry(**_fields(layer, prefixes=_names(layer.prefixes)))
             for layer in lock.image.layers
         ),
         files=lock.image.files,
@@ -175,7 +174,7 @@ def _build_entry(plan: Plan) -> stored.BuildEntry:
 
 
 def _plan(kind: type[P], entry: stored.BuildEntry) -> P:
-    fields = _fields(entry) | {"reports": tuple(Report(**_fields(one)) for one in entry.reports)}
+    fields = _fields(entry, reports=tuple(Report(**_fields(one)) for one in entry.reports))
     return kind(**{name: fields[name] for name in attrs.fields_dict(kind)})
 
 
@@ -214,5 +213,5 @@ def _names(prefixes: tuple[PrefixId, ...]) -> tuple[str, ...]:
     return tuple(prefix.name for prefix in prefixes)
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return attrs.asdict(record, recurse=False)
+def _fields(record: Any, **replaced: object) -> dict[str, Any]:
+    return attrs.asdict(record, recurse=False) | replaced

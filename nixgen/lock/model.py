@@ -209,7 +209,57 @@ class Packages:
         return sorted(packages, key=lambda package: package.stem)
 
     @property
-    def placed_in_image(prefixes: Iterable[Prefix], *, devel: bool) -> tuple[Prefix, ...]:
+    def image_prefixes(self) -> list[Prefix]:
+        return [prefix for prefix in self.prefixes if prefix.in_image]
+
+    @property
+    def python_packages(self) -> dict[str, PythonPackage]:
+        """Those in the image, as opposed to those that only build others."""
+        return self.python.packages if self.python else {}
+
+    @property
+    def compiled(self) -> list[Library | PythonPackage]:
+        libraries = (library for library in self.libraries.values() if not library.conda)
+        return [*libraries, *(package for package in self.python or () if not package.wheel)]
+
+
+@frozen(kw_only=True)
+class Lock(Packages):
+    inputs: Inputs | None
+    """None if it was read from format 1, which did not record them."""
+    platform: Platform
+    nixpkgs: Nixpkgs | None = None
+    image: ImageLock
+    bootstrap: Bootstrap
+
+    @property
+    def gcc_version(self) -> str | None:
+        toolchain = self.prefix(Role.TOOLCHAIN)
+        return toolchain.version_of(f"gcc_impl_{self.platform.conda}") if toolchain else None
+
+    def sources(self) -> Iterator[Source]:
+        """All that Nix fetches. The seed is in the project instead."""
+        conda = [self.bootstrap.glibc, *self.conda]
+        yield from (Source(url=package.url, sha256=package.sha256) for package in conda)
+        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.image.files.values())
+        yield from (archive for prefix in self.prefixes for archive in prefix.archives)
+        yield from filter(None, (library.source for library in self.libraries.values()))
+        yield from filter(None, (package.wheel or package.source for package in self.python or ()))
+
+
+def closure(roots: Iterable[str], packages: Mapping[str, CondaPackage | PythonPackage]) -> set[str]:
+    """The names in `roots` and all that they depend on, as far as `packages` has them."""
+    found: set[str] = set()
+    waiting = list(roots)
+    while waiting:
+        name = waiting.pop()
+        if name in packages and name not in found:
+            found.add(name)
+            waiting += packages[name].depends
+    return found
+
+
+def placed_in_image(prefixes: Iterable[Prefix], *, devel: bool) -> tuple[Prefix, ...]:
     return tuple(evolve(p, in_image=TRAITS[p.role].is_in_image(devel=devel)) for p in prefixes)
 
 

@@ -1,8 +1,10 @@
-"""The files that nixgen itself pins, in one folder for each platform."""
+"""The downloads that nixgen itself pins by hash, in one folder for each platform."""
 
 import tomllib
 from importlib import resources
 from typing import Any
+
+from attrs import frozen
 
 from nixgen.lock.model import Bootstrap, Source
 from nixgen.lock.stored import converter
@@ -11,18 +13,29 @@ from nixgen.stack.platforms import Platform
 SourceGroups = dict[str, tuple[Source, ...]]
 
 
+@frozen
+class NixPortable:
+    release: str
+    file: str
+    sha256: str
+
+
 def pinned_bootstrap(platform: Platform) -> Bootstrap:
     return converter().structure(_read(platform, "bootstrap.toml"), Bootstrap)
 
 
 def pinned_tools(platform: Platform) -> SourceGroups:
-    """The conda packages of each program that nixgen can bring to a host."""
+    """Returns the conda packages of each program that nixgen can install on a host."""
     return converter().structure(_read(platform, "tools.toml"), SourceGroups)
 
 
 def pinned_debian_cuda(platform: Platform) -> SourceGroups:
-    """Debian's packages of CUDA 11.8: for `compiler`, `cudart` and each of `cuda.libraries`."""
+    """Returns Debian's CUDA 11.8 packages for `compiler`, `cudart` and each of `cuda.libraries`."""
     return converter().structure(_read(platform, "debian-cuda.toml"), SourceGroups)
+
+
+def pinned_nix_portable(platform: Platform) -> NixPortable:
+    return NixPortable(**_read(platform, "nix-portable.toml"))
 
 
 def _read(platform: Platform, name: str) -> dict[str, Any]:

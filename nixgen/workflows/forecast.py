@@ -20,9 +20,10 @@ from nixgen.lock.changes import counterpart, has_other_settings
 from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.local.rules import listing
 from nixgen.manifest.project import Project
-from nixgen.nix import Nix, find_nix, hosts_nix, last_json
+from nixgen.nix import Nix, find_nix, installed_nix, last_json
 from nixgen.nix.derivations import Derivation, name_of, read_closure, store_name
 from nixgen.nix.expression import to_nix
+from nixgen.nix.portable import nix_portable_path
 
 Compiled = Library | PythonPackage
 Closure = dict[str, Derivation]
@@ -73,7 +74,7 @@ def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]
     has_new_builders = before.builders != after.builders
     if _compile_inputs(before) == _compile_inputs(after):
         return []
-    if not hosts_nix():
+    if not (installed_nix() or nix_portable_path().exists()):
         return [f"May compile {names}: there is no Nix here to say which"]
     try:
         nix = find_nix()
@@ -83,9 +84,10 @@ def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]
         why = "nixgen's builders changed" if has_new_builders else "Nix cannot compare the flakes"
         return [f"May compile {names}: {why}"]
     again = [built for built in lock.compiled if _output(built, new) not in _outputs(old)]
+    reasons = (_reasons(built, again, old, new, has_new_builders) for built in again)
     return [
-        f"Will compile {built.name}: {'; '.join(_reasons(built, again, old, new, has_new_builders))}"
-        for built in again
+        f"Will compile {built.name}: {'; '.join(why)}"
+        for built, why in zip(again, reasons, strict=True)
     ]
 
 

@@ -39,7 +39,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
 
         staging.stage_newcomers(files)
         record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
-        # The flake is left alone while all agrees, so that a newer nixgen changes no digest unasked.
+        # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.
         if (
             lock == previous
             and update != ()

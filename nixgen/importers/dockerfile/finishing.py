@@ -1,4 +1,4 @@
-"""Settles what only the end of the last stage shows: builds, files, the user and the defaults."""
+"""Completes the draft after the last stage: builds, files, the user and the defaults."""
 
 from packaging.requirements import Requirement
 
@@ -10,7 +10,6 @@ from nixgen.importers.dockerfile.stage import Item, Stage, is_within
 from nixgen.importers.dockerfile.variables import drop_replaced_folders
 from nixgen.manifest.model import Python
 from nixgen.manifest.python.requirements import gather_requirements
-from nixgen.net.credentials import without_credentials
 
 _DEFAULT_UID = 1000
 
@@ -48,7 +47,7 @@ def _add_file(stage: Stage, item: Item) -> None:
     text = " ".join(map(str, item.origin.values()))
     is_key = secrets.is_secret_file(item.place) and "directory" not in item.origin
     is_key |= bool(item.origin.get("text")) and secrets.is_named_for_secret(item.place)
-    if is_key or secrets.holds_secret(text) or without_credentials(text) != text:
+    if is_key or secrets.holds_secret(text) or secrets.without_credentials(text) != text:
         reason = secrets.REASON
     elif is_download and not item.is_package and (item.unpacked or not item.kept):
         parts = (other for other in stage.items if other.kept and "subdirectory" in other.origin)
@@ -70,7 +69,7 @@ def _add_file(stage: Stage, item: Item) -> None:
 
 
 def _leave_covered_tree(stage: Stage, item: Item) -> None:
-    """Docker merges a clone and a copy in one folder, but a place in image.files has one source."""
+    """Handles a clone and a copy in one folder, which Docker merges and image.files cannot."""
     for other in stage.items[: stage.items.index(item)]:
         trees = [
             tree for tree in (item, other) if tree.kept and tree.origin.keys() & {"git", "path"}
@@ -80,7 +79,7 @@ def _leave_covered_tree(stage: Stage, item: Item) -> None:
 
 
 def _is_implied(stage: Stage, item: Item) -> bool:
-    """An empty folder needs no entry if the image gets it anyway, or it only held a build."""
+    """Returns whether an empty folder needs no entry: it exists anyway, or was only for a build."""
     if "directory" not in item.origin:
         return False
     inner = [

@@ -1,21 +1,22 @@
-"""Decides a requirement's environment marker for the image, not for this machine."""
+"""Evaluates a requirement's environment marker for the image, not for this machine."""
 
 from packaging.markers import Marker
 
 from nixgen.importers.dockerfile.stage import Stage
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 _PLATFORM = {
     "os_name": "posix",
     "sys_platform": "linux",
     "platform_system": "Linux",
-    "platform_machine": "x86_64",
+    "platform_machine": DEFAULT_PLATFORM.machine,
     "implementation_name": "cpython",
     "platform_python_implementation": "CPython",
 }
 
 
 def holds(stage: Stage, marker: str) -> bool | None:
-    """None if the Pythons that the stage may have disagree, or the marker cannot be read."""
+    """Returns None if the marker is invalid, or depends on details that are not known yet."""
     if "platform_release" in marker or "platform_version" in marker:
         return None
     known = stage.draft.get("python", "version") or stage.fallbacks.get("python", "version")

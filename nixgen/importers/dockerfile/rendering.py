@@ -9,12 +9,12 @@ import attrs
 import tomlkit
 from tomlkit.items import Item, Table
 
+from nixgen.importers.dockerfile import secrets
 from nixgen.importers.dockerfile.draft import Draft
 from nixgen.importers.dockerfile.ledger import Ledger, Outcome, Step
 from nixgen.importers.dockerfile.secrets import REASON, holds_secret, writes_secret
 from nixgen.importers.dockerfile.words import UNKNOWN
 from nixgen.manifest.model import Manifest
-from nixgen.net.credentials import without_credentials
 
 _WIDTH = 96
 _ORDER = [field.name.replace("_", "-") for field in attrs.fields(Manifest)]
@@ -28,7 +28,9 @@ def render(draft: Draft, ledger: Ledger, floating: list[str], file: str) -> str:
     for line in [*header, *ledger.summary()]:
         document.add(_comment(line))
     document.add(tomlkit.nl())
-    for key, value in sorted(draft.as_table().items(), key=lambda pair: _ORDER.index(pair[0])):
+    for key, value in sorted(
+        draft.extension_table_for().items(), key=lambda pair: _ORDER.index(pair[0])
+    ):
         document.add(key, _table(key, value) if isinstance(value, dict) else value)
 
     def steps(outcome: Outcome) -> list[Step]:
@@ -81,7 +83,7 @@ def _inline(value: Any) -> Item:
 
 def _comment(line: str) -> Item:
     printable = re.sub(r"[\x00-\x1f\x7f]", " ", line.replace(UNKNOWN, "..."))
-    return tomlkit.comment(without_credentials(printable))
+    return tomlkit.comment(secrets.without_credentials(printable))
 
 
 def _shown(step: Step) -> list[str]:

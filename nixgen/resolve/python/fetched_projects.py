@@ -23,12 +23,13 @@ def check_fetched_project(context: PythonContext, extension: PinnedExtension) ->
         member = Member.read(tree, name, boundary=tree)
         # An sdist from an index is exempt: it is meant to get its dependencies from an index.
         if table.path or table.url or (source and source.commit):
+            target = interpreter.TargetPython(version, context.project.manifest.platform)
             is_replaced = table.dependencies is not None
             problems.found += source_problems(
                 member,
-                Supply.of(context.settings, context.project.requirements, version),
-                requires=set() if is_replaced else member.requires(table.extras, version),
-                builds_with=member.builds_with(version),
+                Supply.of(context.settings, context.project.requirements, target),
+                requires=set() if is_replaced else member.requires(table.extras, target),
+                builds_with=member.builds_with(target),
                 extras=table.extras,
                 # Another project's indexes must not decide which torch the image has.
                 with_indexes=False,

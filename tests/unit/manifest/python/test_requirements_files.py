@@ -4,9 +4,9 @@ import codecs
 import sys
 
 import pytest
+from nixgen.lock.fingerprints import fingerprints
 
 from nixgen.errors import InputError
-from nixgen.lock.fingerprints import fingerprints
 from nixgen.manifest.project import load_project
 from support.projects import Project
 
