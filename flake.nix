@@ -6,7 +6,15 @@
   outputs =
     { self, nixpkgs }:
     let
-      forEachSystem = nixpkgs.lib.genAttrs (import ./nixgen/pins/systems.nix);
+      # Not nixpkgs.lib.genAttrs, so that using `lib` or a template does not download nixpkgs.
+      forEachSystem =
+        f:
+        builtins.listToAttrs (
+          map (system: {
+            name = system;
+            value = f system;
+          }) (import ./nixgen/pins/systems.nix)
+        );
     in
     {
       lib = import ./overlays;

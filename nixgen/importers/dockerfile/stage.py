@@ -78,10 +78,10 @@ class Item:
         return None
 
     def copy(self, **changes: Any) -> Self:
-        own = {
+        copies = {
             name: copy(getattr(self, name)) for name in ("steps", "edits", "build", "attributes")
         }
-        return evolve(self, **own | changes)
+        return evolve(self, **copies | changes)
 
 
 @define

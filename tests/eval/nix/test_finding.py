@@ -3,9 +3,12 @@
 import hashlib
 
 import pytest
+from attrs import evolve
 
 from nixgen.errors import NixgenError
 from nixgen.nix import find_nix, portable
+from nixgen.pins import pinned_nix_portable
+from nixgen.stack.platforms import HOST_PLATFORM
 from support.nixes import NIX_2_8
 from support.projects import REPOSITORY
 
@@ -22,11 +25,13 @@ def test_nix_comes_before_nix_portable(path_without_nix, tmp_path):
 def test_nix_portable_is_downloaded_and_taken_only_with_the_pinned_hash(
     path_without_nix, server, monkeypatch
 ):
-    server.add(f"{portable.RELEASE}/nix-portable-x86_64", STAND_IN.read_bytes())
+    pin = pinned_nix_portable(HOST_PLATFORM)
+    server.add(f"{pin.release}/{pin.file}", STAND_IN.read_bytes())
     monkeypatch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", server.url)
-    with pytest.raises(NixgenError, match=f"not {portable.SHA256}"):
+    with pytest.raises(NixgenError, match=f"not {pin.sha256}"):
         find_nix()
-    monkeypatch.setattr(portable, "SHA256", hashlib.sha256(STAND_IN.read_bytes()).hexdigest())
+    stand_in = evolve(pin, sha256=hashlib.sha256(STAND_IN.read_bytes()).hexdigest())
+    monkeypatch.setattr(portable, "pinned_nix_portable", lambda _: stand_in)
     assert find_nix().version == (2, 26)
 
 

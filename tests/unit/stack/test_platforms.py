@@ -1,0 +1,39 @@
+"""The platform that is passed down decides, not the host or the default."""
+
+import json
+
+import pytest
+from attrs import evolve
+from packaging.markers import Marker
+
+from nixgen.errors import InputError
+from nixgen.manifest.python.interpreter import TargetPython
+from nixgen.oci.places import Layout, digest_of
+from nixgen.stack.platforms import DEFAULT_PLATFORM
+
+OTHER = evolve(DEFAULT_PLATFORM, title="RISC-V", machine="riscv64", oci="riscv64")
+
+
+def test_markers_are_evaluated_for_the_images_platform():
+    marker = Marker("platform_machine == 'riscv64'")
+    assert TargetPython("3.12", OTHER).matches(marker)
+    assert not TargetPython("3.12", DEFAULT_PLATFORM).matches(marker)
+
+
+def test_a_layout_gives_the_image_of_the_platform(tmp_path):
+    (tmp_path / "blobs/sha256").mkdir(parents=True)
+    manifests = []
+    for platform in (DEFAULT_PLATFORM, OTHER):
+        content = json.dumps({"layers": [], "annotations": {"for": platform.oci}}).encode()
+        (tmp_path / "blobs" / digest_of(content).replace(":", "/")).write_bytes(content)
+        stated = {"os": "linux", "architecture": platform.oci}
+        manifests.append(
+            {"mediaType": "manifest", "digest": digest_of(content), "platform": stated}
+        )
+    (tmp_path / "index.json").write_text(json.dumps({"manifests": manifests}))
+    assert Layout(tmp_path, DEFAULT_PLATFORM).digest == manifests[0]["digest"]
+    assert Layout(tmp_path, OTHER).digest == manifests[1]["digest"]
+
+    (tmp_path / "index.json").write_text(json.dumps({"manifests": manifests[:1]}))
+    with pytest.raises(InputError, match="holds 0 images for RISC-V"):
+        _ = Layout(tmp_path, OTHER).digest
