@@ -1,9 +1,13 @@
 # From the seed to a glibc, and to the Python that runs every later build step.
 final: _prev:
 let
-  inherit (final) lib;
+  inherit (final) platform;
   pins = final.lock.bootstrap;
-  busybox = import ./seed.nix final.seedArchive;
+  busybox = import ./seed.nix {
+    archive = final.seedArchive;
+    sha256 = final.seedHash;
+  };
+  loaderName = baseNameOf platform.loader;
 
   # `true` keeps the shell from replacing itself with the last command, which some Nix versions kill.
   runShell =
@@ -12,7 +16,7 @@ let
       variables
       // {
         inherit name busybox;
-        inherit (lib) system;
+        inherit (platform) system;
         builder = busybox;
         args = [
           "sh"
@@ -42,16 +46,16 @@ let
       at=$((start + size))
     done
     dd if=$archive bs=1M iflag=skip_bytes,count_bytes skip=$start count=$size status=none |
-      $tools/ld-linux-x86-64.so.2 --library-path $tools $tools/zstd -dc | tar -x
+      $tools/${loaderName} --library-path $tools $tools/zstd -dc | tar -x
   '';
 
-  # The member is compressed with zstd. This older one comes as .tar.bz2, as does a glibc for it.
+  # busybox lacks zstd, which .conda files need. An old zstd and a glibc for it come as .tar.bz2.
   zstd = runShell "nixgen-zstd" { archives = map final.fetchFile pins.unpacker; } ''
     for archive in $archives; do tar -xjf $archive; done
     mkdir $out
     cp -L bin/zstd lib/*.so.1 $out/
-    cd x86_64-conda-linux-gnu/sysroot/lib64
-    cp -L ld-linux-x86-64.so.2 libc.so.6 libpthread.so.0 librt.so.1 $out/
+    cd ${platform.condaTriplet}/sysroot/lib64
+    cp -L ${loaderName} libc.so.6 libpthread.so.0 librt.so.1 $out/
   '';
 
   unpack = "sh ${unpackConda} ${zstd}";
@@ -65,7 +69,7 @@ in
       }
       ''
         $unpack $archive
-        cd x86_64-conda-linux-gnu/sysroot
+        cd ${platform.condaTriplet}/sysroot
         mkdir -p $out/bin $out/lib/locale
         cp -a lib64/*.so.* lib64/gconv $out/lib/
         cp -a lib64/locale/C.utf8 $out/lib/locale/
@@ -73,7 +77,7 @@ in
         for program in getconf getent iconv ldd locale; do cp usr/bin/$program $out/bin/; done
       '';
 
-  loader = "${final.glibc}/lib/ld-linux-x86-64.so.2";
+  loader = "${final.glibc}/lib/${loaderName}";
 
   stepPython =
     runShell "nixgen-step-python"

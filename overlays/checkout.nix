@@ -1,4 +1,4 @@
-# How Nix came by the project's files, and the errors for a copy that is not what a clone holds.
+# Works out how Nix got the project's files, and fails where its copy differs from a git clone.
 # Each `require...` returns its last argument.
 {
   local,
@@ -10,7 +10,7 @@ let
   stop = cause: throw "nixgen: ${cause}";
   instead = "Build with `nixgen build`";
 
-  forFirst =
+  failOnAny =
     isWrong: items: cause: value:
     let
       wrong = builtins.filter isWrong items;
@@ -52,7 +52,7 @@ let
           outputHash = sha256;
         }).outPath;
 
-  requireRepositories = forFirst (
+  requireRepositories = failOnAny (
     name: !builtins.pathExists (at name) || builtins.readDir (at name) == { }
   );
   unseen =
@@ -65,7 +65,7 @@ in
 {
   inherit isFromGit;
 
-  /** No files, for one that a .gitignore names; or an error, where git might track it anyway. */
+  /** For a file that a .gitignore names: an empty list, or an error if git might track it anyway. */
   leaveOutIgnored =
     name:
     if isCopy then
@@ -78,7 +78,7 @@ in
       [ ];
 
   # The modes of the builders' own files are part of every store path.
-  requirePlainModes = forFirst isAsRecorded (if local ? executable then [ local.executable ] else [ ]) (
+  requirePlainModes = failOnAny isAsRecorded (if local ? executable then [ local.executable ] else [ ]) (
     _: "the files in nix/ are executable, as on a file system without modes (core.fileMode). ${instead}, or run `chmod -R a-x+X nix`."
   );
 
@@ -90,7 +90,7 @@ in
 
   requireKnownAttributes =
     files:
-    forFirst (
+    failOnAny (
       name:
       mayBeAnArchive
       && builtins.length (builtins.split "export-(ignore|subst)" (textOf name)) > 1
@@ -99,19 +99,19 @@ in
       )
     ) files (name: exported "${name} has changed since `nixgen lock`, and has");
 
-  /** For the files that `isWanted` accepts by name. */
+  /** Fails if a file whose name `isWanted` accepts is not as it would be in a clone. */
   requireFaithful =
     isWanted: value:
-    builtins.foldl' (held: require: require held) value [
-      (forFirst (name: mayBeFromGit && withoutReturns (textOf name) != textOf name)
+    builtins.foldl' (checked: require: require checked) value [
+      (failOnAny (name: mayBeFromGit && withoutReturns (textOf name) != textOf name)
         [ "nixgen.lock" ]
         (_: "git has changed the line ends in this checkout (core.autocrlf or core.eol), and the image would have them. ${instead}.")
       )
-      (forFirst (one: mayBeFromGit && isWanted one.name && isAsRecorded one)
+      (failOnAny (one: mayBeFromGit && isWanted one.name && isAsRecorded one)
         (local.converted or [ ])
         (one: "through ${one.setting}, ${one.name} is not here as it is in a clone. ${instead}. If you have committed it so, run `nixgen lock`.")
       )
-      (forFirst (name: mayBeAnArchive && isWanted name) (local.exported or [ ]) (name: exported "${name} has"))
+      (failOnAny (name: mayBeAnArchive && isWanted name) (local.exported or [ ]) (name: exported "${name} has"))
       (requireRepositories (builtins.filter isWanted (local.repositories or [ ])) unseen)
     ];
 }

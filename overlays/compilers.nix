@@ -7,6 +7,7 @@ let
     name: cuda:
     final.runStep "compile/wrap_compilers" { inherit name; } {
       inherit (final) base toolchain;
+      inherit (final.platform) machine baselineGccFlags;
       inherit cuda;
     };
 in
@@ -21,7 +22,11 @@ in
     `buildInputs`: prefixes for the build alone. `runtimeInputs`: prefixes needed afterwards too.
     `links`: other components, by the name that `${name}` gives in `env` and in scripts; `${depends}`
     is the first of `runtimeInputs`. `archs`: the GPU targets, or null to build without CUDA.
-    The result's `shell` has a program that enters the build environment.
+    The result's `shell` has a program that enters the build environment, and its `filesCheck`
+    fails if the installed files are unusable.
+
+    The derivation must depend only on what can change its output. Checks are derivations of their
+    own, nixgen explains a failure from the log, and the number of jobs comes from NIX_BUILD_CORES.
   */
   compile =
     {
@@ -42,7 +47,6 @@ in
       runtimeInputs ? [ ],
       links ? { },
       archs ? null,
-      gibPerJob ? 1,
     }:
     let
       withCuda = archs != null;
@@ -61,12 +65,7 @@ in
         ];
 
       build = ownFields runPath // {
-        inherit
-          name
-          version
-          env
-          gibPerJob
-          ;
+        inherit name version env;
         source = {
           inherit subdirectory patches preBuild;
           path = src;
@@ -75,12 +74,14 @@ in
           inherit prefixes archs;
           links = links // lib.optionalAttrs (runtimeInputs != [ ]) { depends = builtins.head runtimeInputs; };
           inherit (final) base runtime;
+          inherit (final.platform) cudaTarget;
           python = ownPython;
           cuda = if withCuda then final.buildCuda else null;
           libraries = buildInputs ++ needed;
         };
       };
 
+      # The store paths that the output may refer to.
       keep =
         runPath
         ++ builtins.attrValues ownArguments
@@ -89,16 +90,24 @@ in
           final.glibc
           final.base
         ];
+
+      package = final.runStep step {
+        name = "${name}-${version}";
+        preferLocalBuild = false;
+        exportReferencesGraph = lib.closuresOf (lib.present [ ownPython ] ++ prefixes);
+        disallowedRequisites = [ final.toolchain ] ++ lib.optional withCuda final.cuda;
+      } (ownArguments // { inherit build keep; });
     in
-    final.runStep step {
-      name = "${name}-${version}";
-      preferLocalBuild = false;
-      exportReferencesGraph = lib.closuresOf (lib.present [ ownPython ] ++ prefixes);
-      disallowedRequisites = [ final.toolchain ] ++ lib.optional withCuda final.cuda;
-    } (ownArguments // { inherit build keep; })
+    package
     // {
       inherit version build;
       runtimeInputs = needed;
-      shell = final.runStep "compile/build_shell" { name = "${name}-shell"; } { inherit build; };
+      shell = final.runStep "host/build_shell" { name = "${name}-shell"; } { inherit build; };
+      filesCheck = final.runStep "check/compiled_files" { name = "${name}-${version}-files-check"; } {
+        inherit name package;
+        inherit (final.platform) elfMachine;
+        platform = final.platform.title;
+        isFromArchive = src.outputHashMode or null == "flat";
+      };
     };
 }

@@ -1,6 +1,6 @@
 final: _prev:
 let
-  inherit (final) lib;
+  inherit (final) lib platform;
 
   isOldPython = builtins.compareVersions final.lock.python.version "3.9.7" < 0;
 
@@ -18,7 +18,8 @@ let
       // {
         prefix = {
           inherit bases shell omit;
-          inherit (final) glibc;
+          inherit (final) loader;
+          inherit (platform) elfMachine;
           archives = map (id: final.fetchFile final.lock.conda.${id}) packages;
         };
       }
@@ -28,17 +29,23 @@ in
   /**
     Installs conda packages in a store path, with their programs patched to the store's loader.
 
-    `packages`: keys of the lock's `conda` table. `bases`: prefixes that hold the rest of their
+    `packages`: keys of the lock's `conda` table. `bases`: prefixes with the rest of their
     dependencies, linked in. `shell`: the bash for their scripts; null for the prefix's own.
     `omit`: globs of files to leave out.
   */
   condaPrefix = lib.overridable (install "prefix/conda_prefix" { });
 
   /** A `condaPrefix` with GCC, set to link against the store's glibc and `runtime`. */
-  gccPrefix = lib.overridable (install "prefix/gcc_prefix" { inherit (final) runtime; });
+  gccPrefix = lib.overridable (
+    install "prefix/gcc_prefix" {
+      inherit (final) runtime;
+      inherit (platform) condaTriplet;
+      standardLoader = platform.loader;
+    }
+  );
 
   /** A `condaPrefix` with CUDA packages, laid out as NVIDIA's installer would. */
-  cudaPrefix = lib.overridable (install "prefix/cuda_prefix" { });
+  cudaPrefix = lib.overridable (install "prefix/cuda_prefix" { inherit (platform) cudaTarget; });
 
   /** A `condaPrefix` with OpenSSH, which reads /etc/ssh. */
   sshPrefix = lib.overridable (install "prefix/ssh_prefix" { });

@@ -11,11 +11,12 @@ let
     in
     final.runStep "prefix/cuda_archive" { name = "${prefix}-from-${archive.name}"; } {
       inherit archive prefix;
+      inherit (final.platform) multiarch cudaTarget;
     };
 in
 {
   /**
-    A `cudaPrefix` that also holds files from `archives`, which win over those of `packages`.
+    A `cudaPrefix` that also has files from `archives`, which win over those of `packages`.
 
     `prefix`: "cuda-runtime" takes their shared libraries, and "cuda" all the rest.
   */
@@ -35,7 +36,8 @@ in
     in
     final.runStep "prefix/cuda_from_archives" { inherit name; } {
       prefix = {
-        inherit (final) glibc;
+        inherit (final) loader;
+        inherit (final.platform) elfMachine;
         archives = map (unpack prefix) archives;
         bases = if packages == [ ] then bases else [ fromConda ];
         shell = "${final.base}/bin/bash";
@@ -43,7 +45,7 @@ in
       };
     }
     // {
-      # They share its layer. The remainder is packed again at every change.
+      # Store paths that go in this one's layer, not in the last layer, which is repacked often.
       parts = lib.optional (packages != [ ]) fromConda;
     }
   );

@@ -1,4 +1,4 @@
-# The syntax of .gitignore. nixgen/manifest/local/patterns.py reads it too, and a test holds both to git.
+# The syntax of .gitignore. nixgen/manifest/local/patterns.py reads it too, and a test compares both with git.
 let
   inherit (builtins) concatStringsSep head match;
 
@@ -81,7 +81,7 @@ rec {
     lines:
     let
       patterns = builtins.concatMap parse lines;
-      # Most files match no pattern, which these two say at once.
+      # Most files match no pattern, and these two expressions find that out quickly.
       anyOf =
         isAnchored:
         concatStringsSep "|" (

@@ -1,21 +1,19 @@
 # The environment on the bare host, for `nixgen run` and `nix develop`.
 final: _prev:
 let
-  inherit (final) lib;
+  matchesAny = patterns: file: builtins.match (builtins.concatStringsSep "|" patterns) file != null;
 
-  isNamed = patterns: file: builtins.match (builtins.concatStringsSep "|" patterns) file != null;
-
-  isCompiledFrom = isNamed [
+  isBuildInput = matchesAny [
     ".*/(setup\\.(py|cfg)|pyproject\\.toml|CMakeLists\\.txt|Makefile|meson\\.build|Cargo\\.toml)"
     ".*\\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|ipp|tcc|cmake|in|mk|pyx|pxd|pxi|rs|f|f90)"
   ];
 
-  compiledFrom = path: final.localFiles isCompiledFrom (final.compiledAt path);
+  buildInputsAt = path: final.localFiles isBuildInput (final.compiledAt path);
 
   # Without its Python files, so that editing one changes no store path.
   editableBuild = name: path: {
     inherit path;
-    inherit (final.extensions.${name}.override { src = compiledFrom path; }) build;
+    inherit (final.extensions.${name}.override { src = buildInputsAt path; }) build;
   };
 
   withoutEditables = _final: prev: {
@@ -28,11 +26,11 @@ in
   /**
     `activate`, for bash to source, and `bin/nixgen-run`, which runs a command after that.
 
-    `variables` replace the caller's. `settings` hold only where the caller has set none.
+    `variables` replace the caller's. `settings` apply only where the caller has set none.
   */
   makeActivation =
     { variables, settings }:
-    final.runStep "prefix/activation" { name = "nixgen-activation"; } {
+    final.runStep "host/activation" { name = "nixgen-activation"; } {
       inherit variables settings;
       inherit (final) base env python;
       editables = builtins.mapAttrs editableBuild final.editables;
@@ -44,7 +42,7 @@ in
     in
     derivation {
       name = "nixgen-shell";
-      inherit (lib) system;
+      inherit (final.platform) system;
       builder = "${final.base}/bin/bash";
       args = [
         "-c"

@@ -15,6 +15,8 @@ let
     {
       system = final.runStep "image/system_root" { name = "${name}-root.tar"; } {
         inherit (final) env glibc;
+        inherit (final.platform) elfMachine loaderCacheFlags;
+        loaderFolder = dirOf final.platform.loader;
         inherit libraries;
         entries = root;
       };
@@ -23,7 +25,7 @@ let
       );
     };
 
-  # Apart, so that an edit to what is copied does not read all that is compiled again.
+  # Two checks, so that editing a copied file does not read every compiled source again.
   checkLocalFiles =
     image:
     let
@@ -66,6 +68,7 @@ let
       }
       {
         inherit (image) tag config annotations;
+        architecture = final.platform.oci;
         layers = layers ++ [
           (pack image "record" { } {
             archive = final.runStep "image/root_archive" { name = "${image.name}-record.tar"; } {
@@ -118,7 +121,7 @@ in
       archives = rootArchives image;
       stream = final.pkgs.dockerTools.streamLayeredImage {
         inherit (image) name tag config;
-        # Under fakeroot, tar keeps the owners and modes that a store path cannot hold.
+        # Under fakeroot, tar keeps the owners and modes that a store path cannot have.
         fakeRootCommands = builtins.concatStringsSep "\n" (
           map (archive: "tar --numeric-owner -xpf ${archive}") ([ archives.system ] ++ archives.user)
         );

@@ -1,7 +1,5 @@
 # The few helpers that the builders need, as they must evaluate without nixpkgs.
 rec {
-  system = "x86_64-linux";
-
   optional = condition: value: if condition then [ value ] else [ ];
 
   optionalAttrs = condition: attrs: if condition then attrs else { };
@@ -9,14 +7,17 @@ rec {
   /** The members of `list` that are not null. */
   present = builtins.filter (value: value != null);
 
-  /** The derivations in `list`, each where it first stands. */
+  /** The derivations in `list`, without repeats, in their order. */
   unique = builtins.foldl' (seen: item: seen ++ optional (!builtins.elem item seen) item) [ ];
 
   /** `components`, then all that they need at run time. */
   withRuntimeInputs =
     components: components ++ builtins.concatMap (one: one.runtimeInputs or [ ]) components;
 
-  /** `text` with every character that a store path may not hold replaced. */
+  /** The `filesCheck` of each of `packages` that is compiled. */
+  filesChecksOf = packages: present (map (package: package.filesCheck or null) packages);
+
+  /** `text` with every character that a store path may not have replaced. */
   storeName =
     text:
     builtins.concatStringsSep "" (
@@ -38,10 +39,10 @@ rec {
         overridable build (merge args (if builtins.isFunction changes then changes args else changes));
     };
 
-  /** `old // changes`, but for the sets in `changes`: see `overridable`. */
+  /** `old // changes`, except that sets are merged as `overridable` describes. */
   merge =
     let
-      # A derivation or a source is one value, although Nix holds it as a set.
+      # A derivation or a source is one value, although it is an attribute set.
       isPlainSet = value: builtins.isAttrs value && !(value ? outPath);
       nullsIn = set: builtins.filter (name: set.${name} == null) (builtins.attrNames set);
     in
@@ -57,7 +58,7 @@ rec {
         new
     ) changes;
 
-  /** `builtins.toJSON`, spelled alike by every Nix: older ones have no short escapes for these two. */
+  /** `builtins.toJSON`, with the same result on every Nix: older ones lack the escapes \b and \f. */
   toJSON =
     value:
     builtins.replaceStrings [ "\\\\" "\\u0008" "\\u000c" ] [ "\\\\" "\\b" "\\f" ] (

@@ -18,19 +18,26 @@ let
     package
     // {
       inherit version;
-      check = final.runStep "check/library" { name = "${name}-${version}-check"; } {
-        inherit
-          name
-          package
-          archs
-          hasKernels
-          isCompiled
-          files
-          reports
-          ;
-        cuda = if archs == null then null else final.cuda;
-        prefixes = [ final.base ];
-      };
+      check =
+        final.runStep "check/library"
+          {
+            name = "${name}-${version}-check";
+            checks = lib.filesChecksOf [ package ];
+          }
+          {
+            inherit
+              name
+              package
+              archs
+              hasKernels
+              isCompiled
+              files
+              reports
+              ;
+            inherit (final.platform) elfMachine;
+            cuda = if archs == null then null else final.cuda;
+            prefixes = [ final.base ];
+          };
     };
 in
 {
@@ -81,7 +88,7 @@ in
   );
 
   /**
-    What takes the place of the wheel `name`, so that a process holds no NCCL but the pinned one.
+    A replacement for the NCCL wheel `name`, so that a process loads only the pinned NCCL.
 
     Extensions still build with the wheel (`forBuilds`): a new NCCL recompiles none of them.
   */
@@ -103,6 +110,7 @@ in
     names:
     final.runStep "check/nccl_users" { name = "nccl-users-check"; } {
       inherit (final) nccl toolchain;
+      inherit (final.platform) elfMachine;
       users = builtins.listToAttrs (
         map (name: {
           inherit name;

@@ -1,5 +1,5 @@
-# The project's files that count, by the rule in nixgen/manifest/local. Nix has its own copy of the project,
-# and where that cannot give what nixgen would take, this stops.
+# Selects the project's files that a build may use, by the rule in nixgen/manifest/local. Nix works
+# on its own copy of the project, and this fails where that copy would give other files than nixgen.
 { local, self }:
 final: _prev:
 let
@@ -12,7 +12,7 @@ let
   startsWith = prefix: text: builtins.substring 0 (builtins.stringLength prefix) text == prefix;
   after = prefix: builtins.substring (builtins.stringLength prefix) (-1);
 
-  # "a/b" and "a" for "a/b".
+  # [ "a" "a/b" ] for "a/b".
   withParents = name: if name == "." then [ ] else withParents (dirOf name) ++ [ name ];
   asSet =
     names:
@@ -62,7 +62,7 @@ let
     }
   ) (local.outerIgnores or [ ]);
 
-  # What holds inside the folder `name`, given what holds in its parent.
+  # The entries, ignore rules and submodules of the folder `name`, given those of its parent.
   enter =
     parent: name: isIgnored:
     let
@@ -101,7 +101,7 @@ let
       ) false folder.rules
     );
 
-  # The names of the files and folders that count. `isRaw`: whoever asks reads the folder unfiltered.
+  # The names of the files and folders that count. `isRaw`: the caller reads the folder unfiltered.
   select =
     {
       path,
@@ -210,7 +210,7 @@ in
   /** The only local files that may have Windows' line ends, or null if git converts none. */
   filesWithCrlf = local.withCrlf or null;
 
-  /** One for each extension whose setup.py or patches have been edited since they were locked. */
+  /** A check for each extension whose setup.py or patches have been edited since they were locked. */
   requirementChecks = concatMap (
     name:
     let
@@ -227,7 +227,7 @@ in
     )
   ) (builtins.attrNames (local.declarations or { }));
 
-  /** True, or an error: for what is read with no filter, by the builders and the user's overlays. */
+  /** True, or an error if the files that builders and overlays read unfiltered are not as locked. */
   unfilteredFilesAgree = checkout.requirePlainModes (
     builtins.all (
       path:

@@ -1,9 +1,12 @@
 # Reports what a builder sees. It always fails, so that Nix runs it afresh and stores nothing.
-{ seed }:
+{ seed, system }:
 derivation {
   name = "nixgen-probe";
-  inherit (import ./lib.nix) system;
-  builder = import ./seed.nix (/. + seed);
+  inherit system;
+  builder = import ./seed.nix {
+    archive = /. + seed;
+    sha256 = null;
+  };
   args = [
     "sh"
     "-c"

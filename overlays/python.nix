@@ -51,12 +51,12 @@ in
   /** Every locked package by name. Extensions replace their entries in the project's overlay. */
   pythonPackages = builtins.mapAttrs (_: fromLock) locked.packages;
 
-  /** Those of them that are built from source. */
+  /** The packages that are built from source. */
   compiledPackages = builtins.removeAttrs final.pythonPackages (
     builtins.filter (name: locked.packages.${name} ? wheel) (builtins.attrNames locked.packages)
   );
 
-  /** The packages that the lock gives a source package to build with. */
+  /** The locked build requirements of a source package. */
   lockedBuildRequires =
     package:
     map (
@@ -81,11 +81,12 @@ in
   );
 
   /**
-    A Python prefix that holds `packages`.
+    A Python prefix with `packages` installed.
 
     `forBuilds` patches the programs in wheels too, as a sandbox has no /lib64 for their loader.
-    Of the packages in `without`, it holds only the libraries that they need. `preferred` names
-    those whose files win over another's. The result's `check` fails on other clashes that matter.
+    The packages in `without` are left out, but the libraries that they need stay. `preferred` names
+    the packages whose files win a clash. The result's `check` fails on other clashes that matter,
+    and if a compiled package fails its `filesCheck`.
   */
   pythonEnv = lib.overridable (
     {
@@ -104,13 +105,17 @@ in
       };
     in
     final.runStep "python/python_env" { inherit name; } {
-      inherit (final) interpreter glibc runtime;
+      inherit (final) interpreter loader runtime;
+      inherit (final.platform) elfMachine;
       inherit (members) packages preferred;
       inherit forBuilds;
       libraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
     }
     // {
-      check = final.runStep "check/python_clashes" { name = "${name}-check"; } members;
+      check = final.runStep "check/python_clashes" {
+        name = "${name}-check";
+        checks = lib.filesChecksOf members.packages;
+      } members;
     }
   );
 
@@ -124,9 +129,13 @@ in
     final.runStep "check/python_libraries" { name = "python-libraries-check"; } {
       inherit libraries assumed;
       compiled = builtins.attrNames final.compiledPackages;
-      # One for each package, so that a new package has no other's files read again.
+      # One for each package, so that adding a package does not read the others again.
       indexes = builtins.mapAttrs (
-        name: package: final.runStep "check/index_binaries" { name = "binaries-of-${name}"; } { inherit package; }
+        name: package:
+        final.runStep "check/index_binaries" { name = "binaries-of-${name}"; } {
+          inherit package;
+          inherit (final.platform) elfMachine;
+        }
       ) final.pythonPackages;
     }
   );
@@ -180,11 +189,16 @@ in
               "files"
             ]
           );
+
+      checkAttrs = {
+        name = "${name}-${version}-check";
+        checks = lib.filesChecksOf ([ package ] ++ buildRequires);
+      };
     in
     package
     // {
       # A derivation of its own, so that a changed check discards no compile.
-      check = final.runStep "check/extension" { name = "${name}-${version}-check"; } {
+      check = final.runStep "check/extension" checkAttrs {
         inherit
           name
           package
@@ -195,6 +209,7 @@ in
           files
           ;
         inherit (final) base;
+        inherit (final.platform) elfMachine;
         cuda = if withCuda then final.cuda else null;
         python = final.pythonEnv {
           name = "${name}-check-python";

@@ -4,6 +4,7 @@
   lock,
   mirrors,
   seed,
+  seedHash,
   overlays,
   local ? { },
   self ? null,
@@ -20,6 +21,7 @@ let
       lock
       mirrors
       pkgs
+      seedHash
       ;
     seedArchive = seed;
     # git may check it out with other line ends.

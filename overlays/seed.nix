@@ -1,20 +1,27 @@
 # A static busybox: the one program that is not itself the result of a build.
-# The output is fixed by hash, so the bytes of the archive do not matter.
-archive:
+# `sha256` is the hash of the unpacked tree. With it, the archive's compression cannot change any
+# store path. It may be null where store paths do not matter.
+{ archive, sha256 }:
 let
-  unpacked = derivation {
-    name = "nixgen-seed";
-    system = "builtin";
-    builder = "builtin:unpack-channel";
-    channelName = "bin";
-    src = builtins.path {
-      name = "seed.tar.xz";
-      path = archive;
-    };
+  fixedOutput = (import ./lib.nix).optionalAttrs (sha256 != null) {
     outputHashMode = "recursive";
     outputHashAlgo = "sha256";
-    outputHash = "494cdad037cf7d0a75ee816fc060b92663de1309602aff43c2f9ce55dade4c40";
-    preferLocalBuild = true;
+    outputHash = sha256;
   };
+
+  unpacked = derivation (
+    fixedOutput
+    // {
+      name = "nixgen-seed";
+      system = "builtin";
+      builder = "builtin:unpack-channel";
+      channelName = "bin";
+      src = builtins.path {
+        name = "seed.tar.xz";
+        path = archive;
+      };
+      preferLocalBuild = true;
+    }
+  );
 in
 "${unpacked}/bin/busybox"

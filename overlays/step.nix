@@ -3,15 +3,22 @@ let
   inherit (final) lib;
 
   # A step imports `from .module` in its own folder, and `from ..folder.module` in another.
+  # A test compares the result with Python's own reading of the imports.
   importsOf =
-    step:
-    map (found: "${if builtins.elemAt found 1 == null then dirOf step else builtins.elemAt found 1}/${builtins.elemAt found 2}") (
-      builtins.filter builtins.isList (
-        builtins.split "\nfrom \\.(\\.([a-z_]+)\\.)?([a-z_]+) import" (builtins.readFile (./steps + "/${step}.py"))
-      )
-    );
+    module:
+    let
+      text = builtins.readFile (./steps + "/${module}.py");
+      imports = builtins.split "\nfrom \\.(\\.([a-z0-9_]+)\\.)?([a-z0-9_]+) import" text;
+      nameOf =
+        groups:
+        let
+          folder = builtins.elemAt groups 1;
+        in
+        "${if folder == null then dirOf module else folder}/${builtins.elemAt groups 2}";
+    in
+    map nameOf (builtins.filter builtins.isList imports);
 
-  # Only the modules that a step imports, so that editing one step moves only what uses it.
+  # Only the modules that a step imports, so that editing a module rebuilds only the steps that use it.
   sourceOf =
     step:
     let
@@ -46,6 +53,7 @@ in
     A derivation that runs `main` of `steps/<step>.py`.
 
     `attrs` go to `derivation`. `arguments` reach `main` as JSON, so no shell ever sees them.
+    Pass single fields of `final.platform`, never all of it: a new field must rebuild nothing.
   */
   runStep =
     step: attrs: arguments:
@@ -55,7 +63,7 @@ in
       // attrs
       // {
         name = lib.storeName attrs.name;
-        inherit (lib) system;
+        inherit (final.platform) system;
         builder = "${final.stepPython}/bin/python3";
         args = [
           "-BPsu"

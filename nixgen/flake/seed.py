@@ -11,8 +11,7 @@ from nixgen.lock.model import Source
 from nixgen.net import mirrors
 from nixgen.net.credentials import Logins
 from nixgen.net.download import FROM_THE_ENVIRONMENT, download
-
-_AR_MAGIC_SIZE, _AR_HEADER_SIZE = 8, 60
+from nixgen.overlays.steps.lib.deb import open_deb
 
 
 def seed_archive(package: Source, logins: Logins = FROM_THE_ENVIRONMENT, *, offline: bool) -> bytes:
@@ -25,10 +24,10 @@ def seed_archive(package: Source, logins: Logins = FROM_THE_ENVIRONMENT, *, offl
 
 
 def prepare_seed(package: Source, logins: Logins) -> None:
-    """Starts on the seed while the resolvers wait for the network."""
+    """Downloads the seed in the background, while the resolvers wait for the network."""
 
     def prepare() -> None:
-        # Whoever needs it tries again, and reports.
+        # The caller that needs the seed tries again, and reports the error.
         with contextlib.suppress(NixgenError, InputError, OSError):
             seed_archive(package, logins, offline=False)
             mirrors.public("debian")
@@ -39,21 +38,11 @@ def prepare_seed(package: Source, logins: Logins) -> None:
 def _repacked(deb: bytes) -> bytes:
     packed = io.BytesIO()
     with (
-        tarfile.open(fileobj=io.BytesIO(_data_member(deb))) as data,
+        open_deb(io.BytesIO(deb)) as data,
         tarfile.open(fileobj=packed, mode="w:xz", format=tarfile.USTAR_FORMAT) as seed,
     ):
+        busybox = next(member for member in data if member.name == "./bin/busybox")
         header = tarfile.TarInfo("bin/busybox")
-        header.mode, header.size = 0o755, data.getmember("./bin/busybox").size
-        seed.addfile(header, data.extractfile("./bin/busybox"))
+        header.mode, header.size = 0o755, busybox.size
+        seed.addfile(header, data.extractfile(busybox))
     return packed.getvalue()
-
-
-def _data_member(deb: bytes) -> bytes:
-    """A .deb is an ar archive: for each member a header with its name and size, then its bytes."""
-    offset = _AR_MAGIC_SIZE
-    while True:
-        header, offset = deb[offset : offset + _AR_HEADER_SIZE], offset + _AR_HEADER_SIZE
-        size = int(header[48:58])
-        if header.startswith(b"data.tar"):
-            return deb[offset : offset + size]
-        offset += size + size % 2

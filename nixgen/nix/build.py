@@ -4,21 +4,33 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from attrs import frozen
 
 from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
+from nixgen.host.scratch import scratch_folder
 from nixgen.nix import Nix, find_nix, last_json
+from nixgen.nix.jobs import Stage
 from nixgen.overlays.steps.lib.trees import link_text
 
 NIXOS_CACHE = "https://cache.nixos.org/"
 _IN_A_STORE = re.compile(r"/nix/store/[^/]+$")
 
 
+class BuildFailedError(NixgenError):
+    def __init__(self) -> None:
+        super().__init__("the build failed; Nix's own report is above")
+
+
+def builds_nothing(arguments: Sequence[str]) -> bool:
+    return bool({"--dry-run", "--help", "--version"} & {*arguments})
+
+
 def split_store(arguments: Sequence[str]) -> tuple[list[str], str | None]:
-    """Takes the store out of the user's arguments, as nix-portable is told of it otherwise."""
+    """Takes the store out of the user's arguments, as nix-portable takes it another way."""
     words = list(arguments)
     for option in (["--store"], ["--option", "store"]):
         for at in range(len(words) - len(option)):
@@ -49,15 +61,18 @@ class Built:
     output: str
 
 
-def build(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Built | None:
-    """`link` leads to the output's place on this host."""
+def build(
+    nix: Nix, installable: str, link: Path, arguments: Sequence[str], stages: Sequence[Stage]
+) -> Built | None:
+    """As `realise`, but `link` opens on this host even if the store is not at /nix."""
     if os.path.lexists(link) and not (link.is_symlink() and _IN_A_STORE.search(link_text(link))):
         raise NixgenError(f"{link} is in the way, and is no link to a build", "Move it away.")
     is_relocated = nix.store_root != Path("/")
     if not is_relocated and link.is_symlink() and not link.readlink().is_relative_to("/nix/store"):
         link.unlink()
     # Nix's link names /nix/store wherever that really is, so it only serves to keep the output.
-    built = realise(nix, installable, root_for(link) if is_relocated else link, arguments)
+    root = root_for(link) if is_relocated else link
+    built = realise(nix, installable, root, arguments, stages)
     if built and is_relocated:
         link.unlink(missing_ok=True)
         link.symlink_to(nix.on_host(built.output))
@@ -69,15 +84,34 @@ def root_for(owner: Path) -> Path:
     return cache_folder("roots") / hashlib.sha256(bytes(owner)).hexdigest()[:16]
 
 
-def realise(nix: Nix, installable: str, link: Path, arguments: Sequence[str]) -> Built | None:
-    """Builds `installable`. None if `arguments` made Nix build nothing."""
+def realise(
+    nix: Nix, installable: str, link: Path, arguments: Sequence[str], stages: Sequence[Stage]
+) -> Built | None:
+    """Builds `installable`, which the last of `stages` ends in. None if Nix built nothing."""
+    *earlier, last = stages or [Stage([], None)]
+    all_outputs = "^*" if nix.version >= (2, 15) else ""
+    with ExitStack() as cleanup:
+        for stage in earlier:
+            # A link keeps Nix's garbage collector from taking a compile before the build is over.
+            root = cleanup.enter_context(scratch_folder(cache_folder("roots"))) / "stage"
+            paths = [path + all_outputs for path in stage.derivations]
+            _run_build(nix, paths, root, arguments, stage.cores)
+        output = _run_build(nix, [installable], link, arguments, last.cores)
+    if builds_nothing(arguments):
+        return None
+    described = last_json(output)[0]
+    return Built(described["drvPath"], described["outputs"]["out"])
+
+
+def _run_build(
+    nix: Nix, installables: Sequence[str], link: Path, arguments: Sequence[str], cores: int | None
+) -> str:
     result = nix.capture(
-        *("build", installable, "--json", "--no-warn-dirty", "--out-link", str(link), *arguments),
+        *("build", *installables, "--json", "--no-warn-dirty", "--out-link", str(link), *arguments),
+        # After the user's own `--cores`, which this value already respects.
+        *(("--cores", str(cores)) if cores else ()),
         show_progress=True,
     )
     if result.returncode:
-        raise NixgenError("the build failed; Nix's account is above")
-    if {"--dry-run", "--help", "--version"} & {*arguments}:
-        return None
-    described = last_json(result.stdout)[0]
-    return Built(described["drvPath"], described["outputs"]["out"])
+        raise BuildFailedError
+    return result.stdout

@@ -1,6 +1,7 @@
 """Derivations, read from their files in the store: Nix's JSON for them changes between releases."""
 
 import ast
+import re
 from collections.abc import Sequence
 
 from attrs import frozen
@@ -18,6 +19,7 @@ class Derivation:
     sha256: str
     """Of its output, if that is fixed."""
     builder: str
+    arguments: list[str]
 
     @property
     def name(self) -> str:
@@ -27,6 +29,24 @@ class Derivation:
     def is_fetch(self) -> bool:
         return bool(self.sha256) and self.builder != "builtin:unpack-channel"
 
+    @property
+    def is_nixgens(self) -> bool:
+        """Whether it is one of nixgen's steps or a download, and so not from nixpkgs."""
+        return bool(re.match(r"builtin:|/nix/store/\w+-nixgen-(seed|step-python)/", self.builder))
+
+    @property
+    def is_compile(self) -> bool:
+        return self._step.endswith((".build_library", ".build_wheel"))
+
+    @property
+    def takes_exact_jobs(self) -> bool:
+        """False for the compiles of a stored project whose builders predate EXACT_JOBS."""
+        return self._step.startswith("steps.compile.")
+
+    @property
+    def _step(self) -> str:
+        return self.arguments[-1] if self.is_nixgens and self.arguments else ""
+
 
 def name_of(path: str) -> str:
     return path.rpartition("/")[2].partition("-")[2].removesuffix(".drv")
@@ -35,9 +55,9 @@ def name_of(path: str) -> str:
 def read_derivation(nix: Nix, path: str) -> Derivation:
     # Its format is `Derive` with a tuple of lists and strings, which Python spells alike.
     text = nix.on_host(path).read_text("utf-8", "replace").removeprefix("Derive")
-    outputs, inputs, _sources, _system, builder, *_ = ast.literal_eval(text)
+    outputs, inputs, _sources, _system, builder, arguments, _env = ast.literal_eval(text)
     paths = {name: output for name, output, *_ in outputs}
-    return Derivation(path, paths, dict(inputs), outputs[0][3], builder)
+    return Derivation(path, paths, dict(inputs), outputs[0][3], builder, arguments)
 
 
 def derivation_graph(nix: Nix, installable: str, arguments: Sequence[str]) -> list[Derivation]:

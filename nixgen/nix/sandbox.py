@@ -1,4 +1,4 @@
-"""Turns Nix's sandbox on where it works. Settings cannot say: Nix drops it without a word."""
+"""Turns Nix's sandbox on where a trial build shows that it works: Nix may drop it silently."""
 
 import re
 import tarfile
@@ -11,6 +11,7 @@ from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.nix import Nix
+from nixgen.stack.platforms import HOST_PLATFORM
 
 _SANDBOX_OFF = ("--option", "sandbox", "false")
 _SANDBOX_ON = ("--option", "sandbox", "true", "--option", "sandbox-fallback", "false")
@@ -33,7 +34,7 @@ def working_sandbox(nix: Nix, seed: Path, *, wanted: bool) -> tuple[Nix, bool]:
         log = _probe(candidate, seed)
         if not (report := re.search(r"nixgen-probe: pid=(\d+) shell=(yes|no)", log)):
             continue
-        # A daemon takes these from trusted users alone, and would warn of them at each build.
+        # A daemon accepts these options only from trusted users, and warns others at each build.
         if "restricted setting" in log:
             candidate = nix
         elif report[2] == "no":
@@ -52,9 +53,10 @@ def _probe(nix: Nix, seed: Path) -> str:
         expression = str((builders / "probe.nix").resolve())
         return nix.capture(
             *("build", "--no-link", "--print-build-logs", "--option", "substitute", "false"),
-            # Here, also for a user who leaves all other builds to remote machines.
+            # On this machine, even if the user sends all other builds to remote ones.
             *("--max-jobs", "1", "--builders", ""),
             *("--file", expression, "--argstr", "seed", str(seed)),
+            *("--argstr", "system", HOST_PLATFORM.system),
         ).stderr
 
 

@@ -15,7 +15,7 @@ from nixgen.lock.model import Packages, Source
 from nixgen.manifest.model import Cuda
 from nixgen.net.download import download
 from nixgen.overlays.steps.lib.step import BuildError
-from nixgen.overlays.steps.prefix.cuda_archive import members, prefix_of
+from nixgen.overlays.steps.prefix.cuda_archive import Layout, members, prefix_of
 from nixgen.pins import pinned_debian_cuda
 from nixgen.resolve.sources.remote import Sources
 from nixgen.stack import Conflict, cuda
@@ -154,7 +154,8 @@ def _read(source: Source, sources: Sources, keys: Keys) -> _Archive:
             with console.working(f"Reading {source.url.rpartition('/')[2]}"):
                 replace_files({known: json.dumps(_contents(file)).encode()})
         except BuildError as error:
-            raise refusal(keys, str(error), "Name a .deb or a .tar.xz file.") from None
+            way_out = "Name a .deb or a .tar.xz file. `dpkg-deb --fsys-tarfile` makes a .deb a tar."
+            raise refusal(keys, str(error), way_out) from None
     archive = _Archive(source, *json.loads(known.read_bytes()))
     if not _code_among(archive.places):
         cause = "this archive has no program, header or library where a toolkit has them"
@@ -164,7 +165,8 @@ def _read(source: Source, sources: Sources, keys: Keys) -> _Archive:
 
 def _contents(archive: Path) -> tuple[list[str], str | None]:
     places, release = [], None
-    for place, _, content in members(archive):
+    layout = Layout(DEFAULT_PLATFORM.multiarch, DEFAULT_PLATFORM.cuda_target)
+    for place, _, content in members(archive, layout):
         places.append(place)
         text = content.read() if content and place == _STATES_VERSION else b""
         if found := re.search(rb"define\s+CUDART_VERSION\s+(\d+)(\d\d)\d\b", text):

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from attrs import frozen
@@ -15,14 +16,14 @@ from nixgen.errors import Line, NixgenError, refusal
 from nixgen.flake import write
 from nixgen.flake.staging import StagedFlake
 from nixgen.host.files import cache_folder
-from nixgen.lock.model import Library, Lock, PythonPackage
+from nixgen.lock.model import Library, Lock, PythonPackage, Source
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.project import Project, load_project
-from nixgen.nix import Nix
+from nixgen.nix import Nix, jobs
 from nixgen.nix import build as nix_build
 from nixgen.nix.derivations import Derivation, read_derivation
 from nixgen.nix.evaluations import Evaluations
-from nixgen.nix.jobs import within_memory
+from nixgen.nix.failures import explain_failures, with_explanation
 from nixgen.nix.sandbox import sandboxed_if_possible
 from nixgen.oci.places import Layout
 from nixgen.values.checks import suggestion
@@ -38,7 +39,7 @@ class Flake:
     lock: Lock
     staged: StagedFlake
     arguments: Sequence[str]
-    """The user's own for Nix, but for `store`."""
+    """The user's arguments for Nix, except the store."""
     store: str | None
 
     @property
@@ -56,12 +57,12 @@ class Flake:
         root = self.project.root
         is_writable = os.access(root, os.W_OK)
         link = link or (root / "result" if is_writable else nix_build.root_for(root))
-        nix = self._ready_for(target)
-        built = nix_build.build(nix, self._installable(target), link, self.arguments)
-        if built is None:
-            return None
-        self._evaluations.remember(target, built.derivation)
-        return nix.on_host(built.output)
+        # Asking Nix what is pending takes time, and only compiles and the user's fetches need it.
+        needs_plan = self._compiled() or self._users_sources
+        is_planned = needs_plan and not nix_build.builds_nothing(self.arguments)
+        pending = self.pending(target) if is_planned else []
+        built = self._run(nix_build.build, self.builder(), target, link, pending)
+        return self.nix.on_host(built.output) if built else None
 
     def image(self, link: Path | None = None) -> Layout:
         output = self.build("default", link)
@@ -69,12 +70,36 @@ class Flake:
             raise NixgenError("with these arguments, Nix built nothing")
         return Layout(output)
 
-    def _ready_for(self, target: str) -> Nix:
-        """The builder, with all in its store that only the user can fetch."""
-        nix = self.builder()
-        if sources := fetch.users_sources(self.project, self.lock):
-            fetch.fetch_as_user(nix, self.pending(target), sources, self.project.logins)
-        return nix
+    def _run(
+        self,
+        build: Callable[..., nix_build.Built | None],
+        nix: Nix,
+        target: str,
+        link: Path,
+        pending: Sequence[Derivation],
+    ) -> nix_build.Built | None:
+        """Calls `build` with the compiles in `pending` sized, and explains those that fail."""
+        if self._users_sources:
+            fetch.fetch_as_user(nix, pending, self._users_sources, self.project.logins)
+        if len(final := jobs.final_derivations(pending)) == 1:
+            # So that Nix does not evaluate the flake a second time.
+            self._evaluations.remember(target, final[0])
+        stages = jobs.plan_stages(pending, self._gib_per_job(), self._limits) if pending else []
+        try:
+            built = build(nix, self._installable(target), link, self.arguments, stages)
+        except nix_build.BuildFailedError:
+            if explanation := self._explain_failures(target):
+                raise NixgenError(explanation) from None
+            raise
+        if built:
+            self._evaluations.remember(target, built.derivation)
+        return built
+
+    def _explain_failures(self, target: str) -> str:
+        # If the flake does not evaluate, Nix has already said why.
+        with suppress(NixgenError):
+            return "\n".join(explain_failures(self.nix, self.pending(target), self._compiled()))
+        return ""
 
     def pending(self, target: str) -> list[Derivation]:
         paths = nix_build.pending(self.nix, self._installable(target), self.arguments)
@@ -97,31 +122,33 @@ class Flake:
                 f"Nix has no log of {target} as it is now:\n{result.stderr.strip()}",
                 f"Run `nixgen build {target}`.",
             )
-        return result.stdout
+        return with_explanation(result.stdout)
 
     def enter_build(self, name: str, command: Sequence[str]) -> int:
         if not self._compiled():
             raise refusal(Line(name), "this project compiles nothing", "See [python.extensions].")
-        shell = self._kept(f"{self.target(name, list(self._compiled()))}.shell")
+        name = self.target(name, list(self._compiled()))
+        shell = self._build_and_keep(f"{name}.shell")
+        plan = self._compiled()[name].build
+        gib_per_job = plan.gib_per_job if plan else jobs.DEFAULT_GIB_PER_JOB
+        # Unlike a build in Nix, this one always runs on this machine.
+        limits = jobs.limits_here({"cores": self._limits.cores}, ())
+        os.environ["NIX_BUILD_CORES"] = str(jobs.cores_for(gib_per_job, limits))
         entering = [f"{shell}/bin/nixgen-shell", str(cache_folder("builds")), *command]
         return self.nix.run_from_store(entering)
 
     def activation(self) -> str:
         """The store path whose `nixgen-run` enters the environment."""
-        if not (self.project.root / "nix/overlays/host.nix").exists():
-            raise NixgenError(
-                "nix/ was written by a nixgen that could not run on the host",
-                "Remove nix/builders and run `nixgen lock`. The pins stay, and the digest changes.",
-            )
-        return self._kept("devShells.x86_64-linux.default.activation")
+        system = self.project.manifest.platform.system
+        return self._build_and_keep(f"devShells.{system}.default.activation")
 
-    def _kept(self, target: str) -> str:
-        """Builds `target`, says nothing if that is done, and keeps it from Nix's collector."""
-        nix = self._ready_for(target) if self.pending(target) else self.nix
+    def _build_and_keep(self, target: str) -> str:
+        """Builds `target`, silently if it is up to date, and keeps it from garbage collection."""
+        pending = self.pending(target)
+        nix = self.builder() if pending else self.nix
         root = nix_build.root_for(self.project.root / target)
-        built = nix_build.realise(nix, self._installable(target), root, self.arguments)
+        built = self._run(nix_build.realise, nix, target, root, pending)
         assert built is not None
-        self._evaluations.remember(target, built.derivation)
         return built.output
 
     def _installable(self, target: str) -> str:
@@ -155,9 +182,25 @@ class Flake:
     def nix(self) -> Nix:
         return nix_build.configured_nix(self.store, uses_nixpkgs=self.lock.nixpkgs is not None)
 
+    def _gib_per_job(self) -> dict[str, float]:
+        compiled = self._compiled().values()
+        return {_store_name(one): one.build.gib_per_job for one in compiled if one.build}
+
+    @cached_property
+    def _users_sources(self) -> dict[str, Source]:
+        return fetch.users_sources(self.project, self.lock)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return self.nix.settings()
+
+    @cached_property
+    def _limits(self) -> jobs.Limits:
+        return jobs.limits_here(self._settings, self.arguments)
+
     def builder(self) -> Nix:
-        builds = [built.build for built in self._compiled().values() if built.build]
-        nix = within_memory(self.nix, [build.gib_per_job for build in builds])
+        """Nix with the options for building: in parallel, and in a sandbox if that works."""
+        nix = self.nix.with_options(*jobs.parallel_options(self._settings))
         return sandboxed_if_possible(nix, self.project.root / write.SEED, self.arguments)
 
 

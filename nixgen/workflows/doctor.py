@@ -21,8 +21,8 @@ from nixgen.net.download import DownloadError
 from nixgen.nix import Nix, find_nix, hosts_nix
 from nixgen.nix.sandbox import working_sandbox
 from nixgen.oci.engines import ENGINES
-from nixgen.overlays.steps.check.device_code import serves
-from nixgen.overlays.steps.compile.workspace import usable_gib
+from nixgen.overlays.steps.lib.gpu_targets import serves
+from nixgen.overlays.steps.lib.machine import usable_gib
 from nixgen.pins import pinned_bootstrap, pinned_tools
 from nixgen.stack import archs, cuda
 from nixgen.stack.platforms import DEFAULT_PLATFORM

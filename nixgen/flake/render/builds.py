@@ -100,7 +100,6 @@ def _planned(
         links={name: references.library(name) for name in plan.links},
         buildInputs=own_prefix("build"),
         runtimeInputs=own_prefix("depends"),
-        gibPerJob=plan.gib_per_job > 1 and plan.gib_per_job,
         hasKernels=plan.kernels,
         files=plan.files,
     )

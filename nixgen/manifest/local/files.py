@@ -23,7 +23,7 @@ from nixgen.manifest.local.tree import Tree, tree_of
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import is_own_file
 from nixgen.overlays.steps.check.forbidden_files import has_crlf, head_of, is_secret
-from nixgen.overlays.steps.lib.lfs import is_lfs_pointer
+from nixgen.overlays.steps.check.lfs import is_lfs_pointer
 
 # Some file systems keep whole seconds, so a file can change again and keep its time.
 _CLOCK_STEP_NS = 2 * 10**9

@@ -1,11 +1,12 @@
-"""What holds of every built file: its libraries resolve, and it has code for the chosen GPUs."""
+"""Checks for any built file: its libraries are found, and it has code for the chosen GPUs."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..lib.elf import Elf
+from ..lib.gpu_targets import serves
 from ..lib.step import BuildError
-from .device_code import serves, targets_in
+from .device_code import targets_in
 
 # The container runtime or the host supplies these.
 _DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")

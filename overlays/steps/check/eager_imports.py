@@ -7,7 +7,10 @@ from pathlib import Path
 
 
 def eager_modules(files: Mapping[str, Path], roots: Iterable[str]) -> tuple[set[Path], set[Path]]:
-    """Those that it must have, and those that it only tries. `files` are by their dotted names."""
+    """The files that importing `roots` needs, and those that it only tries to import.
+
+    The keys of `files` are dotted module names.
+    """
     required: set[str] = set()
     tried: set[str] = set()
     pending = list(roots)
@@ -45,7 +48,7 @@ def _imports_of(module: str, file: Path) -> Iterator[tuple[str, bool]]:
 def _statements(body: list[ast.stmt], *, is_required: bool) -> Iterator[tuple[ast.stmt, bool]]:
     for statement in body:
         if isinstance(statement, ast.Try):
-            # Some only explain the failure better.
+            # If every handler raises again, the import is still required.
             fails = all(isinstance(handler.body[-1], ast.Raise) for handler in statement.handlers)
             yield from _statements(statement.body, is_required=is_required and fails)
         else:

@@ -1,4 +1,4 @@
-"""Checks what a build really produced, as the costly failures exit 0."""
+"""Checks a compiled Python package, as a build that skips or miscompiles kernels still exits 0."""
 
 import subprocess
 from collections.abc import Iterator
@@ -24,10 +24,11 @@ def main(
     has_kernels: bool,
     loads: dict[str, str],
     files: list[str],
+    elf_machine: str,
 ) -> None:
     prefix = Path(python)
     joined = (prefix / file.relative_to(package) for file in regular_files(Path(package)))
-    binaries = [elf for file in joined if (elf := read_elf(file))]
+    binaries = [elf for file in joined if (elf := read_elf(file, elf_machine))]
     site = prefix / site_packages(prefix)
 
     own = Path(package, site_packages(prefix))

@@ -1,4 +1,4 @@
-"""Files that no build may take. nixgen asks this too, before any of them reaches git or Nix."""
+"""Detects secrets and broken links. nixgen uses this too, before a file reaches git or Nix."""
 
 import os
 import posixpath
@@ -23,12 +23,12 @@ _SECRET_PLACE = re.compile(
     r"|\.azure/(?:msal_token_cache|accessTokens|service_principal_entries)\."
     r"|\.?huggingface/(?:token|stored_tokens)$)"
 )
-# Code that only knows such a header is no key.
+# Source code that merely mentions such a header must not match.
 _PRIVATE_KEY = re.compile(
     rb"\A\s*-----BEGIN [A-Z ]*PRIVATE KEY|\APuTTY-User-Key-File"
     rb"|PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*\n)+[A-Za-z0-9+/]{60}"
 )
-# These files mostly hold plain settings.
+# These files are usually harmless, so their content decides.
 _SETTINGS = (".env", ".envrc", ".npmrc", ".condarc", ".gitmodules", "pip.conf", "uv.toml")
 _SECRET_SETTING = re.compile(
     rb"(?i)(?:token|secret|password|_key|_auth)=[\"']?[\w/+-]{8}|://[^/\s:@$]+:[^/\s@$]+@"
@@ -60,7 +60,10 @@ def has_crlf(head: bytes) -> bool:
 
 
 def leads_somewhere(path: str, entry_at: Callable[[str], str | bool]) -> bool:
-    """`entry_at` gives a link's target, or else whether anything is at that absolute path."""
+    """Whether `path` exists once its links are followed.
+
+    `entry_at` returns a link's target, or else whether anything is at that absolute path.
+    """
     reached, waiting, followed = "/", path.split("/"), 0
     while waiting and followed <= _MOST_LINKS:
         place = posixpath.normpath(posixpath.join(reached, waiting.pop(0)))

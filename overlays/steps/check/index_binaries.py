@@ -9,8 +9,8 @@ from typing import Literal, TypedDict
 from ..lib.elf import Elf, read_elf
 from ..lib.step import run_step
 from ..lib.trees import regular_files
-from ..python.strays import is_stray
 from .eager_imports import eager_modules
+from .strays import is_stray
 
 _IN_SITE = re.compile(r"lib/python[\d.]+/site-packages/(.*)")
 _MODULE = re.compile(r"((?:\w+/)*?\w+)(?:/__init__)?\.(?:py|(?:abi3\.|cpython-[\w-]+\.)?so)")
@@ -25,15 +25,17 @@ Use = Literal["always", "module", "other", "incidental"]
 class Binary(TypedDict):
     path: str
     names: list[str]
-    """Those by which another file can ask for it."""
+    """The names by which another file can link to it."""
     needed: list[str]
     use: Use
 
 
-def main(out: Path, package: str) -> None:
+def main(out: Path, package: str, elf_machine: str) -> None:
     prefix = Path(package)
     files = {str(file.relative_to(prefix)): file for file in regular_files(prefix)}
-    binaries = {path: elf for path, file in files.items() if (elf := _read_binary(file))}
+    binaries = {
+        path: elf for path, file in files.items() if (elf := _read_binary(file, elf_machine))
+    }
     modules = {name: file for path, file in files.items() if (name := _module_name(path))}
     required, tried = eager_modules(modules, _roots(modules, prefix) if binaries else ())
 
@@ -48,7 +50,7 @@ def main(out: Path, package: str) -> None:
         Binary(
             path=in_site[1] if (in_site := _IN_SITE.fullmatch(path)) else path,
             names=[elf.path.name, *filter(None, [elf.soname])],
-            needed=list(_sought_elsewhere(elf, prefix.parent)),
+            needed=list(_needed_from_outside(elf, prefix.parent)),
             use=use_of(path, elf.path),
         )
         for path, elf in binaries.items()
@@ -56,11 +58,11 @@ def main(out: Path, package: str) -> None:
     out.write_text(json.dumps(index))
 
 
-def _read_binary(file: Path) -> Elf | None:
+def _read_binary(file: Path, elf_machine: str) -> Elf | None:
     if ".so" not in file.name and not file.stat().st_mode & 0o100:
         return None
     try:
-        return read_elf(file)
+        return read_elf(file, elf_machine)
     except Exception:  # A damaged file among a package's test data can raise anything.
         return None
 
@@ -82,8 +84,8 @@ def _roots(modules: dict[str, Path], prefix: Path) -> Iterator[str]:
             yield name
 
 
-def _sought_elsewhere(elf: Elf, store: Path) -> Iterator[str]:
-    """Less what its run path finds in other store paths, which come into the image with it."""
+def _needed_from_outside(elf: Elf, store: Path) -> Iterator[str]:
+    """Leaves out the libraries that its run path finds in the store, as Nix brings those along."""
     folders = [Path(entry) for entry in elf.rpath if Path(entry).is_relative_to(store)]
     for library in elf.needed:
         places = [folder / library for folder in folders] if "/" not in library else [Path(library)]

@@ -1,4 +1,4 @@
-"""Checks what a library really offers, as a feature that was compiled out also exits 0."""
+"""Checks a library's files and features, as a build that leaves a feature out still exits 0."""
 
 import re
 import subprocess
@@ -22,11 +22,12 @@ def main(
     is_compiled: bool,
     files: list[str],
     reports: list[dict[str, str]],
+    elf_machine: str,
 ) -> None:
     prefix = Path(package)
-    binaries = [elf for file in regular_files(prefix) if (elf := read_elf(file))]
+    binaries = [elf for file in regular_files(prefix) if (elf := read_elf(file, elf_machine))]
     problems = [f"no file matches {glob}" for glob in files if not any(prefix.glob(glob))]
-    # conda-forge's builds hold optional plugins for libraries that they do not depend on.
+    # conda-forge's builds have optional plugins for libraries that they do not depend on.
     if is_compiled:
         problems += unresolved_libraries(binaries, prefix.parent, [])
     if cuda and archs:

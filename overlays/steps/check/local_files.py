@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..image.root_archive import Entry, entries_by_path
-from ..lib.lfs import is_lfs_pointer
 from ..lib.step import BuildError, run_step
 from ..lib.trees import link_text, walk
 from .forbidden_files import entry_on_disk, has_crlf, head_of, is_secret, leads_somewhere
+from .lfs import is_lfs_pointer
 
 _POINTER = "is a Git LFS pointer, not the file itself"
 # The container's runtime fills these.
@@ -59,6 +59,7 @@ def main(
 
 def _source_problems(top: str, folder: Path, check: ContentCheck) -> Iterator[str]:
     def entry_at(path: str) -> str | bool:
+        # `/-` stands for the folder, so that a link that leaves it finds nothing.
         return f"{path}/".startswith("/-/") and entry_on_disk(f"{folder}{path[2:]}")
 
     for path in walk(folder):
@@ -77,7 +78,7 @@ def _source_problems(top: str, folder: Path, check: ContentCheck) -> Iterator[st
 def _image_problems(entries: list[Entry], system: str, check: ContentCheck) -> Iterator[str]:
     placed = {str(path): entry for path, entry in entries_by_path(entries).items()}
     with tarfile.open(system) as archive:
-        systems: dict[str, str | bool] = {f"/{one.name}": one.linkname or True for one in archive}
+        in_system: dict[str, str | bool] = {f"/{one.name}": one.linkname or True for one in archive}
 
     def entry_at(path: str) -> str | bool:
         if entry := placed.get(path):
@@ -85,9 +86,9 @@ def _image_problems(entries: list[Entry], system: str, check: ContentCheck) -> I
             return entry_on_disk(entry.source) if entry.source else True
         if f"{path}/".startswith("/nix/"):
             return entry_on_disk(path)
-        return systems.get(path, path.startswith(_MOUNTED))
+        return in_system.get(path, path.startswith(_MOUNTED))
 
-    own_places = {entry.at for entry in entries}
+    named_places = {entry.at for entry in entries}
     for at, entry in placed.items():
         source, name = Path(entry.source or "/"), entry.local or at
         if source.is_symlink():
@@ -97,7 +98,7 @@ def _image_problems(entries: list[Entry], system: str, check: ContentCheck) -> I
                     f' [image.files]. If a mount brings it, add "{at}" = {{ link = "..." }} there.'
                 )
         elif source.is_file() and entry.local:
-            yield from check(name, source, at in own_places)
+            yield from check(name, source, at in named_places)
         elif source.is_file() and is_lfs_pointer(head_of(source)):
             yield f"{name} {_POINTER}. Give its content a `url` entry, or list it in `exclude`."
 

@@ -1,4 +1,4 @@
-"""Checks that the pinned NCCL has all that the wheels which link to NCCL ask of it."""
+"""Checks that the pinned NCCL exports every NCCL symbol that the wheels need."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ from ..lib.step import BuildError, clean_environment, run_step
 from ..lib.trees import regular_files
 
 
-def main(out: Path, nccl: str, users: dict[str, str], toolchain: str) -> None:
+def main(out: Path, nccl: str, users: dict[str, str], toolchain: str, elf_machine: str) -> None:
     def symbols(file: Path, which: str) -> set[str]:
         listing = subprocess.check_output(
             ["nm", "--dynamic", which, file], env=clean_environment([toolchain]), text=True
@@ -20,7 +20,7 @@ def main(out: Path, nccl: str, users: dict[str, str], toolchain: str) -> None:
     exported = symbols(Path(nccl, "lib/libnccl.so.2"), "--defined-only")
     for name, package in users.items():
         for file in (file for file in regular_files(Path(package)) if ".so" in file.name):
-            elf = read_elf(file)
+            elf = read_elf(file, elf_machine)
             links = elf is not None and "libnccl.so.2" in elf.needed
             if links and (missing := symbols(file, "--undefined-only") - exported):
                 raise BuildError(

@@ -1,16 +1,17 @@
-"""Refuses Python packages that own the same files, as a mixture of two is neither."""
+"""Refuses Python packages that own the same files, as a mixture of two may not work."""
 
 import re
 from pathlib import Path
 
 from ..lib.step import BuildError, run_step
 from ..python.clashes import clashes_among
+from .strays import is_stray
 
 
 def main(out: Path, packages: list[str], preferred: list[str]) -> None:
     paths: dict[tuple[str, str], list[str]] = {}
     for clash in clashes_among(packages, preferred):
-        for rival in clash.rivals:
+        for rival in () if is_stray(clash.path) else clash.rivals:
             shown = re.sub(r"^lib/python[\d.]+/site-packages/", "", clash.path)
             paths.setdefault((clash.winner.name, rival.name), []).append(shown)
     if paths:

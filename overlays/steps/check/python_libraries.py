@@ -1,6 +1,6 @@
 """Refuses a Python package that cannot be loaded, as the image lacks a library that it needs.
 
-Wheels hold plugins and backends for libraries that few users have. So a file counts only if
+Wheels have plugins and backends for libraries that few users have. So a file counts only if
 importing its package loads it, if it is a command, or if nothing else of the package loads either.
 """
 
@@ -51,7 +51,7 @@ def main(
 def _problems(
     packages: dict[str, list[Binary]], compiled: list[str], is_supplied: Callable[[str], bool]
 ) -> Iterator[str]:
-    # Wherever it lies: packages load each other's libraries by path, before those that need them.
+    # A library in any folder counts, as packages preload each other's libraries by path.
     offered: dict[str, list[Binary]] = {}
     for binaries in packages.values():
         for binary in binaries:

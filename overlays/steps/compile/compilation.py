@@ -1,24 +1,16 @@
-"""What compiling a Python package and a library share: source, variables, and failure."""
+"""What the compile of a Python package and that of a library have in common."""
 
-import re
 import subprocess
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..lib.machine import compile_jobs
 from ..lib.step import BuildError, snake_case
-from .workspace import Source, Tools, expand, jobs_that_fit
-
-# Best first: a compiler's own words, then those of what ran it.
-_ERRORS = (
-    re.compile(r"\S[:)] (fatal |catastrophic )?error( #\S+)?:|^(nvcc|ptxas|nvlink) (fatal|error)"),
-    re.compile(r"undefined reference to|cannot find -l|Killed|^CMake Error"),
-    re.compile(r"^(\w*Error|error): |command not found$"),
-    re.compile(r"^make.*: \*\*\*"),
-)
+from .workspace import Source, Tools, expand
 
 
 @dataclass(frozen=True)
@@ -28,7 +20,8 @@ class Compilation(ABC):
     source: dict[str, Any]
     tools: dict[str, Any]
     env: dict[str, str]
-    gib_per_job: float
+    on_output: Callable[[str], object] = field(default=sys.stderr.write, kw_only=True)
+    """Is called with each line that the build's commands print."""
 
     @abstractmethod
     def build(self, work: Path) -> Path:
@@ -42,13 +35,13 @@ class Compilation(ABC):
         return []
 
     def environment(self, work: Path) -> dict[str, str]:
-        jobs = jobs_that_fit(self.gib_per_job)
-        defaults = Tools(**self.tools).environment(work, jobs, self.run_path(work))
+        tools = Tools(**snake_case(self.tools))
+        defaults = tools.environment(work, compile_jobs(), self.run_path(work))
         defaults |= {"source": str(work / "source"), **self.own_variables(work)}
         return defaults | {name: expand(value, defaults) for name, value in self.env.items()}
 
     def unpack(self, work: Path) -> Path:
-        """Returns the folder that is built. One that is there already stays as it is."""
+        """Returns the folder to build. A source that is already unpacked stays as it is."""
         return Source(**snake_case(self.source)).unpack(work, self.environment(work))
 
     def prepare(self, work: Path) -> Path:
@@ -60,13 +53,12 @@ class Compilation(ABC):
         return project
 
     def run_script(self, script: str, folder: Path, env: dict[str, str]) -> None:
-        # Here, as bash has no name like aws-ofi-nccl, and a quoted flag is not its to expand.
+        # bash cannot expand these: ${aws-ofi-nccl} is no valid name, and flags are single-quoted.
         prefixes = {n: env[n] for n in (*self.tools["links"], "cuda", "out", "source") if n in env}
         self.run(["bash", "-eo", "pipefail", "-c", expand(script, prefixes)], str(folder), env)
 
     def run(self, command: Sequence[str], cwd: str, env: dict[str, str]) -> None:
-        """Nix shows only the last lines of a log, and the cause is usually far above them."""
-        first: dict[int, str] = {}
+        # Through a pipe, as Nix gives a builder a terminal, and tools would print colours to that.
         with subprocess.Popen(
             command,
             cwd=cwd,
@@ -77,14 +69,6 @@ class Compilation(ABC):
             errors="replace",
         ) as process:
             for line in process.stdout or ():
-                sys.stderr.write(line)
-                for rank, pattern in enumerate(_ERRORS):
-                    if pattern.search(line[:1000]):
-                        first.setdefault(rank, line.strip().replace(f"{cwd}/", "")[:400])
+                self.on_output(line)
         if process.returncode:
-            cause = f" Its first error:\n  {first[min(first)]}" if first else ""
-            raise BuildError(
-                f"{self.name} did not build.{cause}\n"
-                f"The whole log: nixgen log {self.name}\n"
-                f"Its source tree and tools: nixgen shell --build {self.name}"
-            )
+            raise BuildError(f"the build ended with status {process.returncode}")

@@ -30,7 +30,7 @@ class LibraryBuild(Compilation):
         return [self.prefix or str(work / "installed"), *self.needs]
 
     def environment(self, work: Path) -> dict[str, str]:
-        # For code generators. The image's Python would make a new one of those recompile NCCL.
+        # For code generators. With the image's Python, a new version of it would recompile NCCL.
         python = work / "bin/python3"
         if not python.exists():
             python.parent.mkdir(parents=True)
@@ -51,7 +51,7 @@ class LibraryBuild(Compilation):
 
 
 def _use_locked_tools(tree: Path, search_path: str) -> None:
-    """A sandbox has no /usr/bin, and without one its programs would be the host's."""
+    """Rewrites shebangs, as /usr/bin is missing in a sandbox and is the host's outside one."""
     for file in regular_files(tree):
         facts = file.stat()
         if not facts.st_mode & 0o100:

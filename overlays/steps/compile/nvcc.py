@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ..check.device_code import serves
+from ..lib.gpu_targets import serves
 
 _GENCODE = re.compile(r"(?:-gencode|--generate-code)=arch=(compute_\w+),code=(.+)")
 _TAKES_A_VALUE = ("-gencode", "--generate-code", "-t", "--threads")
@@ -16,7 +16,7 @@ _FOR_ONE_ARCH = {"-ptx", "--ptx", "-cubin", "--cubin", "-cuda", "--cuda", "-E", 
 
 
 def rewritten(arguments: list[str], wanted: list[str]) -> list[str]:
-    """`wanted` holds targets such as `sm_90` and `compute_90`."""
+    """The arguments for the real nvcc. `wanted` has targets such as `sm_90` and `compute_90`."""
     words = iter(arguments)
     joined = [f"{w}={next(words, '')}" if w in _TAKES_A_VALUE else w for w in words]
     # One job is one process, so that the number of jobs decides how much memory a build takes.
@@ -39,7 +39,7 @@ def rewritten(arguments: list[str], wanted: list[str]) -> list[str]:
 
 
 def _narrowed(offered: list[tuple[str, str]], wanted: list[str]) -> list[tuple[str, str]]:
-    """Those of a package's own archs that serve the wanted ones.
+    """Keeps only those archs of a package that the wanted GPUs need.
 
     It never adds an arch, as a package may have its reasons; the check names what is missing.
     """
@@ -63,7 +63,7 @@ def _digits(target: str) -> int:
 
 def main(nvcc: str, preload: str, compilers: str, *arguments: str) -> int:
     command = [nvcc, *rewritten(list(arguments), os.environ.get("NIXGEN_TARGETS", "").split())]
-    # With one process id for all, two compiles would share their temporary files.
+    # Temporary files are named after the process id, which the preloaded library makes constant.
     identity = hashlib.sha256(os.fsencode("\0".join([str(Path.cwd()), *command]))).hexdigest()[:16]
     scratch = Path(os.environ.get("TMPDIR", "/tmp"), f"nvcc-{identity}")
     scratch.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,7 @@ class PythonBuild(Compilation):
         try:
             return work / "dist" / hook(str(work / "dist"), settings)
         except HookMissing as error:
-            cause = f"the build backend of {self.name} has no {error.hook_name}"
-            raise BuildError(f"{cause}. Require a newer one in `build-requires`.") from error
+            raise BuildError(f"the build backend has no hook {error.hook_name}") from error
         except BackendUnavailable as error:
-            raise BuildError(f"{error.traceback}{error}. Add it to `build-requires`.") from error
+            self.on_output(error.traceback)
+            raise BuildError(f"the build backend cannot be imported: {error}") from error

@@ -1,4 +1,4 @@
-"""Mentions of build tools, as in `__FILE__`, would pull those tools into the image."""
+"""Removes store paths of build tools, as in `__FILE__`, which would pull them into the image."""
 
 import re
 from collections.abc import Callable
@@ -7,8 +7,8 @@ from pathlib import Path
 from ..lib.step import exported_closure
 
 
-def forgetting_all_but(kept: list[str]) -> Callable[[bytes], bytes]:
-    """A filter that blanks the hash of every other store path that the build could see."""
+def reference_remover(kept: list[str]) -> Callable[[bytes], bytes]:
+    """A filter that blanks the hash of each store path that the build saw, except `kept`."""
     hashes = {Path(path).name[:32].encode() for path in exported_closure() - set(kept)}
 
     def blank(found: re.Match[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""The place and the variables in which a source package is compiled."""
+"""The folder and the environment variables in which a source package is compiled."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from ..lib.archives import unpack
-from ..lib.step import BuildError, clean_environment, cores, run
+from ..lib.step import BuildError, clean_environment, run
 from ..lib.trees import remove, walk
 
-# The earliest time that a zip file, and so a wheel, can hold.
+# The earliest time that a zip file, and so a wheel, can record.
 _EPOCH = 315532800
 
 # Without a sandbox, CMake would find the libraries in /usr. Its modules for CUDA name the usual
@@ -52,7 +52,7 @@ class Source:
                     path.chmod(path.stat().st_mode | 0o200)
             for patch in self.patches:
                 run("patch", "--batch", "--forward", "-p1", "-i", patch, env=env, cwd=top)
-            # One time for all, so that make finds nothing older than what it was made from.
+            # The same time for every file, so that make regenerates none of them.
             for path in walk(top):
                 os.utime(path, (_EPOCH, _EPOCH), follow_symlinks=False)
             top.rename(tree)
@@ -70,12 +70,13 @@ class Tools:
     """The prefixes of other components, by the names that `${...}` knows them by."""
     cuda: str | None
     archs: Archs | None
+    cuda_target: str
 
     def environment(self, work: Path, jobs: int, run_path: list[str]) -> dict[str, str]:
-        """What is linked will look for its libraries in the prefixes of `run_path`."""
+        """Linked files will look for their libraries in the prefixes of `run_path`."""
         bash = f"{self.base}/bin/bash"
         # conda's CUDA packages keep their headers below targets/.
-        nested = (f"{prefix}/targets/x86_64-linux" for prefix in self.libraries)
+        nested = (f"{prefix}/targets/{self.cuda_target}" for prefix in self.libraries)
         python = [self.python] if self.python else []
         wheels = (f"{prefix}/share/nixgen" for prefix in python)
         searched = [*self.libraries, *filter(os.path.isdir, nested), *wheels]
@@ -106,10 +107,8 @@ class Tools:
         }
         if self.cuda and self.archs:
             if not Path("/bin/sh").exists():
-                raise BuildError(
-                    "nvcc needs /bin/sh, which this Nix's sandbox lacks. Build with `nixgen build`,"
-                    " or add a static shell to `sandbox-paths` in nix.conf."
-                )
+                # nvcc itself would fail without a message.
+                raise BuildError("nvcc needs /bin/sh, which does not exist")
             libraries += [f"{self.cuda}/lib", f"{self.cuda}/lib/stubs"]
             env |= {
                 "cuda": self.cuda,
@@ -125,7 +124,7 @@ class Tools:
         for folder in ("home", "tmp"):
             (work / folder).mkdir(parents=True, exist_ok=True)
         (work / "no-host.cmake").write_text(_NO_HOST_CMAKE)
-        # Through GCC's specs, as a Makefile may ignore LDFLAGS, and CMake drops its own entries.
+        # In GCC's specs, as a Makefile may ignore LDFLAGS and CMake rewrites run paths.
         # With a sysroot, ld does not follow a library's run path to those that it needs in turn.
         options = [f"-rpath-link {prefix}/lib" for prefix in (self.runtime, *self.libraries)]
         options += [f"-rpath {prefix}/lib" for prefix in run_path]
@@ -138,19 +137,3 @@ class Tools:
 def expand(text: str, variables: dict[str, str]) -> str:
     """Replaces each `${name}` that `variables` has, and leaves all else as it is."""
     return re.sub(r"\$\{([\w.-]+)\}", lambda found: variables.get(found[1], found[0]), text)
-
-
-def usable_gib() -> float:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    # A container's limit, or a Slurm job's, may be on this process's control group or any above it.
-    groups = Path("/proc/self/cgroup")
-    own = re.search(r"^0::/(.*)", groups.read_text(), re.MULTILINE) if groups.exists() else None
-    folder = Path("/sys/fs/cgroup", own[1] if own else "")
-    for limit in (parent / "memory.max" for parent in (folder, *folder.parents)):
-        if limit.exists() and (text := limit.read_text().strip()).isdigit():
-            memory = min(memory, int(text))
-    return memory / 2**30
-
-
-def jobs_that_fit(gib_per_job: float) -> int:
-    return max(1, min(cores(), int(usable_gib() / gib_per_job)))

@@ -7,9 +7,7 @@ from ..lib.step import clean_environment, run, run_step
 from ..lib.trees import join, write_program
 from .nvcc import __file__ as nvcc_module
 
-# x86-64-v3, which the image's glibc needs anyway. It is spelled out, as GCC 10 lacks the name.
-_BASELINE = "-march=x86-64 -mcx16 -msahf -mpopcnt -mavx2 -mfma -mf16c -mbmi -mbmi2 -mlzcnt -mmovbe"
-
+# -march=native becomes the platform's baseline, which the image's glibc needs anyway.
 _GCC = """\
 #!{bash}
 arguments=(${{NIXGEN_SPECS:+"-specs=$NIXGEN_SPECS"}})
@@ -30,7 +28,7 @@ runpy.run_module("steps.compile.nvcc", run_name="__main__")' \
 {cuda}/bin/nvcc {preload} {compilers} "$@"
 """
 
-# What build scripts ask for their stamps.
+# Build scripts record the output of these programs.
 _FIXED_ANSWERS = {
     "date": 'exec {base}/bin/date --date="@$SOURCE_DATE_EPOCH" "$@"',
     "hostname": "echo localhost",
@@ -40,25 +38,23 @@ _FIXED_ANSWERS = {
   -r) echo 4.18.0 ;;
   -v) echo '#1' ;;
   -sr | -rs) echo Linux 4.18.0 ;;
-  -a) echo 'Linux localhost 4.18.0 #1 x86_64 GNU/Linux' ;;
+  -a) echo 'Linux localhost 4.18.0 #1 {machine} GNU/Linux' ;;
   *) exec {base}/bin/uname "$@" ;;
 esac""",
 }
 
 # nvcc puts its process id in symbol names, and for a file with no ordinary external symbol the
-# file's time too. Nothing here needs libc: without a sandbox, the host's /bin/sh loads it too.
+# file's time too. This links to no particular libc, as the host's /bin/sh may load it too.
 _PRELOAD = """\
-#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 int getpid(void) { return 4242; }
 
 int __xstat(int version, const char *path, struct stat *facts) {
-  long result;
-  __asm__ volatile("syscall" : "=a"(result) : "a"(SYS_stat), "D"(path), "S"(facts)
-                   : "rcx", "r11", "memory");
-  if (result < 0) return errno = -result, -1;
+  if (syscall(SYS_newfstatat, AT_FDCWD, path, facts, 0) < 0) return -1;
   facts->st_mtim = (struct timespec){1, 0};
   return 0;
 }
@@ -66,13 +62,17 @@ __asm__(".globl __xstat64; .set __xstat64, __xstat");
 """
 
 
-def main(out: Path, base: str, toolchain: str, cuda: str | None) -> None:
+def main(
+    out: Path, base: str, toolchain: str, cuda: str | None, machine: str, baseline_gcc_flags: str
+) -> None:
     bash = f"{base}/bin/bash"
     for name in ("gcc", "g++", "cc", "c++"):
-        script = _GCC.format(bash=bash, baseline=_BASELINE, compiler=f"{toolchain}/bin/{name}")
+        compiler = f"{toolchain}/bin/{name}"
+        script = _GCC.format(bash=bash, baseline=baseline_gcc_flags, compiler=compiler)
         write_program(out / "bin" / name, script.encode())
     for name, answer in _FIXED_ANSWERS.items():
-        write_program(out / "bin" / name, f"#!{bash}\n{answer.format(base=base)}\n".encode())
+        script = f"#!{bash}\n{answer.format(base=base, machine=machine)}\n"
+        write_program(out / "bin" / name, script.encode())
     if cuda is None:
         return
 

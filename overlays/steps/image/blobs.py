@@ -10,7 +10,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
 
-from ..lib.step import cores
+from ..lib.machine import cores
 
 
 class HashingSink:
@@ -53,7 +53,7 @@ def layer_blob(stem: Path, compression: str, label: str) -> Iterator[HashingSink
 def _compressor(file: BinaryIO, compression: str) -> BufferedIOBase:
     if compression == "gzip":
         return gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=6, mtime=0)
-    # zstd gives the same bytes with any number of workers but zero. Each holds some 20 MB.
+    # zstd gives the same bytes with any number of workers but zero. Each uses some 20 MB.
     options: dict[int, int] = {
         zstd.CompressionParameter.compression_level: 3,
         zstd.CompressionParameter.nb_workers: min(cores(), 8),

@@ -10,15 +10,15 @@ from ..lib.elf import read_elf
 _HEADER = struct.Struct("<20sIIB3xI12x")
 _ENTRY = struct.Struct("<iIIIQ")
 _LITTLE_ENDIAN = 2
-_ELF_LIBC6_X86_64 = 0x0303
 
 
-def loader_cache(folders: Iterable[Path]) -> bytes:
+def loader_cache(folders: Iterable[Path], elf_machine: str, flags: int) -> bytes:
     """The cache for the libraries in `folders`. Of two with one name, the earlier wins."""
     libraries: dict[str, Path] = {}
     for folder in folders:
         for path in sorted([*folder.glob("lib*.so*"), *folder.glob("ld-*.so*")]):
-            elf = read_elf(path) if path.name not in libraries and path.is_file() else None
+            is_new = path.name not in libraries and path.is_file()
+            elf = read_elf(path, elf_machine) if is_new else None
             if elf and (path.name == elf.soname or path.suffix == ".so"):
                 libraries[path.name] = path
 
@@ -27,7 +27,7 @@ def loader_cache(folders: Iterable[Path]) -> bytes:
     for name in sorted(libraries, key=_loader_order, reverse=True):
         text = bytes(libraries[name])
         offset = start + len(strings)
-        entries += _ENTRY.pack(_ELF_LIBC6_X86_64, offset + len(text) - len(name), offset, 0, 0)
+        entries += _ENTRY.pack(flags, offset + len(text) - len(name), offset, 0, 0)
         strings += text + b"\0"
     header = _HEADER.pack(b"glibc-ld.so.cache1.1", len(libraries), len(strings), _LITTLE_ENDIAN, 0)
     return header + entries + strings

@@ -9,13 +9,18 @@ from typing import Any
 from ..lib.step import run_step
 
 _CREATED = "1970-01-01T00:00:01Z"
-_PLATFORM = {"architecture": "amd64", "os": "linux"}
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 
 
 def main(
-    out: Path, tag: str, config: dict[str, Any], annotations: dict[str, str], layers: list[str]
+    out: Path,
+    tag: str,
+    config: dict[str, Any],
+    annotations: dict[str, str],
+    layers: list[str],
+    architecture: str,
 ) -> None:
+    platform = {"architecture": architecture, "os": "linux"}
     blobs = out / "blobs/sha256"
     blobs.mkdir(parents=True)
     described = []
@@ -27,7 +32,7 @@ def main(
             # Relative, so that the layout also opens in a store that is not at /nix.
             link.symlink_to(os.path.relpath(file.with_suffix(".blob"), blobs))
 
-    image = _PLATFORM | {
+    image = platform | {
         "created": _CREATED,
         "config": config,
         "rootfs": {"type": "layers", "diff_ids": [layer["diff_id"] for layer in described]},
@@ -43,7 +48,7 @@ def main(
         "annotations": annotations,
     }
     descriptor = _add_blob(blobs, _MANIFEST, manifest) | {
-        "platform": _PLATFORM,
+        "platform": platform,
         "annotations": {"org.opencontainers.image.ref.name": tag},
     }
     index = {

@@ -27,9 +27,9 @@ class Entry:
     gid: int = 0
     # Where `source` is in the project, if it is the project's.
     local: str | None = None
-    # For a fetched tree. A local one comes without what it excludes.
+    # Only for a fetched tree: a local one has been filtered already.
     exclude: list[dict[str, Any]] = field(default_factory=list)
-    # A parent folder that nobody asked for yields to one that a copied tree brings.
+    # A parent folder that nixgen added. The same folder in a copied tree replaces it.
     implied: bool = False
 
     @cached_property
@@ -40,7 +40,7 @@ class Entry:
 
 
 def entries_by_path(entries: list[Entry]) -> dict[PurePosixPath, Entry]:
-    """With trees spelled out. Where two entries name one path, that with the longer `at` wins."""
+    """One entry for each file of a tree. Of two entries for a path, the longer `at` wins."""
     by_path: dict[PurePosixPath, Entry] = {}
     for entry in sorted(entries, key=lambda entry: (not entry.implied, len(entry.at))):
         by_path |= {PurePosixPath(item.at): item for item in _expanded(entry, "")}
@@ -70,7 +70,7 @@ def _expanded(entry: Entry, inner: str) -> Iterator[Entry]:
 
 
 def _is_excluded(path: str, is_folder: bool, patterns: list[dict[str, Any]]) -> bool:
-    """nixgen has made regular expressions of them, for a path's bytes and a last name "-"."""
+    """Each pattern's `regex` matches a path's bytes, read as Latin-1 and followed by "/-"."""
     for pattern in reversed(patterns):
         name = os.fsencode(path if pattern["isAnchored"] else posixpath.basename(path))
         applies = is_folder or not pattern["isForFolders"]

@@ -62,10 +62,10 @@ class TarWriter:
 
 
 def _relative(target: str, link: str) -> str:
-    """Runtimes' hooks follow links from outside the root, where an absolute one leads to the host.
+    """Makes a link relative, as container hooks follow links from the host, outside the root.
 
-    It climbs all the way to the root. A shorter way would mislead programs that resolve a link as
-    text, as Python does its own, when they reach it through a linked folder such as /bin.
+    The result climbs all the way to the root. A shorter one would mislead programs that resolve a
+    link as text, such as Python, when they reach it through a linked folder such as /bin.
     """
     if not target.startswith("/"):
         return target

@@ -20,7 +20,7 @@ def compile_bytecode(python: Path, folder: Path) -> None:
     for source in folder.rglob("*.py"):
         os.utime(source, (1, 1), follow_symlinks=False)
     # One process: the bytes of a .pyc depend on what its process compiled before.
-    # SOURCE_DATE_EPOCH selects hash-checked files, which hold no time and notice an edited source.
+    # SOURCE_DATE_EPOCH selects hash-checked files, which have no time and notice an edited source.
     status = subprocess.run(
         [python, "-W", "ignore", "-m", "compileall", "-qq", folder],
         env=clean_environment() | {"SOURCE_DATE_EPOCH": "1"},

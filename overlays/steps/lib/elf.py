@@ -32,17 +32,21 @@ class Elf:
         ]
 
 
-def read_elf(path: Path) -> Elf | None:
-    """The dynamic linking facts of `path`; None unless it is a dynamic x86-64 file."""
+def read_elf(path: Path, elf_machine: str) -> Elf | None:
+    """How `path` is linked; None unless it is a dynamically linked file for `elf_machine`.
+
+    Packages may carry files for other machines. check/compiled_files.py reports those that a
+    compile must not install.
+    """
     with path.open("rb") as stream:
         if stream.read(4) != b"\x7fELF":
             return None
         try:
             file = ELFFile(stream)
-            # In one pass, as each parses the file's sections again.
+            # In one pass, as pyelftools parses the file's sections again for each.
             segments = {segment["p_type"]: segment for segment in file.iter_segments()}
             dynamic = segments.get("PT_DYNAMIC")
-            if file["e_machine"] != "EM_X86_64" or dynamic is None:
+            if file["e_machine"] != elf_machine or dynamic is None:
                 return None
             tags = list(dynamic.iter_tags())  # type: ignore[attr-defined]
         except ELFError:
@@ -67,12 +71,12 @@ def set_rpath(path: Path, directories: Sequence[str | Path]) -> None:
     run("patchelf", "--force-rpath", "--set-rpath", ":".join(entries), path)
 
 
-def adopt_program(program: Elf, glibc: str, libraries: Sequence[str | Path]) -> None:
-    """Makes `program` run on the store's glibc."""
+def patch_program(program: Elf, loader: str, libraries: Sequence[str | Path]) -> None:
+    """Makes `program` run with `loader`, and with the glibc in that folder."""
     program.path.chmod(0o755)
     # Two calls, in this order: patchelf corrupts some non-PIE programs otherwise, and exits 0.
-    set_rpath(program.path, [*program.rpath, *libraries, f"{glibc}/lib"])
-    run("patchelf", "--set-interpreter", f"{glibc}/lib/ld-linux-x86-64.so.2", program.path)
+    set_rpath(program.path, [*program.rpath, *libraries, Path(loader).parent])
+    run("patchelf", "--set-interpreter", loader, program.path)
 
     # The loader maps the program and its libraries, then stops before running any of it.
     trace = subprocess.run(

@@ -22,15 +22,15 @@ _SETTINGS = (
 )
 OPTIONS = [word for setting in _SETTINGS for word in ("-c", setting)]
 
-# git sets these for its hooks, and they would turn each call on the user's own repository.
-_OF_A_REPOSITORY = re.compile(
+# git sets these for its hooks, and they would point every call at the user's own repository.
+_REPOSITORY_VARIABLES = re.compile(
     "GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|CONFIG|PREFIX|NAMESPACE"
     "|ALTERNATE_OBJECT_DIRECTORIES|(GRAFT|SHALLOW)_FILE|REPLACE_REF_BASE|QUARANTINE_PATH)"
 )
 
 
 def outside_any_repository(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not _OF_A_REPOSITORY.fullmatch(name)}
+    return {name: value for name, value in env.items() if not _REPOSITORY_VARIABLES.fullmatch(name)}
 
 
 def git(folder: Path, *arguments: str, env: Mapping[str, str]) -> str:
@@ -47,7 +47,7 @@ def git(folder: Path, *arguments: str, env: Mapping[str, str]) -> str:
 
 
 def checkout(url: str, commit: str, folder: Path, env: Mapping[str, str]) -> None:
-    """Only the fetch has the user's settings. Filters, templates and others would change files."""
+    """Only the fetch uses the user's git settings, as filters and templates would change files."""
     plain = _without_settings(env)
     folder.mkdir(exist_ok=True)
     git(folder, "init", "--quiet", "--template=", env=plain)
@@ -59,7 +59,7 @@ def checkout(url: str, commit: str, folder: Path, env: Mapping[str, str]) -> Non
         git(folder, "fetch", "--tags", "origin", env=env)
     git(folder, "checkout", "--detach", commit, env=plain)
     for address, pinned, path in _submodules(folder, plain):
-        # As git does for a submodule, whose address the user has not chosen.
+        # Allow only safe protocols, as git does: the user did not choose a submodule's address.
         checkout(address, pinned, folder / path, {**env, "GIT_PROTOCOL_FROM_USER": "0"})
     remove(folder / ".git")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 
 class BuildError(Exception):
-    """A failure that its message explains in full."""
+    """A failure that is reported with its message alone, without a traceback."""
 
 
 def run_step(main: Callable[..., None]) -> None:
@@ -48,6 +48,7 @@ def clean_environment(prefixes: Sequence[str | Path] = ()) -> dict[str, str]:
 
 
 def original_name(store_path: str | Path) -> str:
+    """A store path's name without its hash."""
     return Path(store_path).name.split("-", 1)[1]
 
 
@@ -55,7 +56,3 @@ def exported_closure() -> set[str]:
     """The store paths that `lib.closuresOf` asked Nix to list."""
     graphs = Path(os.environ["NIX_BUILD_TOP"]).glob("closure-*")
     return {line for graph in graphs for line in graph.read_text().split() if line[0] == "/"}
-
-
-def cores() -> int:
-    return int(os.environ.get("NIX_BUILD_CORES", 0)) or len(os.sched_getaffinity(0))

@@ -50,20 +50,21 @@ def write_program(path: Path, content: bytes) -> None:
 
 
 def join(sources: Sequence[str | Path], target: Path, must_be_real: Callable[[Path], bool]) -> None:
-    """Fills `target` with links to what `sources` hold. What is there, then the earliest, wins.
+    """Fills `target` with links to the files of `sources`.
 
-    A folder that only one source has becomes one link, unless `must_be_real` says otherwise.
+    A file that `target` already has stays; otherwise the first source that has it wins. A folder
+    that only one source has becomes a single link, unless `must_be_real` says otherwise.
     """
     target.mkdir(parents=True, exist_ok=True)
     present = {entry.name: entry for entry in os.scandir(target)}
-    offers: dict[str, list[os.DirEntry[str]]] = {}
+    candidates: dict[str, list[os.DirEntry[str]]] = {}
     for source in sources:
         for entry in os.scandir(source):
-            offers.setdefault(entry.name, []).append(entry)
+            candidates.setdefault(entry.name, []).append(entry)
 
-    for name, offered in sorted(offers.items()):
-        first = offered[0]
-        folders = [entry.path for entry in offered if entry.is_dir(follow_symlinks=False)]
+    for name, entries in sorted(candidates.items()):
+        first = entries[0]
+        folders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
         if name in present:
             if present[name].is_dir(follow_symlinks=False):
                 join(folders, target / name, must_be_real)

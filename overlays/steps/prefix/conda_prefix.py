@@ -5,13 +5,13 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import rattler
 
 from ..lib.bytecode import compile_bytecode, site_packages
-from ..lib.elf import adopt_program, read_elf
-from ..lib.step import original_name, run_step
+from ..lib.elf import patch_program, read_elf
+from ..lib.step import original_name, run_step, snake_case
 from ..lib.trees import join, regular_files, remove, write_program
 
 _HOST_SHEBANG = re.compile(rb"#! ?(?:/usr/bin/env +|/usr/bin/|/bin/)([\w.]+)")
@@ -21,9 +21,14 @@ _HOST_SHEBANG = re.compile(rb"#! ?(?:/usr/bin/env +|/usr/bin/|/bin/)([\w.]+)")
 class Prefix:
     archives: list[str]
     bases: list[str]
-    glibc: str
+    loader: str
+    elf_machine: str
     shell: str | None
     omit: list[str]
+
+    @classmethod
+    def from_nix(cls, fields: dict[str, Any]) -> Self:
+        return cls(**snake_case(fields))
 
     def install(self, out: Path) -> None:
         out.mkdir()
@@ -36,7 +41,7 @@ class Prefix:
 
         for path in regular_files(out):
             if path.stat().st_mode & 0o100:
-                self._adopt(path, out)
+                self._patch(path, out)
         if (out / "bin/python3").exists():
             compile_bytecode(out / "bin/python3", out / site_packages(out).parent)
 
@@ -57,10 +62,11 @@ class Prefix:
         )
         remove(scratch / "packages")
 
-    def _adopt(self, path: Path, out: Path) -> None:
-        if elf := read_elf(path):
+    def _patch(self, path: Path, out: Path) -> None:
+        """Points a program at the store's loader, or a script at the store's interpreter."""
+        if elf := read_elf(path, self.elf_machine):
             if elf.is_program:
-                adopt_program(elf, self.glibc, [out / "lib"])
+                patch_program(elf, self.loader, [out / "lib"])
             return
         content = path.read_bytes()
         if shebang := _HOST_SHEBANG.match(content):
@@ -72,7 +78,7 @@ class Prefix:
 
 
 def main(out: Path, prefix: dict[str, Any]) -> None:
-    Prefix(**prefix).install(out)
+    Prefix.from_nix(prefix).install(out)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib/stubs" "-L$(TOP)/lib"
 @dataclass(frozen=True)
 class _FromTrees(Prefix):
     async def _unpack(self, out: Path) -> None:
-        # Copies, as nvcc looks for its parts beside its real place. The last one wins.
+        # Copies, not links, as nvcc looks for its parts beside its real path. Later trees win.
         for tree in map(Path, self.archives):
             for path in walk(tree):
                 place = out / path.relative_to(tree)
@@ -39,8 +39,8 @@ class _FromTrees(Prefix):
 
 
 def main(out: Path, prefix: dict[str, Any]) -> None:
-    _FromTrees(**prefix).install(out)
-    # Such as libcufft.so, where the image has no cuFFT.
+    _FromTrees.from_nix(prefix).install(out)
+    # Remove dangling links, such as libcufft.so in an image without cuFFT.
     for path in sorted(out.glob("lib/*")):
         if not path.exists():
             path.unlink()

@@ -8,11 +8,11 @@ from ..lib.step import clean_environment, run, run_step
 from .conda_prefix import Prefix
 
 
-def main(out: Path, prefix: dict[str, Any]) -> None:
-    Prefix(**prefix).install(out)
+def main(out: Path, prefix: dict[str, Any], cuda_target: str) -> None:
+    Prefix.from_nix(prefix).install(out)
     for folder in ("include", "lib"):
         (out / folder).mkdir(exist_ok=True)
-        for path in sorted(out.glob(f"targets/x86_64-linux/{folder}/*")):
+        for path in sorted(out.glob(f"targets/{cuda_target}/{folder}/*")):
             place = out / folder / path.name
             if not os.path.lexists(place):
                 place.symlink_to(os.path.relpath(path, place.parent))

@@ -6,27 +6,26 @@ from typing import Any
 from ..lib.step import BuildError, clean_environment, run, run_step
 from .conda_prefix import Prefix
 
-_TARGET = "x86_64-conda-linux-gnu-"
-_HOST_LOADER = "/lib64/ld-linux-x86-64.so.2"
 
-
-def main(out: Path, prefix: dict[str, Any], runtime: str) -> None:
-    compiler = Prefix(**prefix)
+def main(
+    out: Path, prefix: dict[str, Any], runtime: str, conda_triplet: str, standard_loader: str
+) -> None:
+    compiler = Prefix.from_nix(prefix)
     compiler.install(out)
-    for program in sorted(out.glob(f"bin/{_TARGET}*")):
-        usual = program.with_name(program.name.removeprefix(_TARGET))
+    for program in sorted(out.glob(f"bin/{conda_triplet}-*")):
+        usual = program.with_name(program.name.removeprefix(f"{conda_triplet}-"))
         if not usual.exists():
             usual.symlink_to(program.name)
 
     # As shipped, the specs would make every linked file depend on the whole toolchain.
     (specs,) = out.glob("lib/gcc/*/*/specs")
-    text = specs.read_text()
+    text, glibc = specs.read_text(), Path(compiler.loader).parent
     for old, new in {
-        f"-rpath {out}/lib": f"-rpath {runtime}/lib:{compiler.glibc}/lib --disable-new-dtags",
-        _HOST_LOADER: f"{compiler.glibc}/lib/ld-linux-x86-64.so.2",
+        f"-rpath {out}/lib": f"-rpath {runtime}/lib:{glibc} --disable-new-dtags",
+        standard_loader: compiler.loader,
     }.items():
         if old not in text:
-            raise BuildError(f"{specs} has no `{old}`; nixgen does not know this build of GCC")
+            raise BuildError(f"{specs} has no `{old}`")
         text = text.replace(old, new)
     specs.write_text(text)
 

@@ -24,8 +24,9 @@ _ASSUMED_BY_WHEELS = (
 
 
 def main(out: Path, prefix: dict[str, Any]) -> None:
-    Prefix(**prefix).install(out)
-    python = read_elf((out / "bin/python3").resolve())
+    packages = Prefix.from_nix(prefix)
+    packages.install(out)
+    python = read_elf((out / "bin/python3").resolve(), packages.elf_machine)
     assert python is not None
     missing = [name for name in _ASSUMED_BY_WHEELS if name not in python.needed]
     run("patchelf", *(word for name in missing for word in ("--add-needed", name)), python.path)

@@ -8,7 +8,7 @@ from .conda_prefix import Prefix
 
 
 def main(out: Path, prefix: dict[str, Any]) -> None:
-    Prefix(**prefix).install(out)
+    Prefix.from_nix(prefix).install(out)
     for name in ("ssh_config", "sshd_config", "ssh_known_hosts"):
         (out / "etc" / name).unlink(missing_ok=True)
         (out / "etc" / name).symlink_to(f"/etc/ssh/{name}")

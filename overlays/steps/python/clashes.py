@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ..lib.step import original_name
-from .strays import is_stray
 
 _DECLARES_NAMESPACE = re.compile(r"\b(pkgutil|pkg_resources|extend_path|declare_namespace)\b")
 
@@ -29,7 +28,7 @@ class Package:
 
     @cached_property
     def may_require(self) -> list[str]:
-        """With what its extras do."""
+        """Includes the requirements of its extras."""
         return self._names_in("Requires-Dist")
 
     def _names_in(self, field: str, condition: str = "") -> list[str]:
@@ -45,26 +44,26 @@ class Clash:
     owners: list[Package]
     winner: Package
     rivals: list[Package]
-    """The other owners whose files have as good a claim."""
+    """The other owners whose files differ, and that no rule ranks below the winner."""
 
 
 def clashes_among(prefixes: Sequence[str], preferred: Sequence[str]) -> Iterator[Clash]:
     packages = [Package(Path(prefix)) for prefix in dict.fromkeys(prefixes)]
     for path, owners in _shared_paths(packages, ""):
         if not all(_are_alike(path, owners[0], other) for other in owners[1:]):
-            winner, *others = _claimants(path, owners, preferred, packages)
+            winner, *others = _best_owners(path, owners, preferred, packages)
             rivals = [other for other in others if not _are_alike(path, winner, other)]
             yield Clash(path, owners, winner, rivals)
 
 
 def _shared_paths(packages: list[Package], folder: str) -> Iterator[tuple[str, list[Package]]]:
     """Enters only the folders that several packages have, which are few."""
-    offers: dict[str, list[Package]] = {}
+    owners_of: dict[str, list[Package]] = {}
     for package in packages:
         for entry in os.scandir(package.prefix / folder):
             if entry.name != "__pycache__":
-                offers.setdefault(folder + entry.name, []).append(package)
-    for path, owners in sorted(offer for offer in offers.items() if len(offer[1]) > 1):
+                owners_of.setdefault(folder + entry.name, []).append(package)
+    for path, owners in sorted(item for item in owners_of.items() if len(item[1]) > 1):
         if all((owner.prefix / path).is_dir() for owner in owners):
             yield from _shared_paths(owners, f"{path}/")
         else:
@@ -76,22 +75,21 @@ def _are_alike(path: str, one: Package, other: Package) -> bool:
     return all(file.is_file() for file in files) and filecmp.cmp(*files, shallow=False)
 
 
-def _claimants(
+def _best_owners(
     path: str, owners: list[Package], preferred: Sequence[str], packages: list[Package]
 ) -> list[Package]:
+    """The owners that no rule ranks below another. The first one wins."""
     if path.endswith(("/__init__.py", "/__init__.pyi")):
         owners = [o for o in owners if not _only_marks_a_package(o.prefix / path)] or owners[:1]
     if chosen := [owner for name in preferred for owner in owners if owner.name == name]:
         return chosen[:1]
-    if is_stray(path):
-        return owners[:1]
     # pip installs a package after those that it requires, and some count on that to replace files.
     covered = {name for owner in owners for name in _required_by(owner, packages)}
     return [owner for owner in owners if owner.name not in covered] or owners
 
 
 def _required_by(package: Package, packages: list[Package]) -> set[str]:
-    """Directly or not."""
+    """The names of all that `package` requires, directly or through other packages."""
     by_name = {one.name: one for one in packages}
     found: set[str] = set()
     pending = list(package.may_require)

@@ -1,4 +1,4 @@
-"""NVIDIA's NCCL wheel as pip and torch see it, holding the pinned NCCL instead of its own."""
+"""NVIDIA's NCCL wheel as pip and torch see it, with the pinned NCCL in place of its own."""
 
 from pathlib import Path
 

@@ -3,14 +3,15 @@
 import glob
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from ..compile.host_toolkits import hide_host_toolkits
 from ..lib.bytecode import site_packages
-from ..lib.elf import adopt_program, read_elf, set_rpath
+from ..lib.elf import Elf, patch_program, read_elf, set_rpath
 from ..lib.step import clean_environment, run, run_step
 from ..lib.trees import entries_below, join, write_program
 from .clashes import clashes_among
+from .host_toolkits import hide_host_toolkits
 
 # Wheels whose libraries other packages link to, or open by bare name.
 _SHARED_LIBRARY_FOLDERS = ("nvidia/*/lib", "cusparselt/lib", "torch/lib")
@@ -19,7 +20,8 @@ _SHARED_LIBRARY_FOLDERS = ("nvidia/*/lib", "cusparselt/lib", "torch/lib")
 def main(
     out: Path,
     interpreter: str,
-    glibc: str,
+    loader: str,
+    elf_machine: str,
     runtime: str,
     packages: list[str],
     preferred: list[str],
@@ -47,9 +49,9 @@ def main(
         *shared,
         *(Path(prefix, "lib") for prefix in libraries),
         base / "lib",
-        Path(glibc, "lib"),
+        Path(loader).parent,
     ]
-    # A copy, as Python takes its prefix from the real place of its executable.
+    # A copy, as Python takes its prefix from the real path of its executable.
     python = out / "bin" / (base / "bin/python3").resolve().name
     write_program(python, python.read_bytes())
     set_rpath(python, search_path)
@@ -57,14 +59,16 @@ def main(
     for package in packages:
         for file in _executable_files(package):
             place = out / file.relative_to(package)
-            if place.resolve() == file:
-                _relocate_program(
-                    file, place, base, out, glibc if for_builds else None, search_path
-                )
+            if place.resolve() != file or any(folder.is_symlink() for folder in place.parents):
+                continue
+            if elf := read_elf(file, elf_machine):
+                _copy_program(elf, place, loader if for_builds else None, search_path)
+            elif place.parent == out / "bin":
+                _copy_python_script(file, place, base, out)
 
     if for_builds:
         hide_host_toolkits(site)
-    _publish(out / "share/nixgen", site, search_path)
+    _publish_libraries(out / "share/nixgen", site, search_path)
     run(python, "-c", f"import sys; assert sys.prefix == {str(out)!r}", env=clean_environment())
 
 
@@ -79,7 +83,7 @@ def _is_python_program(path: Path) -> bool:
 
 
 def _link_interpreter_programs(base: Path, out: Path) -> None:
-    """Makes the folders that this step writes in real ones, and gives Python its names first."""
+    """Runs before `join`, so that these folders are real and no package replaces `python`."""
     (out / "share/nixgen").mkdir(parents=True)
     (out / "bin").mkdir()
     for program in filter(_is_python_program, (base / "bin").iterdir()):
@@ -89,7 +93,7 @@ def _link_interpreter_programs(base: Path, out: Path) -> None:
 
 
 def _link_winners(packages: list[str], preferred: list[str], out: Path) -> None:
-    """Where packages clash and the first is not the one to keep, as `join` would take that."""
+    """`join` takes the first package's file. This links another's where that one must win."""
     for clash in clashes_among(packages, preferred):
         if clash.winner != clash.owners[0]:
             file = clash.winner.prefix / clash.path
@@ -101,27 +105,23 @@ def _link_winners(packages: list[str], preferred: list[str], out: Path) -> None:
                     place.symlink_to(kept)
 
 
-def _relocate_program(
-    file: Path, place: Path, base: Path, out: Path, glibc: str | None, search_path: list[Path]
-) -> None:
-    """Replaces the link to a program by a copy, where the program would miss the joined tree."""
-    if any(folder.is_symlink() for folder in place.parents):
-        return
-    if elf := read_elf(file):
-        if elf.is_program and (glibc or any("ORIGIN" in entry for entry in elf.rpath)):
-            write_program(place, file.read_bytes())
-            if glibc and (copy := read_elf(place)):
-                adopt_program(copy, glibc, search_path)
-    elif place.parent == out / "bin":
-        script = file.read_bytes()
-        shebang = re.match(
-            rb"#!(%s/bin/|/usr/bin/env |/usr/bin/)python[\d.]*" % bytes(base), script
-        )
-        if shebang:
-            write_program(place, b"#!%s/bin/python3%s" % (bytes(out), script[shebang.end() :]))
+def _copy_program(program: Elf, place: Path, loader: str | None, search_path: list[Path]) -> None:
+    """Replaces the link by a copy if that is to be patched, or if its $ORIGIN must be in here."""
+    if program.is_program and (loader or any("ORIGIN" in entry for entry in program.rpath)):
+        write_program(place, program.path.read_bytes())
+        if loader:
+            patch_program(replace(program, path=place), loader, search_path)
 
 
-def _publish(folder: Path, site: Path, search_path: list[Path]) -> None:
+def _copy_python_script(file: Path, place: Path, base: Path, out: Path) -> None:
+    """Replaces the link by a copy that starts this environment's Python."""
+    script = file.read_bytes()
+    shebang = re.match(rb"#!(%s/bin/|/usr/bin/env |/usr/bin/)python[\d.]*" % bytes(base), script)
+    if shebang:
+        write_program(place, b"#!%s/bin/python3%s" % (bytes(out), script[shebang.end() :]))
+
+
+def _publish_libraries(folder: Path, site: Path, search_path: list[Path]) -> None:
     """Offers the wheels' CUDA libraries to the loader's cache and to compilers."""
     (folder / "library-path").write_text("".join(f"{entry}\n" for entry in search_path))
     join(sorted(site.glob("nvidia/*/include")), folder / "include", must_be_real=lambda _: False)

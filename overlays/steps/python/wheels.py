@@ -32,7 +32,7 @@ class _Destination(SchemeDictionaryDestination):
 class _Wheel(WheelFile):
     @cached_property
     def data_dir(self) -> str:
-        """As pip finds it: many wheels spell it unlike their file name. Asked for every file."""
+        """Found as pip does, since many wheels misspell it. Cached, as each file asks for it."""
         tops = sorted({name.partition("/")[0] for name in self._zipfile.namelist() if "/" in name})
         return next((top for top in tops if top.endswith(".data")), super().data_dir)
 

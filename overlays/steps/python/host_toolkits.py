@@ -11,16 +11,16 @@ _MODULE = """\
 import os.path
 
 
-def _blind(test):
+def _hiding_toolkits(test):
     def answer(path, *arguments, **options):
-        is_hosts = str(path).startswith(("/usr/local/cuda", "/opt/cuda", "/opt/rocm"))
-        return not is_hosts and test(path, *arguments, **options)
+        is_toolkit = str(path).startswith(("/usr/local/cuda", "/opt/cuda", "/opt/rocm"))
+        return not is_toolkit and test(path, *arguments, **options)
 
     return answer
 
 
 for _name in ("exists", "isdir", "isfile"):
-    setattr(os.path, _name, _blind(getattr(os.path, _name)))
+    setattr(os.path, _name, _hiding_toolkits(getattr(os.path, _name)))
 """
 
 

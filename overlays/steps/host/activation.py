@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ..compile.editables import __name__ as editables_module
-from ..lib.outside_nix import command_for
 from ..lib.step import run_step
 from ..lib.trees import write_program
+from .editables import __name__ as editables_module
+from .outside_nix import command_for
 
 # NixOS and GKE keep the driver where the loader's cache does not look.
 _DRIVER = """\
@@ -20,7 +20,7 @@ done
 # pip would write in the store wherever the user owns it.
 _PYTHON = "unset PYTHONHOME VIRTUAL_ENV\nexport PIP_REQUIRE_VIRTUALENV=1 PYTHONNOUSERSITE=1\n"
 
-# Python reads the .pth files of its user site, and those of no folder in PYTHONPATH.
+# Python reads .pth files in its user site, but not in the folders of PYTHONPATH.
 _EDITABLES = """\
 PYTHONUSERBASE=$({install} "${{NIXGEN_PROJECT:-$PWD}}") || return
 unset PYTHONNOUSERSITE
@@ -34,7 +34,7 @@ source {out}/activate || exit
 exec -- "$@"
 """
 
-# After the user's own, which may put another Python on PATH.
+# Activates after the user's .bashrc, which may put another Python on PATH.
 _BASHRC = """\
 [[ ! -r ~/.bashrc ]] || source ~/.bashrc
 source {out}/activate || exit
@@ -55,8 +55,8 @@ def main(
     (out / "bashrc").write_text(_BASHRC.format(out=out))
     script = f"export PATH={env}/bin:$PATH\n{_DRIVER}{_PYTHON if python else ''}"
     for name, value in (variables | settings).items():
-        yielding = f"[[ -v {name} ]] || " if name in settings else ""
-        script += f"{yielding}export {name}={shlex.quote(value)}\n"
+        unless_set = f"[[ -v {name} ]] || " if name in settings else ""
+        script += f"{unless_set}export {name}={shlex.quote(value)}\n"
     if editables:
         description = out / "editables.json"
         description.write_text(json.dumps({"python": python, "packages": editables}))

@@ -3,21 +3,23 @@
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..lib.outside_nix import command_for
+from ..compile.library_build import LibraryBuild
+from ..compile.python_build import PythonBuild
 from ..lib.step import BuildError, run_step, snake_case
 from ..lib.trees import write_program
-from .library_build import LibraryBuild
-from .python_build import PythonBuild
+from .diagnosis import explaining_failure
+from .outside_nix import command_for
 
 
 def main(out: Path, build: dict[str, Any]) -> None:
     """Writes the two programs that call `enter`."""
     description = out / "build.json"
     base = build["tools"]["base"]
-    command = command_for("steps.compile.build_shell", base, description)
+    command = command_for("steps.host.build_shell", base, description)
     for program, action in (("nixgen-shell", '"$@"'), ("nixgen-build", '"$NIXGEN_WORK" --build')):
         script = f"#!{base}/bin/bash\nexec {command} {action}\n"
         write_program(out / "bin" / program, script.encode())
@@ -31,13 +33,14 @@ def enter(description: Path, folder: Path, command: list[str]) -> None:
     work = folder if command == ["--build"] else folder / description.parent.name
     os.environ.setdefault("TMPDIR", "/tmp")
     if command == ["--build"]:
-        print(build.build(work))
+        with explaining_failure(build.name) as on_output:
+            print(replace(build, on_output=on_output).build(work))
         return
 
     os.chdir(build.unpack(work))
     env = build.environment(work)
     env |= {"PATH": f"{description.parent}/bin:{env['PATH']}", "NIXGEN_WORK": str(work)}
-    env |= {name: os.environ[name] for name in ("TERM",) if name in os.environ}
+    env |= {name: os.environ[name] for name in ("TERM", "NIX_BUILD_CORES") if name in os.environ}
     if not command:
         print(f"The source of {build.name} is in {Path.cwd()}.", file=sys.stderr)
         print("`nixgen-build` builds it there, as Nix would.", file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ _INHERITED = ("LOCPATH", "GCONV_PATH", "LC_ALL", "TZ", "PYTHONHASHSEED", "PYTHON
 
 
 def command_for(module: str, base: str, *arguments: str | Path) -> str:
-    """For a shell. The module gets the variables that this step has."""
+    """A shell command that runs `module` with this step's Python and its settings."""
     variables = [f"{name}={os.environ[name]}" for name in _INHERITED]
     python = [sys.executable, "-BPs", "-m", module]
     return shlex.join([f"{base}/bin/env", *variables, *python, *map(str, arguments)])

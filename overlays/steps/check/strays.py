@@ -1,4 +1,4 @@
-"""What wheels install by mistake or for readers, and no program uses."""
+"""Files that wheels install by mistake or as documentation, and that no program uses."""
 
 import re
 

@@ -5,18 +5,18 @@ import hashlib
 import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..compile.python_build import PythonBuild
 from ..lib.step import BuildError, snake_case
 from ..lib.trees import remove
 from ..python.wheels import install_wheel
-from .python_build import PythonBuild
+from .diagnosis import explaining_failure
 
 
 def user_base(description: dict[str, Any], root: Path) -> Path:
-    """A prefix in the user's cache that holds the packages of the project at `root`."""
+    """A prefix in the user's cache with the editable packages of the project at `root`."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = cache / "nixgen/editables" / _short_hash(str(root))
     folder.mkdir(parents=True, exist_ok=True)
@@ -27,7 +27,7 @@ def user_base(description: dict[str, Any], root: Path) -> Path:
             _wheel(package["build"], root / package["path"], folder / "builds" / name)
             for name, package in description["packages"].items()
         ]
-        prefix = folder / _short_hash([description["python"], [_stamp(w) for w in wheels]])
+        prefix = folder / _short_hash([description["python"], [_mtime(w) for w in wheels]])
         if not (prefix / ".complete").exists():
             for wheel in wheels:
                 install_wheel(wheel, prefix, Path(description["python"]))
@@ -36,11 +36,11 @@ def user_base(description: dict[str, Any], root: Path) -> Path:
 
 
 def _wheel(fields: dict[str, Any], source: Path, work: Path) -> Path:
-    """Builds again when its inputs have changed, or what it compiled into `source` has."""
+    """Reuses the last build, unless its inputs or the modules that it put in `source` changed."""
     record = work / "record.json"
     if record.exists():
         built = json.loads(record.read_bytes())
-        is_intact = all(_stamp(Path(file)) == stamp for file, stamp in built["modules"].items())
+        is_intact = all(_mtime(Path(file)) == stamp for file, stamp in built["modules"].items())
         if built["fields"] == fields and is_intact:
             return Path(built["wheel"])
 
@@ -49,9 +49,10 @@ def _wheel(fields: dict[str, Any], source: Path, work: Path) -> Path:
     work.mkdir(parents=True)
     (work / "source").symlink_to(source)
     before = _modules(source)
-    build = PythonBuild(**snake_case(fields))
-    # A recipe's script would change the user's own files.
-    wheel = replace(build, source=build.source | {"preBuild": ""}).build(work, editable=True)
+    # A recipe's `pre-build` script would change the user's own files.
+    arguments = snake_case(fields) | {"source": fields["source"] | {"preBuild": ""}}
+    with explaining_failure(fields["name"]) as on_output:
+        wheel = PythonBuild(**arguments, on_output=on_output).build(work, editable=True)
     modules = dict(_modules(source).items() - before.items())
     draft = record.with_suffix(".draft")
     draft.write_text(json.dumps({"fields": fields, "wheel": str(wheel), "modules": modules}))
@@ -60,10 +61,10 @@ def _wheel(fields: dict[str, Any], source: Path, work: Path) -> Path:
 
 
 def _modules(source: Path) -> dict[str, int | None]:
-    return {str(file): _stamp(file) for file in source.rglob("*.so")}
+    return {str(file): _mtime(file) for file in source.rglob("*.so")}
 
 
-def _stamp(file: Path) -> int | None:
+def _mtime(file: Path) -> int | None:
     return file.stat().st_mtime_ns if file.exists() else None
 
 
@@ -84,5 +85,4 @@ if __name__ == "__main__":
         project = _project_around(Path(sys.argv[2]).resolve())
         print(user_base(json.loads(Path(sys.argv[1]).read_bytes()), project))
     except (BuildError, OSError) as error:
-        # Nix has no log of this build, which is all above.
-        sys.exit(f"error: {error}".partition("\nThe whole log")[0])
+        sys.exit(f"error: {error}")
