@@ -5,6 +5,7 @@
   variant,
   mirrors,
   seed,
+  seedHash,
   overlays,
   local ? { },
   self ? null,
@@ -25,6 +26,7 @@ let
       platform
       mirrors
       pkgs
+      seedHash
       ;
     seedArchive = seed;
     inherit (locked) lock lockRecord;

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -69,6 +69,14 @@ def converter() -> cattrs.Converter:
     def renames(model: Any) -> dict[str, Any]:
         return {f.name: override(rename=f.name.replace("_", "-")) for f in attrs.fields(model)}
 
+    def in_field_order(model: Any) -> Callable[[Any], dict[str, Any]]:
+        """cattrs would put the optional keys last."""
+        keys = [field.name.replace("_", "-") for field in attrs.fields(model)]
+        as_table = make_dict_unstructure_fn(
+            model, converter, _cattrs_omit_if_default=True, **renames(model)
+        )
+        return lambda value: dict(sorted(as_table(value).items(), key=lambda i: keys.index(i[0])))
+
     converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
     converter.register_structure_hook(
         str | tuple[str, ...], lambda value, _: value if isinstance(value, str) else tuple(value)
@@ -76,10 +84,5 @@ def converter() -> cattrs.Converter:
     converter.register_structure_hook_factory(
         attrs.has, lambda model: make_dict_structure_fn(model, converter, **renames(model))
     )
-    converter.register_unstructure_hook_factory(
-        attrs.has,
-        lambda model: make_dict_unstructure_fn(
-            model, converter, _cattrs_omit_if_default=True, **renames(model)
-        ),
-    )
+    converter.register_unstructure_hook_factory(attrs.has, in_field_order)
     return converter

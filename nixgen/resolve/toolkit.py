@@ -16,7 +16,7 @@ from nixgen.lock.roles import Role
 from nixgen.manifest.model import Cuda
 from nixgen.net.download import download
 from nixgen.overlays.steps.lib.step import BuildError
-from nixgen.overlays.steps.prefix.cuda_archive import members, prefix_of
+from nixgen.overlays.steps.prefix.cuda_archive import Layout, members, prefix_of
 from nixgen.pins import pinned_debian_cuda
 from nixgen.resolve.sources.remote import Sources
 from nixgen.stack import Conflict, cuda
@@ -110,7 +110,9 @@ def pin_toolkit(
     for index, url in enumerate(table.archives):
         with problems.gathering():
             keys = ("cuda", "archives", index)
-            archives.append(_read(sources.pin_file(url, keys, kept.get(url)), sources, keys))
+            archives.append(
+                _read(sources.pin_file(url, keys, kept.get(url)), sources, platform, keys)
+            )
             if archives[-1].release not in (None, str(release)):
                 cause = f"this archive is of CUDA {archives[-1].release}, not {release}"
                 problems.add(keys, cause, "Change it, or cuda.version.")
@@ -147,16 +149,17 @@ def _refuse_half_a_compiler(places: set[str], release: Release) -> None:
         )
 
 
-def _read(source: Source, sources: Sources, keys: Keys) -> _Archive:
+def _read(source: Source, sources: Sources, platform: Platform, keys: Keys) -> _Archive:
     """Cached, as reading a large archive takes a minute."""
-    known = cache_folder("cuda-archives") / f"{source.sha256}-{__version__}"
+    known = cache_folder("cuda-archives") / f"{source.sha256}-{platform.system}-{__version__}"
     if not known.exists():
         file = download(source.url, source.sha256, offline=sources.offline, logins=sources.logins)
         try:
             with console.working(f"Reading {source.url.rpartition('/')[2]}"):
-                replace_files({known: json.dumps(_contents(file)).encode()})
+                replace_files({known: json.dumps(_contents(file, platform)).encode()})
         except BuildError as error:
-            raise refusal(keys, str(error), "Name a .deb or a .tar.xz file.") from None
+            way_out = "Name a .deb or a .tar.xz file. `dpkg-deb --fsys-tarfile` makes a .deb a tar."
+            raise refusal(keys, str(error), way_out) from None
     archive = _Archive(source, *json.loads(known.read_bytes()))
     if not _code_among(archive.places):
         cause = "this archive has no program, header or library where a toolkit has them"
@@ -164,9 +167,10 @@ def _read(source: Source, sources: Sources, keys: Keys) -> _Archive:
     return archive
 
 
-def _contents(archive: Path) -> tuple[list[str], str | None]:
+def _contents(archive: Path, platform: Platform) -> tuple[list[str], str | None]:
     places, release = [], None
-    for place, _, content in members(archive):
+    layout = Layout(platform.multiarch, platform.cuda_target)
+    for place, _, content in members(archive, layout):
         places.append(place)
         text = content.read() if content and place == _STATES_VERSION else b""
         if found := re.search(rb"define\s+CUDART_VERSION\s+(\d+)(\d\d)\d\b", text):

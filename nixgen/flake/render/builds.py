@@ -90,7 +90,6 @@ def _planned(
         links={name: references.library(name) for name in plan.links},
         buildInputs=own_prefix(Role.BUILD),
         runtimeInputs=own_prefix(Role.DEPENDS),
-        gibPerJob=plan.gib_per_job > 1 and plan.gib_per_job,
         hasKernels=plan.kernels,
         files=plan.files,
     )
