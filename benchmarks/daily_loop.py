@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attrs import frozen
-from nixgen.oci.variables import Registry
 
 from benchmarks.bases import push_bases
 from benchmarks.measuring import (
@@ -21,6 +20,7 @@ from benchmarks.measuring import (
 from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
+from nixgen.oci.places import Registry
 from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 from support.projects import Project
