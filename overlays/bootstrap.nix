@@ -5,7 +5,7 @@ let
   pins = final.lock.bootstrap;
   busybox = import ./seed.nix {
     archive = final.seedArchive;
-    sha256 = final.seedHash;
+    sha256 = pins.unpacked-seed;
   };
   loaderName = baseNameOf platform.loader;
 

@@ -5,7 +5,6 @@
   variant,
   mirrors,
   seed,
-  seedHash,
   overlays,
   local ? { },
   self ? null,
@@ -26,7 +25,6 @@ let
       platform
       mirrors
       pkgs
-      seedHash
       ;
     seedArchive = seed;
     inherit (locked) lock lockRecord;

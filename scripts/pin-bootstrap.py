@@ -35,13 +35,14 @@ def pin(record: rattler.RepoDataRecord) -> dict[str, str]:
 def main(system: str) -> None:
     platform = PLATFORMS[system]
     target = Path(__file__).parent.parent / "nixgen/pins" / system / "bootstrap.toml"
-    seed = tomllib.loads(target.read_text())["seed"]
+    pinned = tomllib.loads(target.read_text())
     specs = tomllib.loads(target.with_name("bootstrap-specs.toml").read_text())
     conda = Conda(exclude_newer=None, offline=False, platform=platform)
     python = conda.solve(dict.fromkeys(STEP_PYTHON.split(), ()))
     glibc = find_record(specs["glibc"], platform)
     document = {
-        "seed": seed,
+        "seed": pinned["seed"],
+        "unpacked-seed": pinned["unpacked-seed"],
         "unpacker": [pin(find_record(spec, platform)) for spec in specs["unpacker"]],
         "python": [pin(record) for _, record in sorted(python.items())],
         "glibc": {"name": glibc.name.normalized, "version": str(glibc.version), **pin(glibc)},

@@ -24,6 +24,9 @@ from nixgen.recipes.tables import BackendSettings
 from nixgen.stack.nccl import wheels_among
 from nixgen.stack.platforms import DEFAULT_PLATFORM
 
+# Every such lock has the same seed, whose hash was in the builders.
+_UNPACKED_SEED = "494cdad037cf7d0a75ee816fc060b92663de1309602aff43c2f9ce55dade4c40"
+
 
 @frozen(kw_only=True)
 class _Image:
@@ -53,7 +56,8 @@ def from_format_1(document: dict[str, Any]) -> Lock:
 
     The project's own nix/ has those. A new flake is rendered only after resolving again.
     """
-    old = converter().structure(document, _Format1)
+    bootstrap = {**document.get("bootstrap", {}), "unpacked-seed": _UNPACKED_SEED}
+    old = converter().structure(document | {"bootstrap": bootstrap}, _Format1)
     for build in old.python.extensions.values() if old.python else ():
         _restore_strings(build.config_settings)
     prefixes = []

@@ -154,6 +154,8 @@ class LibrarySetup:
 @frozen(kw_only=True)
 class Bootstrap:
     seed: Source
+    unpacked_seed: str
+    """The SHA-256 of the Nix archive of the seed's one program."""
     unpacker: tuple[Source, ...]
     glibc: CondaPackage
     python: tuple[Source, ...]
