@@ -57,6 +57,8 @@ def _apt_sources() -> list[str]:
     if not shutil.which("apt-get"):
         return []
     command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    # apt would otherwise read all its package lists, which takes a second in a container.
+    command += ["--option", "Dir::State::lists=/nonexistent"]
     listing = subprocess.run(command, capture_output=True, text=True).stdout
     return list(dict.fromkeys(re.findall(r"^https?://\S+/debian/$", listing, re.MULTILINE)))
 
