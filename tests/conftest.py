@@ -1,9 +1,11 @@
 import os
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
 from nixgen.net import mirrors
+from support import caches, offline
 from support.nixes import NIX_2_8, NIX_2_26
 from support.projects import REPOSITORY, Project
 from support.servers import FileServer
@@ -19,7 +21,13 @@ pytest_plugins = [
 ]
 
 CLOSED_PORT = "http://127.0.0.1:9/"
-HEAVY = REPOSITORY / "tests/heavy"
+OFFLINE_TIERS = ("unit", "eval")
+
+Project.may_fork = True
+
+
+def tier_of(path):
+    return path.relative_to(REPOSITORY / "tests").parts[0]
 
 
 def pytest_xdist_auto_num_workers(config):
@@ -28,17 +36,26 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_itemcollected(item):
-    if item.path.is_relative_to(HEAVY):
+    if tier_of(item.path) == "heavy":
         item.add_marker("heavy")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files first, so that neither worker is left alone with one at the end."""
+    """The longest files first and the quick tiers last, so that the workers end together."""
     longest = (
         *("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py"),
-        *("test_clones.py", "test_resolving.py", "test_secrets.py"),
+        *("test_secrets.py", "test_extensions.py", "test_libraries.py"),
     )
-    items.sort(key=lambda item: item.path.name not in longest)
+    items.sort(
+        key=lambda item: (tier_of(item.path) in OFFLINE_TIERS, item.path.name not in longest)
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Cuts the offline tiers off from the network, their fixtures included."""
+    with offline.only_loopback() if tier_of(item.path) in OFFLINE_TIERS else nullcontext():
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -61,10 +78,19 @@ def _isolated_environment(tmp_path_factory):
             "experimental-features = nix-command flakes\nsubstituters =\nflake-registry =\n"
             "build-users-group =\nmax-jobs = auto\nsandbox = false\n",
         )
-        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(caches.shared_between_workers(tmp_path_factory)))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("DOCKER_CONFIG", str(home))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _offline_cache(request, tmp_path_factory):
+    """So that the offline tiers cannot pass on something that another test has downloaded."""
+    with pytest.MonkeyPatch.context() as patch:
+        if tier_of(request.path) in OFFLINE_TIERS:
+            patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

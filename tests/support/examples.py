@@ -1,9 +1,25 @@
-"""What the checked-in examples have recorded."""
+"""The checked-in examples: their recorded digests, and their flakes."""
 
 import tomllib
 
+from nixgen.host.files import cache_folder
+from nixgen.pins import pinned_bootstrap
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 from support.projects import REPOSITORY
 
 
 def recorded_digest(example):
     return tomllib.loads((REPOSITORY / "examples" / example / "nixgen.sum").read_text())["digest"]
+
+
+def with_offline_flake(project, example="quickstart"):
+    """Copies an example and writes its flake with no network, for tests/unit and tests/eval.
+
+    The flake evaluates to the real output paths but cannot be built, as its seed is a stand-in.
+    Later locks work too, as long as they have nothing to resolve.
+    """
+    seed = cache_folder("seeds") / f"{pinned_bootstrap(DEFAULT_PLATFORM).seed.sha256}.tar.xz"
+    assert not seed.parent.parent.is_symlink(), "this would spoil the cache of the build tests"
+    seed.write_text("Evaluation copies the seed to the store, and does not open it.")
+    project.copy_example(example).nixgen("lock", "--offline")
+    return project

@@ -1,4 +1,4 @@
-"""The two real Nix releases that scripts/test unpacks, and an ordinary user to run one as."""
+"""The real Nix releases that scripts/test unpacks, and an ordinary user to run one as."""
 
 import os
 import shutil
@@ -26,6 +26,9 @@ class NixRelease:
 
 NIX_2_8 = NixRelease(FOLDER / "bookworm/nix")
 NIX_2_26 = NixRelease(FOLDER / "trixie/nix")
+# 2.34 or later: Debian sid has no fixed version.
+NIX_NEWEST = NixRelease(FOLDER / "sid/nix")
+RELEASES = {"2.8": NIX_2_8, "2.26": NIX_2_26, "newest": NIX_NEWEST}
 
 
 @contextmanager

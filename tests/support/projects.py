@@ -9,10 +9,12 @@ import textwrap
 import tomllib
 from pathlib import Path
 
+from support import forks
 from support.images import Image
 from support.nixes import NIX_2_8
 
 REPOSITORY = Path(__file__).parents[2]
+NIXGEN = (sys.executable, "-m", "nixgen")
 
 
 def git(folder, *arguments, **env):
@@ -34,7 +36,10 @@ def write_files(root, files):
 
 
 class Project:
-    def __init__(self, root, command=(sys.executable, "-m", "nixgen")):
+    may_fork = False
+    """Whether commands skip Python's start. The tests do; the benchmark must time it."""
+
+    def __init__(self, root, command=NIXGEN):
         self.root = root
         self.command = command
         root.mkdir(parents=True, exist_ok=True)
@@ -68,13 +73,14 @@ class Project:
         return git(self.root, *arguments)
 
     def nixgen(self, *arguments, status=0, **env):
-        result = subprocess.run(
-            [*self.command, *arguments],
-            cwd=self.root,
-            env=os.environ | {name: str(value) for name, value in env.items()},
-            capture_output=True,
-            text=True,
-        )
+        variables = os.environ | {name: str(value) for name, value in env.items()}
+        if self.may_fork and self.command == NIXGEN and forks.can_serve(variables):
+            result = forks.run_nixgen(arguments, self.root, variables)
+        else:
+            command = [*self.command, *arguments]
+            result = subprocess.run(
+                command, cwd=self.root, env=variables, capture_output=True, text=True
+            )
         expected = status if isinstance(status, tuple) else (status,)
         assert result.returncode in expected, result.stderr[-6000:]
         assert 'nixgen/cli/__init__.py", line' not in result.stderr, result.stderr
