@@ -56,8 +56,9 @@ def from_format_1(document: dict[str, Any]) -> Lock:
 
     The project's own nix/ has those. A new flake is rendered only after resolving again.
     """
-    bootstrap = {**document.get("bootstrap", {}), "unpacked-seed": _UNPACKED_SEED}
-    old = converter().structure(document | {"bootstrap": bootstrap}, _Format1)
+    if isinstance(bootstrap := document.get("bootstrap"), dict):
+        bootstrap["unpacked-seed"] = _UNPACKED_SEED
+    old = converter().structure(document, _Format1)
     for build in old.python.extensions.values() if old.python else ():
         _restore_strings(build.config_settings)
     prefixes = []

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from support import forks
 from support.images import Image
+from support.locks import image_in
 from support.nixes import NIX_2_8
 
 REPOSITORY = Path(__file__).parents[2]
@@ -114,7 +115,7 @@ class Project:
 
     @property
     def lock(self):
-        return tomllib.loads((self.root / "nixgen.lock").read_text())
+        return image_in(tomllib.loads((self.root / "nixgen.lock").read_text()))
 
     @property
     def versions(self):

@@ -58,7 +58,7 @@ def test_auto_says_once_why_it_took_the_direct_builder(project):
     )
     again = project.write('name = "b"').nixgen("lock", NIXGEN_NIX=NIX_2_26.program)
     assert "Image builder" not in again.stderr
-    assert project.lock["image"]["builder"] == "direct"
+    assert project.lock["builder"] == "direct"
 
 
 def test_with_nothing_changed_nothing_is_written_and_no_network_is_needed(locked):
@@ -131,10 +131,10 @@ def test_missing_packages_of_both_registries_are_reported_together(locked):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace("[prefixes]", "<<<<<<< HEAD\n[prefixes]"), "merge conflict"),
-        (lambda text: text[: text.index("[image]")], "damaged"),
+        (lambda text: text.replace("\n[bootstrap", "\n<<<<<<< HEAD\n[bootstrap"), "merge conflict"),
+        (lambda text: text[: text.index("[bootstrap")], "damaged"),
         (lambda text: text[:1000], "damaged"),
-        (lambda text: text.replace("version = 1\n", "version = 2\n"), "Upgrade nixgen"),
+        (lambda text: text.replace("version = 2\n", "version = 3\n"), "Upgrade nixgen"),
     ],
 )
 def test_a_lock_that_cannot_be_read_is_left_alone(locked, damage, message):

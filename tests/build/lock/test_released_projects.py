@@ -1,46 +1,113 @@
-"""What the first release wrote keeps its digest, and gets newer builders where it must."""
+"""What the first release wrote keeps its digest, and every pin once it must be locked again."""
 
+import re
 import subprocess
+import tomllib
 
 import pytest
 
+from support.locks import FIRST_RELEASE, released_file
 from support.projects import REPOSITORY, Project
 
-RELEASE = "e32bf9f"
 MANIFEST = """
     name = "released"
+    system.packages = ["JQ=1.7.1"]
     image.files."/src" = { path = ".", exclude = ["*.log", "docs/**"] }
 """
 FILES = {"a.py": "", "logs/1.log": "", "docs/deep/a": "", "data/b.py": "", ".gitignore": "data"}
 
 
 @pytest.fixture(scope="module")
-def released(module_project, tmp_path_factory):
-    """With its vendor folder beside it."""
+def release(tmp_path_factory):
+    """A folder with its source and its examples."""
     source = tmp_path_factory.mktemp("release")
-    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", RELEASE])
-    subprocess.run(["tar", "-x", "-C", source, "nixgen", "overlays"], input=archive, check=True)
-    project = Project(module_project.root / "work").write(MANIFEST, FILES)
+    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", FIRST_RELEASE])
+    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+    return source
+
+
+def stored_by(release, project):
+    """Leaves a vendor folder beside the project."""
     project.git("init")
     project.git("add", "--force", ".")
     for command in (["lock"], ["verify", "--record"], ["vendor", "../vendor"]):
-        project.nixgen(*command, PYTHONPATH=source)
-    assert not (project.root / "nix/builders/local-files.nix").exists()
+        project.nixgen(*command, PYTHONPATH=release)
+    assert "\nversion = 1\n" in (project.root / "nixgen.lock").read_text()
     return project
 
 
-def test_it_verifies_and_runs_before_and_after_a_lock(released, project):
-    released.copy_to(project.root)
+@pytest.fixture(scope="module")
+def quickstart(release, tmp_path_factory):
+    example = Project(release / "examples/quickstart")
+    return stored_by(release, example.copy_to(tmp_path_factory.mktemp("quickstart") / "work"))
+
+
+@pytest.fixture(scope="module")
+def released(release, module_project):
+    return stored_by(release, Project(module_project.root / "work").write(MANIFEST, FILES))
+
+
+def pinned_hashes(project):
+    return set(re.findall(r'sha256 = "(\w+)"', (project.root / "nixgen.lock").read_text()))
+
+
+def test_the_quickstart_builds_verifies_and_runs_before_and_after_a_lock(quickstart, project):
+    digest = tomllib.loads(released_file("examples/quickstart/nixgen.sum"))["digest"]
+    stored = quickstart.copy_to(project.root).snapshot()
     for _ in range(2):
         project.nixgen("lock", "--check")
-        assert project.nixgen("verify").stdout == f"{released.image.digest}\n"
-        assert project.nixgen("run", "echo", "ran").stdout == "ran\n"
+        assert project.nixgen("verify").stdout == f"{digest}\n"
+        assert project.nixgen("run", "python", "-c", "import saxpy; print(1)").stdout == "1\n"
         assert project.nixgen("lock").stdout == "No pin changed\n"
     project.nix_build()
-    assert project.image.digest == released.image.digest
+    assert project.image.digest == digest
+    now = project.snapshot()
+    changed = {file.name for file in stored if now.get(file) != stored[file]}
+    assert changed <= {"state.json", "mirrors.nix", "index"}
+    assert "saxpy" in project.nixgen("show").stdout
+    assert "cuda-nvcc-impl" in project.nixgen("sbom").stdout
 
 
-def test_its_vendor_folder_builds(released):
+def test_the_quickstarts_vendor_folder_builds(quickstart):
+    copy = Project(quickstart.root.parent / "vendor/project")
+    copy.nixgen("lock", "--check")
+    assert copy.nixgen("verify", "--vendor", "..").stdout == f"{quickstart.image.digest}\n"
+
+
+def test_comments_mirrors_and_a_lost_file_leave_it_as_it_is(quickstart, project):
+    quickstart.copy_to(project.root).edit("[cuda]", "[cuda] # why").nixgen("lock", "--check")
+    project.edit("[cuda]", 'mirrors.pypi = "https://example.org/wheels"\n[cuda]')
+    (project.root / "nix/seed.tar.xz").unlink()
+    assert project.nixgen("lock").stdout == "No pin changed\n"
+    assert "example.org" in (project.root / "nix/mirrors.nix").read_text()
+    assert project.store_path("default") == quickstart.store_path("default")
+
+
+def test_a_change_brings_format_2_with_every_pin_and_says_what_is_compiled(quickstart, project):
+    quickstart.copy_to(project.root).edit("[image]", '[image]\ntag = "v2"')
+    assert "stale: nixgen.toml changed" in project.nixgen("lock", "--check", status=1).stderr
+    locked = project.nixgen("lock")
+    assert locked.stdout == "Will compile saxpy: nixgen's builders changed\n"
+    assert "the digest will change" in locked.stderr
+    assert project.lock["inputs"]["cuda"]["version"] == "12.8"
+    assert pinned_hashes(project) == pinned_hashes(quickstart)
+    assert not list(project.root.glob("nix/builders/steps/*.py"))
+    project.nixgen("lock", "--check")
+
+
+def test_a_setting_that_the_first_release_ignored_makes_it_stale(release, project):
+    pyproject = '[project]\nname = "a"\ndependencies = ["six"]\n[tool.uv]\n'
+    project.write('name = "a"\npython.project = "."', {"pyproject.toml": pyproject})
+    project.nixgen("lock", PYTHONPATH=release)
+    project.write(files={"pyproject.toml": f'{pyproject}constraint-dependencies = ["six>1"]'})
+    project.nixgen("lock", "--check")
+    stale = project.edit("six>1", "six<1.16", "pyproject.toml").nixgen("lock", "--check", status=1)
+    assert "pyproject.toml:5 asks for six<1.16, but the lock has six" in stale.stderr
+
+
+def test_a_project_with_excluded_files_and_its_vendor_folder_keep_their_digest(released, project):
+    released.copy_to(project.root).nixgen("lock")
+    assert project.nixgen("verify").stdout == f"{released.image.digest}\n"
     copy = Project(released.root.parent / "vendor/project")
     assert copy.nixgen("verify", "--vendor", "..").stdout == f"{released.image.digest}\n"
 

@@ -166,7 +166,7 @@ def test_only_auto_falls_back_when_nixpkgs_cannot_be_had(project, server, nix, r
     assert (
         reason in project.edit("dockerTools", "auto").nixgen("lock", NIXGEN_NIX=nix.program).stderr
     )
-    assert project.lock["image"]["builder"] == "direct"
+    assert project.lock["builder"] == "direct"
 
 
 @pytest.mark.internet

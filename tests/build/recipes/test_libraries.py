@@ -174,7 +174,10 @@ def test_overriding_a_library_rebuilds_what_links_to_it_and_nothing_else(stack, 
 def test_the_lock_says_what_a_change_recompiles(variant):
     assert variant.edit('"INFO"', '"WARN"').nixgen("lock").stdout == "No pin changed\n"
     output = variant.edit("WORD=", "WORD=now ").nixgen("lock").stdout
-    assert output == "Will compile greeting, greet\n"
+    assert output.splitlines() == [
+        "Will compile greet: it is built against greeting",
+        "Will compile greeting: its build settings changed",
+    ]
 
 
 def test_a_failed_build_names_its_first_error_and_has_a_shell(variant):

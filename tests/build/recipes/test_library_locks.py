@@ -32,7 +32,7 @@ def test_a_version_takes_condas_build_only_where_that_serves(project):
     assert "Will compile" not in output
     assert "toolchain" not in lock["prefixes"]
     holders = [p for p, keys in lock["prefixes"].items() if any("openmpi-5" in k for k in keys)]
-    assert holders == ["native.openmpi"]
+    assert holders == ["library-openmpi-conda"]
 
     # Upstream is out of reach, but the address shows that its source is wanted.
     with_libfabric(project, "2.1.0")

@@ -11,7 +11,7 @@ from support.toolkits import HALF_A_COMPILER, as_deb, with_toolkit
 
 
 def debs_in(project, prefix):
-    urls = (source["url"] for source in project.lock["cuda-archives"][prefix])
+    urls = (source["url"] for source in project.lock["archives"][prefix])
     return {url.rpartition("/")[2].partition("_")[0] for url in urls}
 
 

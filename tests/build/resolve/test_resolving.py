@@ -48,7 +48,7 @@ def test_exclude_newer_dates_pypi_conda_and_branches_but_spares_exact_pins(proje
     assert (project.versions["attrs"], project.versions["packaging"]) == ("25.1.0", "25.0")
     assert project.lock["python"]["version"] == "3.12.9"
     assert any(key.startswith("jq-1.7") for key in project.lock["prefixes"]["tools"])
-    assert project.lock["image"]["files"]["/code"]["commit"] == early
+    assert project.lock["files"]["/code"]["commit"] == early
 
 
 def test_a_day_before_nixgens_own_packages_spares_those_alone(project):

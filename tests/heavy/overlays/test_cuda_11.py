@@ -58,7 +58,7 @@ def test_another_11_compiles_from_archives_and_runs_on_condas_libraries(
     archives = [server.add("dev.deb", as_deb(tmp_path / "deb")), f"{server.url}/nvcc.tar.xz"]
 
     with_toolkit(project, "11.7", archives).edit(', "9.0"', "").nixgen("lock")
-    assert list(project.lock["cuda-archives"]) == ["cuda"]
+    assert list(project.lock["archives"]) == ["cuda"]
     assert archs_of_saxpy(project) == {"sm_80"}
     load = "import ctypes, saxpy; ctypes.CDLL('libcudart.so.11.0')"
     maps = f"{load}; print(open('/proc/self/maps').read())"

@@ -14,7 +14,7 @@ def test_a_library_for_the_build_only_is_missed_and_depends_mends_it(saxpy):
 
     saxpy.edit("build-packages", "depends").build_image()
     maps = saxpy.run_in_env("python", "-c", "import saxpy; print(open('/proc/self/maps').read())")
-    assert "-depends-saxpy/lib/libaio.so" in maps
+    assert "-python-saxpy-depends/lib/libaio.so" in maps
 
 
 RECORDING_BACKEND = """

@@ -72,9 +72,10 @@ def test_a_recipe_applies_to_what_another_package_needs_as_an_sdist(project, ser
     before = project.store_path("flash-attn")
     assert "Will compile" not in project.edit('"trainer"', '"trainer", "six"').nixgen("lock").stdout
     assert project.store_path("flash-attn") == before
-    assert (
-        "Will compile causal-conv1d, flash-attn" in project.edit("9.0", "8.0").nixgen("lock").stdout
-    )
+    assert project.edit("9.0", "8.0").nixgen("lock").stdout.splitlines() == [
+        "Will compile causal-conv1d: its build settings changed",
+        "Will compile flash-attn: its build settings changed",
+    ]
 
 
 HEAD = 'name = "stack"\nimage.builder = "direct"\n'

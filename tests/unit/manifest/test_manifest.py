@@ -4,7 +4,8 @@ import codecs
 import re
 
 import pytest
-from nixgen.lock.fingerprints import fingerprints
+from nixgen.lock.inputs import inputs_of
+from nixgen.lock.state import manifest_hash
 
 from nixgen.errors import InputError
 from nixgen.manifest.project import load_project
@@ -46,6 +47,10 @@ def problems_of(project):
     with pytest.raises(InputError) as raised:
         load_project(project.root)
     return [(str(p.place), f"{p.cause} | {p.way_out}") for p in raised.value.problems]
+
+
+def all_that_counts(project):
+    return manifest_hash(project.manifest), inputs_of(project)
 
 
 def test_all_errors_come_at_once_with_lines_and_ways_out_and_nothing_is_written(project):
@@ -178,10 +183,10 @@ def test_other_spellings_ask_for_the_same(project):
         'system.packages = ["Git", "conda-forge::JQ>=1.7"]\n'
         '[cuda]\ngcc = 13\narchs = "a100; sm_90+ptx"\nversion = "12.8"'
     )
-    expected = fingerprints(load_project(project.write(clean).root))
+    expected = all_that_counts(load_project(project.write(clean).root))
     project.write(files={"nixgen.toml": codecs.BOM_UTF8 + saved.replace("\n", "\r\n").encode()})
-    assert fingerprints(load_project(project.root)) == expected
-    assert fingerprints(load_project(project.edit("13", "12").root)) != expected
+    assert all_that_counts(load_project(project.root)) == expected
+    assert all_that_counts(load_project(project.edit("13", "12").root)) != expected
 
 
 def test_requirements_files_are_read_as_pip_reads_them(project):

@@ -1,7 +1,7 @@
 """What would change the packages that uv or pip installs for a project is honoured or refused."""
 
 import pytest
-from nixgen.lock.fingerprints import fingerprints
+from nixgen.lock.inputs import inputs_of
 
 from nixgen.errors import InputError
 from nixgen.manifest.project import load_project
@@ -88,8 +88,8 @@ def test_a_file_beside_it_that_is_not_followed_is_refused(project, manifest, nam
     ],
 )
 def test_what_changes_nothing_passes_and_leaves_the_lock_current(project, manifest, settings):
-    plain = fingerprints(loaded(project, AS_PROJECT + manifest))
-    assert fingerprints(loaded(project, AS_PROJECT + manifest, settings)) == plain
+    plain = inputs_of(loaded(project, AS_PROJECT + manifest))
+    assert inputs_of(loaded(project, AS_PROJECT + manifest, settings)) == plain
 
 
 def test_a_lock_of_the_first_release_stays_current(project):
@@ -109,7 +109,7 @@ def test_a_lock_of_the_first_release_stays_current(project):
         ".python-version": "3.12",
         "inner/pyproject.toml": '[project]\nname = "inner"\nrequires-python = ">=3.8"',
     }
-    found = fingerprints(loaded(project, manifest, "[tool.uv]\npackage = true", files))
+    found = inputs_of(loaded(project, manifest, "[tool.uv]\npackage = true", files))
     assert (found.manifest, found.packages) == (
         "8dd63182b4f8d01ca1d9e46cf541ced2a814cac1179433e4231587f8063a9b54",
         "4a3e110e126044f2901070c55c85aafacffce1a4f1298e6be99428b300d0f3d8",

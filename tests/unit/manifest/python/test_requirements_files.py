@@ -4,7 +4,7 @@ import codecs
 import sys
 
 import pytest
-from nixgen.lock.fingerprints import fingerprints
+from nixgen.lock.inputs import inputs_of
 
 from nixgen.errors import InputError
 from nixgen.manifest.project import load_project
@@ -145,9 +145,9 @@ def test_a_rule_that_an_implied_table_breaks_is_reported_on_its_line(project):
 
 def test_a_byte_order_mark_decides_the_encoding(project):
     text = "# Zoë's\r\nsix==1.16.0\r\n"
-    expected = fingerprints(loaded(project, text.encode()))
+    expected = inputs_of(loaded(project, text.encode()))
     for saved in (text.encode("utf-16"), codecs.BOM_UTF16_BE + text.encode("utf-16-be")):
-        assert fingerprints(loaded(project, saved)) == expected
+        assert inputs_of(loaded(project, saved)) == expected
     for saved in (text.encode("latin-1"), "six".encode("utf-16-le"), b"# coding: nonsense\nsix"):
         with pytest.raises(InputError, match=r"UTF-8|encoding"):
             loaded(project, saved)

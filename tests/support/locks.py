@@ -1,0 +1,41 @@
+"""Lock files, read without nixgen's own code."""
+
+import subprocess
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parents[2]
+FIRST_RELEASE = "e32bf9f"
+EXAMPLES_WITH_LOCKS = sorted(
+    str(file.parent.relative_to(REPOSITORY / "examples"))
+    for file in (REPOSITORY / "examples").rglob("nixgen.lock")
+)
+
+
+def released_file(name):
+    """Its text in the first release."""
+    return subprocess.check_output(["git", "-C", REPOSITORY, "show", f"{FIRST_RELEASE}:{name}"], text=True)
+
+
+def image_in(document):
+    """The only image of a parsed lock, with each entry joined to its package's."""
+    variant, pool = document["variants"]["default"], document["packages"]
+    (image,) = variant["platforms"].values()
+
+    def joined(entries, kind):
+        return {name: pool[kind][entry["package"]] | entry for name, entry in entries.items()}
+
+    def stem(key):
+        return key.partition("/")[2]
+
+    prefixes = image["prefixes"]
+    found = image | {
+        "builder": variant.get("builder"),
+        "inputs": variant["inputs"],
+        "conda": {stem(key): package for key, package in pool.get("conda", {}).items()},
+        "prefixes": {name: [*map(stem, p.get("packages", ()))] for name, p in prefixes.items()},
+        "archives": {name: p["archives"] for name, p in prefixes.items() if "archives" in p},
+        "libraries": joined(image.get("libraries", {}), "libraries"),
+    }
+    if python := image.get("python"):
+        found["python"] = python | {"packages": joined(python["packages"], "python")}
+    return found
