@@ -4,7 +4,6 @@ Nix evaluates both flakes, and their derivations are compared. So the answer tak
 and the user's overlays, of which the lock knows nothing.
 """
 
-import json
 import tempfile
 from collections.abc import Iterator
 from importlib import resources
@@ -29,7 +28,7 @@ Compiled = Library | PythonPackage
 Closure = dict[str, Derivation]
 
 # Neither flake is checked against the project's files, which have moved on from the older one.
-_BLANK_STATE: dict[str, object] = {"inputs": {}, "watched": {}, "local": {}}
+_BLANK_STATE = b'{"inputs": {}, "watched": {}, "local": {}}'
 
 
 @frozen
@@ -107,9 +106,7 @@ def _evaluate(nix: Nix, root: Path, flake: Snapshot, known: dict[str, Derivation
     libraries = [library for library in lock.libraries.values() if not library.conda]
     python = [package for package in lock.python_packages.values() if not package.wheel]
     with tempfile.TemporaryDirectory() as scratch:
-        _lay_out(
-            flake.files | {state.FILE_NAME: json.dumps(_BLANK_STATE).encode()}, root, Path(scratch)
-        )
+        _lay_out(flake, root, Path(scratch))
         arguments = {
             "folder": str(Path(scratch).resolve()),
             "system": lock.platform.system,
@@ -132,14 +129,19 @@ def _evaluate(nix: Nix, root: Path, flake: Snapshot, known: dict[str, Derivation
     return _Evaluated(lock, closures)
 
 
-def _lay_out(files: dict[str, bytes], root: Path, folder: Path) -> None:
-    """`files`, and links to the rest of the project for the user's overlays and wheels."""
-    for name, content in files.items():
+def _lay_out(flake: Snapshot, root: Path, folder: Path) -> None:
+    """Its files, and links to the rest of the project for the user's overlays and wheels."""
+    for name, content in (flake.files | {state.FILE_NAME: _BLANK_STATE}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+    # What the flake lacks must not be filled in from a later one.
+    generated = {"/".join(Path(name).parts[:2]) for name in write.generated_names(root)}
+    if flake.builders == write.builder_hashes(root):
+        generated.discard(write.BUILDERS.rstrip("/"))
     for entry in (*root.iterdir(), *(root / "nix").iterdir()):
-        if not (link := folder / entry.relative_to(root)).exists():
-            link.symlink_to(entry)
+        name = str(entry.relative_to(root))
+        if name not in generated and not (folder / name).exists():
+            (folder / name).symlink_to(entry)
 
 
 def _reasons(

@@ -13,7 +13,9 @@ EXAMPLES_WITH_LOCKS = sorted(
 
 def released_file(name):
     """Its text in the first release."""
-    return subprocess.check_output(["git", "-C", REPOSITORY, "show", f"{FIRST_RELEASE}:{name}"], text=True)
+    return subprocess.check_output(
+        ["git", "-C", REPOSITORY, "show", f"{FIRST_RELEASE}:{name}"], text=True
+    )
 
 
 def image_in(document):

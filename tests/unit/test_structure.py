@@ -64,7 +64,7 @@ def test_no_modules_import_each_other_as_they_load():
 
 
 def source_files():
-    listed = git(REPOSITORY, "ls-files", "nixgen", "overlays", "scripts", "benchmarks", "*.nix")
+    listed = git(REPOSITORY, "ls-files", "nixgen", "overlays", "scripts", "benchmarks", ":(glob)*.nix")
     return [name for name in listed.splitlines() if (REPOSITORY / name).is_file()]
 
 
@@ -111,13 +111,16 @@ def test_the_renderer_runs_no_program_and_reads_only_its_own_templates():
     events = subprocess.check_output([sys.executable, "-B", "-c", RENDERING, *examples], text=True)
     assert "templates/image.nix.j2" in events
     # Python itself opens modules as they are imported.
-    allowed = r"open .*(/flake/render/templates/[\w.]+|\.pyc?)|os\.listdir .*/(nixgen|site-packages|lib)\b.*"
+    modules_and_templates = r"open .*(/flake/render/templates/[\w.]+|\.pyc?)"
+    allowed = rf"{modules_and_templates}|os\.listdir .*/(nixgen|site-packages|lib)\b.*"
     assert [event for event in events.splitlines() if not re.fullmatch(allowed, event)] == []
 
 
 def test_the_renderer_asks_no_recipe():
     rendering = (file for name, file in modules().items() if name.startswith("nixgen.flake.render"))
-    imported = {name for file in rendering for name in imported_by(ast.parse(file.read_bytes()).body)}
+    imported = {
+        name for file in rendering for name in imported_by(ast.parse(file.read_bytes()).body)
+    }
     # These are the types of a plan in the lock, and of a table in the manifest.
     types = {"nixgen.recipes.base.Plan", "nixgen.recipes.tables.Built"}
     assert {name for name in imported if name.startswith(("nixgen.recipes", "nixgen.net"))} == types

@@ -80,13 +80,20 @@ def test_its_table_is_in_the_schema_and_is_checked(project):
     table = json.loads(project.nixgen("schema").stdout)["properties"]["say-hello"]["properties"]
     assert (table["volume"], "git" in table) == ({"type": "integer", "default": 1}, True)
     project.write(MANIFEST.replace("11", '"loud"'), {"hello/hello.c": ""})
-    assert "nixgen.toml:7: say-hello.volume: this must be" in project.nixgen("lock", status=2).stderr
+    assert (
+        "nixgen.toml:7: say-hello.volume: this must be" in project.nixgen("lock", status=2).stderr
+    )
 
 
 def test_its_variables_link_file_and_selftest_are_in_the_image(greeting, podman):
     script = "$HELLO_HOME/bin/hello; /opt/hello/bin/hello; nixgen-selftest; cat /etc/hello.conf"
-    lines = podman.run(podman.load(greeting.image), "bash", "-ec", script).splitlines()
-    assert [*lines[:2], lines[-2].split(), lines[-1]] == ["hi", "hi", ["ok", "hello", "hi"], "volume=11"]
+    lines = podman.shell(greeting.image, script).splitlines()
+    assert [*lines[:2], lines[-2].split(), lines[-1]] == [
+        "hi",
+        "hi",
+        ["ok", "hello", "hi"],
+        "volume=11",
+    ]
     assert greeting.nixgen("run", "bash", "-c", "$HELLO_HOME/bin/hello").stdout == "hi\n"
 
 

@@ -30,7 +30,8 @@ def record_of(variants, folder, nix, with_nixpkgs=False):
     file = folder / "nixgen.lock"
     file.write_text(to_toml(converter().unstructure(encode(variants))), newline="\r\n")
     system = to_nix(variants["default"][0].platform.system)
-    view = f'import {REPOSITORY}/overlays/lock.nix {{ lockFile = {file}; variant = "default"; system = {system}; }}'
+    arguments = f'{{ lockFile = {file}; variant = "default"; system = {system}; }}'
+    view = f"import {REPOSITORY}/overlays/lock.nix {arguments}"
     expression = f"({view}).lockRecord {to_nix({'withNixpkgs': with_nixpkgs})}"
     return json.loads(nix.run("eval", "--impure", "--json", "--expr", expression).stdout)
 
@@ -38,10 +39,14 @@ def record_of(variants, folder, nix, with_nixpkgs=False):
 @pytest.mark.parametrize("nix", RELEASES.values(), ids=RELEASES)
 def test_it_is_the_images_own_lock_and_nothing_else(multinode, tmp_path, nix):
     record = record_of({"default": [multinode]}, tmp_path, nix)
-    assert parse_lock(record, "record") == evolve(multinode, image=evolve(multinode.image, builder="auto"))
+    assert parse_lock(record, "record") == evolve(
+        multinode, image=evolve(multinode.image, builder="auto")
+    )
 
     other = read_lock(REPOSITORY / "examples/quickstart")
-    packed = evolve(multinode, nixpkgs=NIXPKGS, image=evolve(multinode.image, builder="dockerTools"))
+    packed = evolve(
+        multinode, nixpkgs=NIXPKGS, image=evolve(multinode.image, builder="dockerTools")
+    )
     elsewhere = evolve(other, platform=evolve(other.platform, system="other-linux"))
     assert record_of({"default": [packed, elsewhere], "serve": [other]}, tmp_path, nix) == record
     with_nixpkgs = record_of({"default": [packed]}, tmp_path, nix, with_nixpkgs=True)
@@ -50,7 +55,9 @@ def test_it_is_the_images_own_lock_and_nothing_else(multinode, tmp_path, nix):
 
 def test_the_manifest_names_no_mirror_and_no_packer(project):
     def recorded(lines):
-        return tomllib.loads(recorded_text(load_project(project.write(f'name = "a"\n{lines}').root).manifest))
+        return tomllib.loads(
+            recorded_text(load_project(project.write(f'name = "a"\n{lines}').root).manifest)
+        )
 
     nixpkgs = 'nix.nixpkgs = "github:a/b"\n'
     packed = f'{nixpkgs}image.builder = "dockerTools"\nmirrors.pypi = "https://example.org/a"'

@@ -30,13 +30,17 @@ def variant(multinode, project):
 
 def store_paths(project):
     function = f"set: map (name: set.${{name}}.outPath) [ {' '.join(map(json.dumps, COMPILED))} ]"
-    listed = NIX_2_8.run("eval", "--json", ".#packages.x86_64-linux", "--apply", function, cwd=project.root)
+    listed = NIX_2_8.run(
+        "eval", "--json", ".#packages.x86_64-linux", "--apply", function, cwd=project.root
+    )
     return json.loads(listed.stdout)
 
 
 def forecast(project, paths_before, **env):
     lines = project.nixgen("lock", "--offline", **env).stdout.splitlines()
-    said = dict(line.removeprefix("Will compile ").split(": ") for line in lines if "compile" in line)
+    said = dict(
+        line.removeprefix("Will compile ").split(": ") for line in lines if "compile" in line
+    )
     pairs = zip(COMPILED, paths_before, store_paths(project), strict=True)
     assert list(said) == [name for name, before, after in pairs if before != after]
     return said
@@ -56,7 +60,7 @@ def test_a_change_to_the_image_compiles_nothing(variant, paths_before):
 
 @pytest.mark.parametrize("nix", RELEASES.values(), ids=RELEASES)
 def test_an_overlay_of_the_users_counts(variant, paths_before, nix):
-    overlay = 'final: prev: { openmpi = prev.openmpi.override { patches = [ ./nix/a.patch ]; }; }'
+    overlay = "final: prev: { openmpi = prev.openmpi.override { patches = [ ./nix/a.patch ]; }; }"
     variant.write(files={"mine.nix": overlay, "nix/a.patch": "text"})
     variant.edit("[image]", '[nix]\noverlays = ["mine.nix"]\n[image]')
     assert forecast(variant, paths_before, NIXGEN_NIX=nix.program) == {
@@ -67,7 +71,9 @@ def test_an_overlay_of_the_users_counts(variant, paths_before, nix):
 
 def test_new_builders_count_for_what_they_build(variant, paths_before, tmp_path):
     newer = newer_nixgen(tmp_path, "overlays/steps/compile/build_wheel.py")
-    assert forecast(variant, paths_before, PYTHONPATH=newer) == {"mpi4py": "nixgen's builders changed"}
+    assert forecast(variant, paths_before, PYTHONPATH=newer) == {
+        "mpi4py": "nixgen's builders changed"
+    }
 
 
 def test_a_new_check_compiles_nothing(variant, paths_before, tmp_path):
@@ -75,7 +81,9 @@ def test_a_new_check_compiles_nothing(variant, paths_before, tmp_path):
     assert forecast(variant, paths_before, PYTHONPATH=newer) == {}
 
 
-def test_without_nix_or_the_earlier_builders_it_says_that_it_cannot_tell(variant, tmp_path, monkeypatch):
+def test_without_nix_or_the_earlier_builders_it_says_that_it_cannot_tell(
+    variant, tmp_path, monkeypatch
+):
     newer = newer_nixgen(tmp_path, "overlays/steps/check/library.py")
     other = variant.copy_to(tmp_path / "other")
     shutil.rmtree(other.root / "nix/builders")

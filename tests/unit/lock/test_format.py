@@ -25,7 +25,9 @@ def quickstart():
 def with_build(lock, **changes):
     saxpy = lock.python.packages["saxpy"]
     saxpy = evolve(saxpy, build=evolve(saxpy.build, **changes))
-    return evolve(lock, python=evolve(lock.python, packages=lock.python.packages | {"saxpy": saxpy}))
+    return evolve(
+        lock, python=evolve(lock.python, packages=lock.python.packages | {"saxpy": saxpy})
+    )
 
 
 @pytest.mark.parametrize("example", ["quickstart", "multinode", "gpt-neox/reachable"])
@@ -60,11 +62,28 @@ def test_a_string_is_not_a_list_of_one(quickstart):
 
 
 def test_any_text_survives(quickstart):
-    pieces = ["\n", "\n", "\n", "'", "'''", '"', "\\", "a", " ", "\r", "\t", "é", "\x7f", "<<<<<<< "]
+    pieces = [
+        "\n",
+        "\n",
+        "\n",
+        "'",
+        "'''",
+        '"',
+        "\\",
+        "a",
+        " ",
+        "\r",
+        "\t",
+        "é",
+        "\x7f",
+        "<<<<<<< ",
+    ]
     rng = random.Random(1)
     texts = ["".join(rng.choices(pieces, k=rng.randrange(8))) + "\n" for _ in range(400)]
     # Keys that small tables on one line have too.
-    setup = LibrarySetup(variables={"name": "a\nb\n"}, config_files=dict(zip(texts, texts[::-1], strict=True)))
+    setup = LibrarySetup(
+        variables={"name": "a\nb\n"}, config_files=dict(zip(texts, texts[::-1], strict=True))
+    )
     lock = evolve(quickstart, image=evolve(quickstart.image, setup={"name": setup}))
     assert "'''\n" in lock_text(lock)
     assert parse_lock(lock_text(lock), "lock") == lock

@@ -34,7 +34,12 @@ def test_a_setting_has_the_type_that_its_build_got():
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("[fingerprints]", "[other]"), ("\nbase = [", "\nbass = ["), ("[conda.\"bash", "[conda.\"dash"), ("[bootstrap]", "[[bootstrap]]")],
+    [
+        ("[fingerprints]", "[other]"),
+        ("\nbase = [", "\nbass = ["),
+        ('[conda."bash', '[conda."dash'),
+        ("[bootstrap]", "[[bootstrap]]"),
+    ],
 )
 def test_a_damaged_one_is_refused(old, new):
     with pytest.raises(InputError, match="damaged"):

@@ -14,17 +14,33 @@ def reasons(project):
     [
         ('"12.8"', '"12.9"', 'cuda.version is "12.9", but the lock was made with it "12.8"'),
         ('"8.0", ', "", '"8.0" was removed from cuda.archs'),
-        ("[cuda]", '[cuda]\ngcc = 12', 'cuda.gcc is "12", but the lock was made with it unset'),
+        ("[cuda]", "[cuda]\ngcc = 12", 'cuda.gcc is "12", but the lock was made with it unset'),
         ("[cuda]", 'system.packages = ["jq"]\n[cuda]', '"jq" was added to system.packages'),
         ("[cuda]", 'nccl.version = "2.29.3"\n[cuda]', "[nccl] was added"),
         ("[cuda]", 'native.zlib.version = "1.3"\n[cuda]', "[native.zlib] was added"),
         ("[cuda]", 'nccl.config.A = "b"\n[cuda]', "[nccl.config] was added"),
-        ("[image]", "[image]\ndevel = false", "image.devel is false, but the lock was made with it true"),
+        (
+            "[image]",
+            "[image]\ndevel = false",
+            "image.devel is false, but the lock was made with it true",
+        ),
         ('"direct"', '"dockerTools"', 'image.builder is "dockerTools", but the lock has "direct"'),
         ("[cuda]", 'nix.nixpkgs = "github:a/b"\n[cuda]', "the lock does not pin nixpkgs"),
-        ("[python]", '[python]\npackages = ["six"]', "python.packages asks for six, but the lock has no six"),
-        ("[python]", '[python]\nconstraints = ["pip>1"]', "python.constraints asks for pip>1, but the lock was not made with that"),
-        ('path = "saxpy"', 'path = "saxpy"\nenv.A = "1"', "[python.extensions.saxpy.env] was added"),
+        (
+            "[python]",
+            '[python]\npackages = ["six"]',
+            "python.packages asks for six, but the lock has no six",
+        ),
+        (
+            "[python]",
+            '[python]\nconstraints = ["pip>1"]',
+            "python.constraints asks for pip>1, but the lock was not made with that",
+        ),
+        (
+            'path = "saxpy"',
+            'path = "saxpy"\nenv.A = "1"',
+            "[python.extensions.saxpy.env] was added",
+        ),
     ],
 )
 def test_a_changed_setting_is_named(project, old, new, reason):
@@ -34,7 +50,9 @@ def test_a_changed_setting_is_named(project, old, new, reason):
 def test_an_unmet_requirement_is_named_with_its_line_and_the_locked_version(project):
     project.copy_example("quickstart").edit("[python]", '[python]\nrequirements = ["r.txt"]')
     project.write(files={"r.txt": "# tools\npip<20\n"})
-    assert reasons(project) == [f"r.txt:2 asks for pip<20, but the lock has pip {project.versions['pip']}"]
+    assert reasons(project) == [
+        f"r.txt:2 asks for pip<20, but the lock has pip {project.versions['pip']}"
+    ]
 
 
 def test_a_dropped_requirement_is_named(project):
@@ -45,7 +63,9 @@ def test_a_dropped_requirement_is_named(project):
 
 
 def test_what_a_local_package_now_requires_is_named(project):
-    project.copy_example("quickstart").edit('"setuptools"', '"setuptools", "wheel"', "saxpy/pyproject.toml")
+    project.copy_example("quickstart").edit(
+        '"setuptools"', '"setuptools", "wheel"', "saxpy/pyproject.toml"
+    )
     assert reasons(project) == ["saxpy now builds with wheel"]
 
 

@@ -4,10 +4,10 @@ import codecs
 import re
 
 import pytest
-from nixgen.lock.inputs import inputs_of
-from nixgen.lock.state import manifest_hash
 
 from nixgen.errors import InputError
+from nixgen.lock.inputs import inputs_of
+from nixgen.lock.state import manifest_hash
 from nixgen.manifest.project import load_project
 
 WRONG = """\

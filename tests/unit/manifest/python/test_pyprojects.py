@@ -1,9 +1,9 @@
 """What would change the packages that uv or pip installs for a project is honoured or refused."""
 
 import pytest
-from nixgen.lock.inputs import inputs_of
 
 from nixgen.errors import InputError
+from nixgen.lock.inputs import inputs_of
 from nixgen.manifest.project import load_project
 from support.pyprojects import APP, AS_PROJECT, START, loaded
 

@@ -4,9 +4,9 @@ import codecs
 import sys
 
 import pytest
-from nixgen.lock.inputs import inputs_of
 
 from nixgen.errors import InputError
+from nixgen.lock.inputs import inputs_of
 from nixgen.manifest.project import load_project
 from support.projects import Project
 
