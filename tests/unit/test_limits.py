@@ -1,4 +1,4 @@
-"""Files past the limits of docs/limits.md, and stored files that were damaged."""
+"""Files past the limits of docs/reference/limits.md, and stored files that were damaged."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""One digest, whatever the machine. docs/reproducibility.md has the table of what differs."""
+"""One digest, whatever the machine. docs/status.md has the table of what differs."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Nix's remote builders and binary caches, as docs/teams.md sets them up."""
+"""Nix's remote builders and binary caches, as docs/guides/teams.md sets them up."""
 
 import os
 import secrets

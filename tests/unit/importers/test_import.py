@@ -246,6 +246,6 @@ def test_what_breaks_a_rule_of_the_manifest_is_a_comment(project):
 
 
 def test_the_manuals_example(project):
-    page = (REPOSITORY / "docs/import.md").read_text()
+    page = (REPOSITORY / "docs/guides/dockerfile.md").read_text()
     dockerfile, manifest = re.findall(r"```(?:dockerfile|toml)\n(.*?)```", page, re.S)
     assert manifest.removeprefix('name = "trainer"') in Draft(project, dockerfile).text
