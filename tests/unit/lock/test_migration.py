@@ -5,7 +5,9 @@ import re
 import pytest
 
 from nixgen.errors import InputError
+from nixgen.lock.differences import unmet_requirements
 from nixgen.lock.file import parse_lock, read_lock
+from nixgen.manifest.project import load_project
 from support.locks import EXAMPLES_WITH_LOCKS, REPOSITORY, released_file
 
 
@@ -19,6 +21,7 @@ def test_every_pin_is_read_into_its_prefix(example):
     lock = parse_lock(text, "lock")
     read = {source.sha256 for source in (*lock.sources(), lock.bootstrap.seed)}
     assert read == set(re.findall(r'sha256 = "(\w+)"', text))
+    assert list(unmet_requirements(load_project(REPOSITORY / "examples" / example), lock)) == []
     # The example's lock was written anew from that one.
     current = read_lock(REPOSITORY / "examples" / example)
     assert {prefix.id for prefix in lock.prefixes} == {prefix.id for prefix in current.prefixes}

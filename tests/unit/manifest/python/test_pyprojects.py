@@ -92,30 +92,6 @@ def test_what_changes_nothing_passes_and_leaves_the_lock_current(project, manife
     assert inputs_of(loaded(project, AS_PROJECT + manifest, settings)) == plain
 
 
-def test_a_lock_of_the_first_release_stays_current(project):
-    manifest = AS_PROJECT + 'requirements = ["r.txt"]\nextensions.inner.path = "inner"'
-    files = {
-        "r.txt": f"""
-            --extra-index-url {INDEX}
-            --trusted-host example.org
-            --only-binary=:all:
-            --no-binary Some_Name,other
-            -c pins.txt
-            -e git+https://example.org/b.git@v1#egg=b
-            Six == 1.16.0 ; os_name=='posix' \\
-                --hash=sha256:{"a" * 64}
-        """,
-        "pins.txt": "numpy<2",
-        ".python-version": "3.12",
-        "inner/pyproject.toml": '[project]\nname = "inner"\nrequires-python = ">=3.8"',
-    }
-    found = inputs_of(loaded(project, manifest, "[tool.uv]\npackage = true", files))
-    assert (found.manifest, found.packages) == (
-        "8dd63182b4f8d01ca1d9e46cf541ced2a814cac1179433e4231587f8063a9b54",
-        "4a3e110e126044f2901070c55c85aafacffce1a4f1298e6be99428b300d0f3d8",
-    )
-
-
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
