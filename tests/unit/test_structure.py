@@ -64,7 +64,9 @@ def test_no_modules_import_each_other_as_they_load():
 
 
 def source_files():
-    listed = git(REPOSITORY, "ls-files", "nixgen", "overlays", "scripts", "benchmarks", ":(glob)*.nix")
+    listed = git(
+        REPOSITORY, "ls-files", "nixgen", "overlays", "scripts", "benchmarks", ":(glob)*.nix"
+    )
     return [name for name in listed.splitlines() if (REPOSITORY / name).is_file()]
 
 

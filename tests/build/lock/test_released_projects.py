@@ -105,6 +105,14 @@ def test_a_setting_that_the_first_release_ignored_makes_it_stale(release, projec
     assert "pyproject.toml:5 asks for six<1.16, but the lock has six" in stale.stderr
 
 
+def test_a_library_from_conda_forge_keeps_its_version_though_a_newer_one_fits(release, project):
+    project.write('name = "a"\nnative.jq.version = "1.7.1"').nixgen("lock", PYTHONPATH=release)
+    before = pinned_hashes(project)
+    assert project.edit("1.7.1", "1").nixgen("lock").stdout == "No pin changed\n"
+    assert pinned_hashes(project) == before
+    assert "jq (conda) 1.7.1" in project.nixgen("lock", "--update", "jq").stdout
+
+
 def test_a_project_with_excluded_files_and_its_vendor_folder_keep_their_digest(released, project):
     released.copy_to(project.root).nixgen("lock")
     assert project.nixgen("verify").stdout == f"{released.image.digest}\n"
