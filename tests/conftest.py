@@ -1,12 +1,11 @@
 import os
-import shutil
 from contextlib import nullcontext
 
 import pytest
 
 from nixgen.net import mirrors
 from support import caches, offline
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import NIX_2_8
 from support.projects import REPOSITORY, Project
 from support.servers import FileServer
 
@@ -146,21 +145,6 @@ def locked_quickstart(tmp_path_factory):
 @pytest.fixture
 def saxpy(locked_quickstart, project):
     return locked_quickstart.copy_to(project.root)
-
-
-@pytest.fixture
-def path_without_nix(tmp_path, monkeypatch):
-    """The only folder on PATH, with no Nix in it."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    for name in ("bash", "bwrap", "dirname", "find", "git", "mkdir", "readlink"):
-        (folder / name).symlink_to(shutil.which(name))
-    monkeypatch.delenv("NIXGEN_NIX")
-    monkeypatch.setenv("PATH", str(folder))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("NP_LOCATION", str(tmp_path))
-    monkeypatch.setenv("STAND_IN_NIX", str(NIX_2_26.program))
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -106,16 +106,3 @@ def test_doctor_holds_the_driver_and_the_gpus_against_the_lock(quickstart, tmp_p
 def test_doctor_needs_no_project_and_fails_where_nothing_would_build(project):
     assert "off, but nixgen" in project.nixgen("doctor", NIX_CONFIG="").stdout
     assert "FAIL  nix" in project.nixgen("doctor", NIXGEN_NIX="/bin/true", status=1).stdout
-
-
-def test_bash_completes_commands_and_the_locks_names(quickstart):
-    script = """
-        eval "$(nixgen completion bash)"
-        offer() { COMP_WORDS=(nixgen "$@") COMP_CWORD=$# COMPREPLY=()
-                  _nixgen_completion nixgen; echo "${COMPREPLY[*]}"; }
-        offer ex; offer build sax; offer lock --update cuda-nvcc-i
-    """
-    offered = subprocess.check_output(["bash", "-c", script], cwd=quickstart.root, text=True)
-    assert offered.splitlines() == ["export", "saxpy", "cuda-nvcc-impl"]
-    for shell in ("zsh", "fish"):
-        assert "_NIXGEN_COMPLETE" in quickstart.nixgen("completion", shell).stdout

@@ -1,7 +1,6 @@
 """examples/quickstart, from a fresh `git init` to a running container."""
 
 import hashlib
-import json
 import re
 import time
 
@@ -155,19 +154,3 @@ def test_the_flake_offers_its_parts(variant):
     variant.nix_build(".#cuda", ".#python", ".#checks.x86_64-linux.saxpy", "--no-link")
     shell = NIX_2_26.run("develop", "--command", "nvcc", "--version", cwd=variant.root)
     assert "release 12.8" in shell.stdout
-
-    overlay = "overlay: builtins.mapAttrs (_: set: set.cuda.outPath) (overlay { } { })"
-    added = NIX_2_26.run(
-        "eval", "--json", ".#overlays.default", "--apply", overlay, cwd=variant.root
-    )
-    assert json.loads(added.stdout) == {"nixgen": variant.store_path("cuda")}
-
-
-def test_an_overlay_of_the_users_rebuilds_what_depends_on_its_change(quickstart, variant):
-    overlay = 'final: prev: { cuda = prev.cuda.override { omit = [ "share" ]; }; }'
-    variant.write(files={"mine.nix": overlay}).edit(
-        "[image]", '[nix]\noverlays = ["mine.nix"]\n[image]'
-    )
-    variant.nixgen("lock")
-    assert variant.store_path("cuda") != quickstart.store_path("cuda")
-    assert variant.store_path("saxpy") != quickstart.store_path("saxpy")

@@ -9,7 +9,7 @@ import pytest
 from support.elsewhere import TEN_YEARS, in_ten_years
 from support.examples import recorded_digest
 from support.images import Image
-from support.nixes import NIX_2_26, build_as_ordinary_user, public_folder
+from support.nixes import NIX_2_26, NIX_NEWEST, build_as_ordinary_user, public_folder
 from support.projects import REPOSITORY, Project
 
 
@@ -21,9 +21,11 @@ def vendor(module_project):
         yield folder / "vendor"
 
 
-def test_nix_2_26_alone_as_a_sandboxed_user_with_only_the_vendor_folder(vendor):
+def test_the_newest_nix_alone_as_a_sandboxed_user_with_only_the_vendor_folder(vendor):
     with public_folder() as home:
-        output = build_as_ordinary_user(vendor / "project", home, "--cores", "1", vendor=vendor)
+        output = build_as_ordinary_user(
+            vendor / "project", home, "--cores", "1", nix=NIX_NEWEST, vendor=vendor
+        )
         assert Image(output).digest == recorded_digest("quickstart")
 
 

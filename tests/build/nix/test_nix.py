@@ -1,25 +1,12 @@
 """Finding a Nix to run, and a store that it can use."""
 
+import hashlib
+import secrets
+
 import pytest
 
 from nixgen.nix import portable
-
-
-def test_with_no_nix_at_all_the_error_says_how_to_get_one(minimal, path_without_nix):
-    report = minimal.nixgen("build", status=1).stderr
-    assert "there is no Nix here" in report
-    assert "apt-get install nix-bin" in report
-
-
-@pytest.mark.parametrize(
-    ("script", "message"),
-    [("echo 'nix (Nix) 2.3.16'", "needs 2.8 or later"), ("echo hello", "does not answer as Nix")],
-)
-def test_a_program_that_will_not_do_is_named(minimal, tmp_path, script, message):
-    program = tmp_path / "nix"
-    program.write_text(f"#!/bin/sh\n{script}\n")
-    program.chmod(0o755)
-    assert message in minimal.nixgen("build", status=1, NIXGEN_NIX=program).stderr
+from support.nixes import NIX_NEWEST
 
 
 def test_targets_and_arguments_for_nix(minimal, tmp_path):
@@ -39,3 +26,18 @@ def test_the_real_nix_portable_gives_the_same_digest(minimal, tmp_path, monkeypa
         "build", NIXGEN_NIX=program, NP_LOCATION=tmp_path
     )
     assert result.stdout == f"{minimal.image.digest}\n"
+
+
+def test_nixgen_drives_the_newest_nix_through_a_sandboxed_build(minimal, tmp_path):
+    # So that no store has this image yet.
+    text = secrets.token_hex(8)
+    project = minimal.copy_to(tmp_path / "project").write(
+        'name = "minimal"\nimage.files."/new" = "new"', {"new": text}
+    )
+    chosen = {"NIXGEN_NIX": NIX_NEWEST.program}
+    project.nixgen("lock", **chosen)
+    assert "other steps" in project.nixgen("build", "--dry-run", **chosen).stdout
+    assert "without a sandbox" not in project.nixgen("build", **chosen).stderr
+    assert project.image.files["/new"][-1] == hashlib.sha256(text.encode()).hexdigest()
+    assert project.nixgen("build", "--dry-run", **chosen).stdout == "Nothing to do\n"
+    assert project.nixgen("run", "echo", "ran", **chosen).stdout == "ran\n"

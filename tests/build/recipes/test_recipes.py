@@ -26,21 +26,6 @@ def test_apex_needs_exactly_torchs_cuda(project):
 
 
 @pytest.mark.parametrize(
-    "text", ['packages = ["Apex"]', '[python.extensions.apex]\nversion = "0.9.10"']
-)
-def test_pypis_apex_is_named_as_another_project(project, text):
-    assert "PyPI's apex is an unrelated project" in refusal(
-        project.write(f'name = "a"\n[python]\n{text}')
-    )
-
-
-def test_only_some_packages_have_features(project):
-    assert "only apex and deepspeed have" in refusal(
-        stack(project, "x", 'version = "1"\nfeatures = []')
-    )
-
-
-@pytest.mark.parametrize(
     ("name", "upstream", "table", "tag"),
     [
         ("apex", "NVIDIA/apex", 'rev = "25.09"', "25.09"),

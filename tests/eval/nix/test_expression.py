@@ -5,11 +5,11 @@ import json
 import pytest
 
 from nixgen.nix.expression import to_nix
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import RELEASES
 from support.texts import texts
 
 
-@pytest.mark.parametrize("nix", [NIX_2_8, NIX_2_26], ids=["2.8", "2.26"])
+@pytest.mark.parametrize("nix", RELEASES.values(), ids=RELEASES)
 def test_nix_reads_back_each_text_as_a_value_and_as_a_name(nix, tmp_path):
     # Whole lines of plain characters are written another way.
     lines = [f"x{text}\n{text}x\n" for text in texts(1, 1000, without="\t\r\x01\x08\x0c\x1b\x7fé")]

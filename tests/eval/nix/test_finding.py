@@ -1,15 +1,32 @@
 """Which Nix is taken, and how nix-portable is downloaded."""
 
 import hashlib
+import shutil
 
 import pytest
 
 from nixgen.errors import NixgenError
 from nixgen.nix import find_nix, portable
-from support.nixes import NIX_2_8
+from support.examples import with_offline_flake
+from support.nixes import NIX_2_8, NIX_2_26, NIX_NEWEST
 from support.projects import REPOSITORY
 
 STAND_IN = REPOSITORY / "tests/stand_ins/nix-portable"
+
+
+@pytest.fixture
+def path_without_nix(tmp_path, monkeypatch):
+    """The only folder on PATH, with no Nix in it."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("bash", "bwrap", "dirname", "find", "git", "mkdir", "readlink"):
+        (folder / name).symlink_to(shutil.which(name))
+    monkeypatch.delenv("NIXGEN_NIX")
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("NP_LOCATION", str(tmp_path))
+    monkeypatch.setenv("STAND_IN_NIX", str(NIX_2_26.program))
+    return folder
 
 
 def test_nix_comes_before_nix_portable(path_without_nix, tmp_path):
@@ -37,3 +54,28 @@ def test_lix_gets_the_commands_that_it_has(tmp_path, monkeypatch):
     (tmp_path / "nix").chmod(0o755)
     monkeypatch.setenv("NIXGEN_NIX", str(tmp_path / "nix"))
     assert str(find_nix().store_root) == "/"
+
+
+def test_with_no_nix_at_all_the_error_says_how_to_get_one(project, path_without_nix):
+    report = with_offline_flake(project).nixgen("build", status=1).stderr
+    assert "there is no Nix here" in report
+    assert "apt-get install nix-bin" in report
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [("echo 'nix (Nix) 2.3.16'", "needs 2.8 or later"), ("echo hello", "does not answer as Nix")],
+)
+def test_a_program_that_will_not_do_is_named(project, tmp_path, script, message):
+    program = tmp_path / "nix"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    result = with_offline_flake(project).nixgen("build", status=1, NIXGEN_NIX=program)
+    assert message in result.stderr
+
+
+def test_the_newest_release_is_understood(monkeypatch):
+    monkeypatch.setenv("NIXGEN_NIX", str(NIX_NEWEST.program))
+    nix = find_nix()
+    assert nix.version >= (2, 34)
+    assert (str(nix.store_root), nix.settings()["sandbox"]) == ("/", False)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.local_files import MANIFEST, clone_of, commit, copied, of, stops
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import NIX_2_8, NIX_2_26, RELEASES
 from support.projects import Project
 
 
@@ -61,7 +61,7 @@ def test_one_commit_has_one_digest_whatever_the_settings(published, tmp_path, se
             (clone.root / file).chmod(0o755)
 
     def agrees_or_stops():
-        for nix in (NIX_2_8, NIX_2_26):
+        for nix in RELEASES.values():
             result = clone.nix_build(nix=nix, check=False)
             assert name in result.stderr if result.returncode else clone.image.digest == digest
 

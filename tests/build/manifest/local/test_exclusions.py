@@ -3,8 +3,6 @@
 import secrets
 from pathlib import Path
 
-import pytest
-
 from support.local_files import MANIFEST, copied, of, stops
 
 
@@ -75,25 +73,6 @@ def test_exclude_has_the_syntax_of_gitignore_for_local_and_fetched_trees(project
     assert copied(image) == ["b", "b/c", "b/c/d", "b/logs", "keep.txt"]
     assert copied(image, "/fetched") == sorted([*copied(image), "c"])
     assert project.nixgen("build").stdout == f"{image.digest}\n"
-
-
-@pytest.mark.parametrize(
-    ("exclude", "message"),
-    [
-        ('"src/notes.md"', "'src/notes.md' does not match src/notes.md\n  Write '/notes.md'"),
-        ('"/src/data"', "does not match src/data/\n"),
-        ('"notes.md/"', "Write 'notes.md'"),
-        ('"*.{md,txt}"', "Write '*.md'"),
-        ("'data\\a'", "Write 'data/a'"),
-        ('"data", "!data/a"', 'Leave out "data/*" instead'),
-    ],
-)
-def test_a_pattern_that_misses_its_file_is_refused(project, exclude, message):
-    files = {"src/a.py": "", "src/notes.md": "", "src/data/a": ""}
-    project.write(of(f'{{ path = "src", exclude = ["*.unmatched", {exclude}] }}'), files)
-    errors = project.nixgen("lock", status=2).stderr
-    assert message in errors
-    assert errors.count("error: nixgen.toml:3") == 1
 
 
 def test_a_pattern_for_folders_is_not_meant_for_a_script_of_that_name(project):

@@ -1,7 +1,7 @@
 """Submodules, nested clones, and projects inside a larger repository."""
 
 from support.local_files import MANIFEST, clone_of, commit, copied, of, stops
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import NIX_2_26, RELEASES
 from support.projects import git, write_files
 
 
@@ -24,7 +24,7 @@ def test_a_submodule_is_in_the_image_or_the_build_stops(project, tmp_path):
 
     digest = project.nixgen("verify", "--record").stdout.strip()
     assert copied(project.image) == ["a.py", "library", "library/lib.py", "library/weights.h5"]
-    for nix in (NIX_2_8, NIX_2_26):
+    for nix in RELEASES.values():
         assert "src/library is a git repository of its own" in stops(project, nix=nix)
     project.nix_build(".?submodules=1", nix=NIX_2_26)
     assert project.image.digest == digest
@@ -57,7 +57,7 @@ def test_a_project_in_a_folder_of_its_repository(project, tmp_path):
     assert download.nixgen("build").stdout == f"{plain.digest}\n"
 
     project.git("-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "library", "lib")
-    for nix in (NIX_2_8, NIX_2_26):
+    for nix in RELEASES.values():
         assert "lib is a git repository of its own" in stops(project, nix=nix)
 
 

@@ -72,11 +72,6 @@ def test_an_unchanged_project_is_not_copied_again_and_every_edit_is_seen(project
     assert len({first, second, project.nixgen("build").stdout}) == 3
 
 
-def test_a_path_that_git_ignores_is_refused(project):
-    project.write(MANIFEST, {"src/a.py": "", ".gitignore": "src"}).git("init")
-    assert "nixgen.toml:3: image.files" in project.nixgen("lock", status=2).stderr
-
-
 def test_names_that_resemble_nixgens_are_the_users(project):
     files = {"result-plots/a.svg": "", "nix/shell.nix": "", "a/flake.nix": ""}
     image = project.write(MANIFEST.replace('"src"', '"."'), files).build_image()

@@ -1,6 +1,6 @@
 """Locking with the settings in a pyproject.toml."""
 
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import RELEASES
 from support.pyprojects import APP, AS_PROJECT, START, loaded
 
 
@@ -22,7 +22,7 @@ def test_limits_are_honoured_and_any_change_that_counts_is_stale(project, server
     text = (project.root / "pyproject.toml").read_text()
     harmless = {"pyproject.toml": f'{text}link-mode = "copy"', "uv.toml": "offline = true"}
     project.write(files=harmless).nixgen("lock", "--check")
-    for nix in (NIX_2_8, NIX_2_26):
+    for nix in RELEASES.values():
         nix.run("eval", ".#default.name", cwd=project.root)
     for name, changed, status in [
         ("pyproject.toml", text.replace("held<3", "held<2"), 1),

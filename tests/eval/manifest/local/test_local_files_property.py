@@ -14,7 +14,7 @@ from nixgen.manifest.local.named import NamedPath, Use
 from nixgen.manifest.local.patterns import as_line
 from nixgen.manifest.local.selection import select
 from nixgen.manifest.local.tree import tree_of
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import RELEASES
 from support.projects import REPOSITORY, git
 
 NAMES = [
@@ -161,4 +161,5 @@ def test_the_files_taken_are_those_that_git_lists(tmp_path, seed):
     shutil.rmtree(root / ".git")
     assert taken_by_nixgen(root, exclude, tmp_path / "outside") == expected
     if expected:
-        assert taken_by_the_builders(root, exclude, (NIX_2_8, NIX_2_26)[seed % 2]) == expected
+        nix = list(RELEASES.values())[seed % len(RELEASES)]
+        assert taken_by_the_builders(root, exclude, nix) == expected
