@@ -209,6 +209,6 @@ def test_an_lfs_pointer_is_refused_only_where_it_would_be_installed(locked, serv
     files["big/weights.bin"] = pointer
     url, _ = server.commit("big", files)
     requiring(locked, f'packages = ["big @ git+{url}"]').nixgen("lock")
-    errors = locked.nix_build(".#big", check=False).stderr
+    errors = locked.nix_build(".#env", check=False).stderr
     assert "Git LFS pointers" in errors and "big/weights.bin" in errors
     assert "data.bin" not in errors

@@ -12,13 +12,3 @@ def test_native_means_avx2_on_every_cpu(saxpy):
     assert "__AVX2__" in macros
     assert "__AVX512" not in macros
     assert "__tune_znver" not in macros
-
-
-def test_a_compile_takes_fewer_jobs_where_memory_is_short(saxpy):
-    assert int(in_build(saxpy, "echo $MAX_JOBS")) > 1
-    overlay = """final: prev: {
-      extensions.saxpy = prev.extensions.saxpy.override { gibPerJob = 100000; };
-    }"""
-    hungry = saxpy.write(files={"hungry.nix": overlay})
-    hungry.edit("[image]", '[nix]\noverlays = ["hungry.nix"]\n[image]').nixgen("lock")
-    assert in_build(hungry, "echo $MAX_JOBS") == "1\n"

@@ -26,6 +26,28 @@ def test_a_module_that_does_not_import_fails_the_image_without_a_recompile(
     assert saxpy.store_path("saxpy") == locked_quickstart.store_path("saxpy")
 
 
+def test_a_file_for_another_cpu_fails_the_image(project):
+    # Byte 18 of an ELF file names its machine, and 0xf3 is RISC-V.
+    script = """
+        mkdir $out/lib; gcc -shared -xc /dev/null -o $out/lib/liba.so
+        printf '\\xf3' | dd of=$out/lib/liba.so bs=1 seek=18 conv=notrunc
+    """
+    table = f"[native.a]\npath = 'a'\nscript = '''{script}'''"
+    project.write(f'name = "a"\nimage.builder = "direct"\n{table}', {"a/file": ""})
+    assert "lib/liba.so is for another CPU (EM_RISCV)" in failed_build(project)
+
+
+def test_a_missing_backend_is_explained_for_a_command_on_the_host(project):
+    pyproject = """
+        build-system = { requires = [], build-backend = "absent" }
+        project = { name = "a", version = "1" }
+    """
+    table = '[python.extensions.a]\npath = "a"\ndependencies = []'
+    project.write(f'name = "a"\n{table}', {"a/pyproject.toml": pyproject}).nixgen("lock")
+    report = project.nixgen("run", "true", status=1).stderr
+    assert "a did not build" in report and "Add it to `build-requires`" in report
+
+
 def test_kernels_need_archs(saxpy):
     report = saxpy.edit('archs = ["8.0", "9.0"]', "").nixgen("lock", status=2).stderr
     assert "nixgen.toml:10: python.extensions.saxpy: saxpy has CUDA kernels" in report
@@ -71,7 +93,9 @@ def test_a_failed_compile_shows_its_first_error_and_the_way_to_the_tree(saxpy):
         r'first error:\n.*kernel.cu\(7\): error: identifier "indx" is undefined', report
     )
     assert "nixgen shell --build saxpy" in report
-    assert "running build_ext" in saxpy.nixgen("log", "saxpy").stdout
+    assert "`nixgen log saxpy` explains why" in report
+    log = saxpy.nixgen("log", "saxpy").stdout
+    assert "running build_ext" in log and "Its first error" in log
 
     shell = ("shell", "--build", "saxpy", "--")
     assert '"indx" is undefined' in saxpy.nixgen(*shell, "nixgen-build", status=1).stderr

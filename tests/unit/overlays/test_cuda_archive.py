@@ -10,6 +10,9 @@ from nixgen.overlays.steps.prefix import cuda_archive
 from support.projects import write_files
 from support.toolkits import HALF_A_COMPILER, as_deb
 
+PLATFORM = {"multiarch": "x86_64-linux-gnu", "cuda_target": "x86_64-linux"}
+LAYOUT = cuda_archive.Layout(**PLATFORM)
+
 
 @pytest.mark.parametrize(
     ("name", "place"),
@@ -27,7 +30,7 @@ from support.toolkits import HALF_A_COMPILER, as_deb
     ],
 )
 def test_where_an_archives_files_go(name, place):
-    assert cuda_archive.place_of(name) == place
+    assert LAYOUT.place_of(name) == place
 
 
 def test_what_cupti_loads_is_there_at_run_time():
@@ -48,7 +51,7 @@ def test_a_damaged_deb_is_refused(tmp_path, damage, cause):
     write_files(tmp_path / "tree", HALF_A_COMPILER)
     (tmp_path / "part.deb").write_bytes(damage(as_deb(tmp_path / "tree")))
     with pytest.raises(BuildError, match=cause):
-        list(cuda_archive.members(tmp_path / "part.deb"))
+        list(cuda_archive.members(tmp_path / "part.deb", LAYOUT))
 
 
 def test_an_archive_writes_nothing_outside_the_toolkit(tmp_path):
@@ -58,6 +61,6 @@ def test_an_archive_writes_nothing_outside_the_toolkit(tmp_path):
         tar.addfile(link)
         for name in ("top/include/out/a.h", "../../top/include/b.h"):
             tar.addfile(tarfile.TarInfo(name), io.BytesIO())
-    cuda_archive.main(tmp_path / "out", str(tmp_path / "part.tar"), "cuda")
+    cuda_archive.main(tmp_path / "out", str(tmp_path / "part.tar"), "cuda", **PLATFORM)
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.h")}
     assert written == {"out/include/out/a.h", "out/include/b.h"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nixgen.overlays.steps.check.device_code import serves
+from nixgen.overlays.steps.lib.gpu_targets import serves
 
 
 @pytest.mark.parametrize(
