@@ -20,7 +20,7 @@ from benchmarks.measuring import (
 from nixgen.lock.file import read_lock
 from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
-from nixgen.oci.places import Registry
+from nixgen.oci.images import Registry
 from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
 from support.projects import Project

@@ -25,11 +25,11 @@ from nixgen.manifest.project import Project
 _FLAKE = ("flake.nix", "flake.lock")
 
 
-def stage_newcomers(files: LocalFiles) -> None:
-    if files.tree.repository and files.newcomers:
-        files.tree.repository.stage(files.newcomers)
-        console.say(f"Staged in git, so that Nix sees it: {listing(files.newcomers)}")
-        if hidden := files.tree.repository.personally_ignored(files.newcomers):
+def stage_new_files(files: LocalFiles) -> None:
+    if files.tree.repository and files.unstaged_files:
+        files.tree.repository.stage(files.unstaged_files)
+        console.say(f"Staged in git, so that Nix sees it: {listing(files.unstaged_files)}")
+        if hidden := files.tree.repository.ignored_by_user_settings(files.unstaged_files):
             console.warn(
                 f"only your own git settings ignore {listing(hidden)}, so the image takes it. To"
                 " leave it out, list it in .gitignore and run `git rm --cached` on it."

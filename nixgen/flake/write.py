@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from nixgen.errors import Line, Problems
 from nixgen.host import console
-from nixgen.host.files import remove_drafts, replace_files
+from nixgen.host.files import remove_temporary_files, replace_files
 from nixgen.lock import file as lock_file
 from nixgen.lock import state
 from nixgen.lock.model import Lock
@@ -39,7 +39,7 @@ def builder_hashes(root: Path) -> dict[str, str]:
 def clear_drafts(root: Path) -> None:
     """Removes what a killed run left, which would count as the user's. Hold the project's lock."""
     for names in (lock_file.FILE_NAME, *FLAKE_FILES, "nix/**/*"):
-        remove_drafts(root, names)
+        remove_temporary_files(root, names)
 
 
 def renewed_state(project: Project, local: Record, replaced: Mapping[str, bytes]) -> bytes:

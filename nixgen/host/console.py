@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from nixgen.values.addresses import without_secrets
-from nixgen.values.variables import without_values
+from nixgen.values.variables import redact_variables
 
 
 def say(message: str) -> None:
@@ -16,7 +16,7 @@ def say(message: str) -> None:
 
 
 def _redacted(message: str) -> str:
-    return without_secrets(without_values(message))
+    return without_secrets(redact_variables(message))
 
 
 def warn(message: str) -> None:

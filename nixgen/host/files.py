@@ -33,7 +33,7 @@ def replace_files(contents: Mapping[Path, bytes]) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def remove_drafts(folder: Path, names: str) -> None:
+def remove_temporary_files(folder: Path, names: str) -> None:
     """Removes temporary files left by a killed `replace_files`. `names` globs the final names."""
     parents, _, name = names.rpartition("/")
     for draft in folder.glob(f"{parents or '.'}/.{name}.[0-9]*.tmp"):

@@ -13,7 +13,7 @@ from nixgen.lock.model import Lock
 from nixgen.manifest.lines import dotted
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.interpreter import TargetPython
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 
 Keys = tuple[str, ...]
 
@@ -66,7 +66,7 @@ def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
 
     target = TargetPython(version, lock.platform)
 
-    def applying(listed: list[Wanted]) -> list[Wanted]:
+    def applying(listed: list[RequirementEntry]) -> list[RequirementEntry]:
         return [wanted for wanted in listed if target.matches(Requirement(wanted.text).marker)]
 
     overrides = applying(asked.overrides)
@@ -79,7 +79,9 @@ def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
             yield f"{_place(wanted)} asks for {wanted.text}, but {shortfall}"
 
 
-def _of_requirements(listed: list[Wanted], recorded: list[str], lock: Lock) -> Iterator[str]:
+def _of_requirements(
+    listed: list[RequirementEntry], recorded: list[str], lock: Lock
+) -> Iterator[str]:
     added = [wanted for wanted in listed if as_recorded(wanted) not in recorded]
     for wanted in added:
         shortfall = _shortfall(wanted, lock) or "the lock was not made with that"
@@ -87,11 +89,11 @@ def _of_requirements(listed: list[Wanted], recorded: list[str], lock: Lock) -> I
     replaced = {wanted.name for wanted in added}
     for text in sorted(set(recorded) - set(map(as_recorded, listed))):
         text = text.partition(" --hashes=")[0]
-        if Wanted(text, ()).name not in replaced:
+        if RequirementEntry(text, ()).name not in replaced:
             yield f"the lock was made with {text}, which nothing asks for now"
 
 
-def _shortfall(wanted: Wanted, lock: Lock) -> str | None:
+def _shortfall(wanted: RequirementEntry, lock: Lock) -> str | None:
     package = lock.python_packages.get(wanted.name)
     version = package.version if package else None
     if wanted.name == "python" and lock.python:
@@ -116,7 +118,7 @@ def _in_manifest(keys: Keys, project: Project) -> tuple[str | int, ...]:
     return keys
 
 
-def _place(wanted: Wanted) -> str:
+def _place(wanted: RequirementEntry) -> str:
     return str(wanted.place) if isinstance(wanted.place, Line) else dotted(wanted.place)
 
 

@@ -8,7 +8,7 @@ from nixgen.lock.model import Inputs
 from nixgen.manifest.canonical import as_document
 from nixgen.manifest.model import ImageFile, Manifest
 from nixgen.manifest.project import Project
-from nixgen.manifest.python.requirements import Requirements, Wanted
+from nixgen.manifest.python.requirements import RequirementEntry, Requirements
 
 
 def inputs_of(project: Project) -> Inputs:
@@ -32,7 +32,7 @@ def inputs_of(project: Project) -> Inputs:
     return inputs
 
 
-def requirement_lists(requirements: Requirements) -> dict[str, list[Wanted]]:
+def requirement_lists(requirements: Requirements) -> dict[str, list[RequirementEntry]]:
     """By their keys under `python` in the inputs."""
     return {
         "packages": requirements.packages,
@@ -42,7 +42,7 @@ def requirement_lists(requirements: Requirements) -> dict[str, list[Wanted]]:
     }
 
 
-def as_recorded(wanted: Wanted) -> str:
+def as_recorded(wanted: RequirementEntry) -> str:
     """An exported requirement can list a hundred hashes, so one digest stands for them."""
     if not wanted.hashes:
         return wanted.text

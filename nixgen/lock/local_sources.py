@@ -16,7 +16,7 @@ from nixgen.manifest.local.files import copy_source, source_files
 from nixgen.manifest.local.git import Repository
 from nixgen.manifest.local.named import source_of
 from nixgen.manifest.local.record import Declaration, read_record
-from nixgen.manifest.local.tree import repository_of
+from nixgen.manifest.local.tree import find_repository
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.manifest.python.tags import tag_glob
@@ -133,7 +133,9 @@ def declarations(project: Project, packages: Packages) -> dict[str, Declaration]
 def nearest_tag(project: Project, table: Extension) -> str | None:
     """The newest tag that may name a release, in the history of a local source."""
     repository = Repository.around(project.root / table.path) if table.path else None
-    if repository and (repository.top.is_relative_to(project.root) or repository_of(project.root)):
+    if repository and (
+        repository.top.is_relative_to(project.root) or find_repository(project.root)
+    ):
         return repository.nearest_tag(tag_glob(project.root / _folder_of(table)))
     return None
 

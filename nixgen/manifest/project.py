@@ -10,7 +10,7 @@ from nixgen.errors import InputError, Keys, Line, Problem, Problems, refusal
 from nixgen.manifest.inputs import Inputs
 from nixgen.manifest.lines import dotted, line_of
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.python.implied import Implied
+from nixgen.manifest.python.implied import ImpliedPython
 from nixgen.manifest.python.requirements import Requirements, gather_requirements
 from nixgen.manifest.reader import Reader
 from nixgen.manifest.rules import broken_rules, namesake_problems
@@ -77,7 +77,7 @@ def load_project(folder: Path) -> Project:
     requirements, inputs, lines = Requirements(), Inputs(), {}
     if manifest.python:
         requirements = gather_requirements(root, manifest.python, of_rules)
-        implied = Implied(root, manifest.python, requirements, of_rules)
+        implied = ImpliedPython(root, manifest.python, requirements, of_rules)
         implied.complete(manifest)
         manifest = evolve(manifest, python=implied.python)
         inputs, lines = implied.inputs, implied.lines

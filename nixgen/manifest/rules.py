@@ -173,7 +173,7 @@ def _place_problems(place: str, keys: Keys, image: Image, root: Path) -> Iterato
         is_local_file = file.path is not None and (root / file.path).is_file()
         return is_local_file or (file.text, file.link, file.url) != (None, None, None)
 
-    path = PurePosixPath(skeleton.real_place(place))
+    path = PurePosixPath(skeleton.resolve_system_links(place))
     if place == "/":
         yield Problem(keys, "the root itself cannot be replaced", "Name a path below it.")
     for closed in skeleton.CLOSED:
@@ -186,7 +186,7 @@ def _place_problems(place: str, keys: Keys, image: Image, root: Path) -> Iterato
         yield Problem(keys, f"{place} is a folder of the system", "Name a file inside it.")
     files = [*skeleton.FILES, *(p for p, file in image.files.items() if is_not_a_folder(file))]
     for parent in map(str, path.parents):
-        if parent in map(skeleton.real_place, files):
+        if parent in map(skeleton.resolve_system_links, files):
             yield Problem(keys, f"{parent} is not a folder", "Choose another place.")
 
 

@@ -49,7 +49,7 @@ CLOSED = (
 )
 
 
-def real_place(place: str) -> str:
+def resolve_system_links(place: str) -> str:
     """`place` past any link in `LINKS`, as a layer would replace the link with a folder."""
     path = PurePosixPath(place)
     for link, target in LINKS.items():

@@ -67,7 +67,7 @@ class Logins:
                 # Any project can give an index that name, so the user must allow the host.
                 user, password = _variables_of(name)
                 for variable in [one for one in (password, user) if os.environ.get(one)][:1]:
-                    variables.require_binding(variable, address)
+                    variables.require_allowed_host(variable, address)
                 yield _login_named(name)
         yield from (_login_named(index.name) or _login_in(index.url) for index in users)
 

@@ -11,8 +11,8 @@ from nixgen.host import console
 from nixgen.lock.file import parse_lock
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
+from nixgen.oci.images import Image
 from nixgen.oci.layers import DamagedLayerError, entries, sha256_of
-from nixgen.oci.places import Image
 
 ROOT = "root"
 """The pseudo-package of the files that are outside both the store and `[image.files]`."""
@@ -62,7 +62,7 @@ def read_contents(image: Image) -> Contents:
         contents.lock = parse_lock(record[_LOCK], f"{image}:{_LOCK}")
         image_files = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
         destinations += [
-            p for p in map(skeleton.real_place, image_files) if p not in skeleton.IN_USE
+            p for p in map(skeleton.resolve_system_links, image_files) if p not in skeleton.IN_USE
         ]
     for path, file in files.items():
         if package := _package_of(file, destinations):

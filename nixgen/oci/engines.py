@@ -6,7 +6,7 @@ from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.oci.exports import LINK, SOURCE, export_in_workspace, workspace
-from nixgen.oci.places import Layout
+from nixgen.oci.images import Layout
 from nixgen.oci.tools import run_tool
 
 ENGINES = ("podman", "docker")

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 from nixgen.errors import NixgenError
 from nixgen.host import console
+from nixgen.oci.images import Image
 from nixgen.oci.layers import entries
-from nixgen.oci.places import Image
 from nixgen.oci.tools import host_tool
 
 Entry = tuple[tarfile.TarInfo, IO[bytes] | None]

@@ -8,7 +8,7 @@ from pathlib import Path
 from nixgen.host import console
 from nixgen.host.scratch import scratch_folder
 from nixgen.oci.enroot import write_squashfs
-from nixgen.oci.places import Layout
+from nixgen.oci.images import Layout
 from nixgen.oci.tools import host_tool, run_tool
 
 # These tools cut a path at a colon, and Podman allows only some characters in one. So they get the

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nixgen.oci.contents import Contents, File
 from nixgen.oci.differences import Difference
+from nixgen.oci.images import Image
 from nixgen.oci.layers import entries
-from nixgen.oci.places import Image
 
 _MAX_FILES = 20
 _MAX_DIFFED = 5

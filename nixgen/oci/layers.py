@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import zstandard
 
-from nixgen.oci.places import DamagedError, Image
+from nixgen.oci.images import DamagedError, Image
 
 _UNREADABLE = (tarfile.TarError, zstandard.ZstdError, zlib.error, gzip.BadGzipFile, EOFError)
 _CHUNK = 1 << 20

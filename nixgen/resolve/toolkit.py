@@ -72,7 +72,7 @@ class Toolkit:
                 runtime[cuda.LIBRARIES[library]] = ("cuda", "libraries", index)
                 devel[f"{cuda.LIBRARIES[library]}-dev"] = ("cuda", "libraries", index)
         elif self.release != cuda.ON_DEBIAN:
-            runtime[f"{cuda.ALL_LIBRARIES}={self.release}"] = version
+            runtime[f"{cuda.CUDA_11_PACKAGE}={self.release}"] = version
         if self.table.cudnn:
             devel[f"cudnn={self.table.cudnn}"] = ("cuda", "cudnn")
         return runtime, devel
@@ -84,7 +84,7 @@ class Toolkit:
             debian = pinned_debian_cuda(self.platform)
             found[Role.CUDA] += () if self._has_own_compiler else debian["compiler"]
             for part in ("cudart", *self.table.libraries):
-                if not with_all_libraries or part in cuda.NOT_IN_ALL_LIBRARIES:
+                if not with_all_libraries or part in cuda.NOT_IN_CUDA_11_PACKAGE:
                     found[Role.CUDA_RUNTIME] += debian.get(part, ())
         for archive in self._archives:
             for prefix in {*map(prefix_of, archive.places)}:
@@ -126,7 +126,7 @@ def pin_toolkit(
 def _refuse_absent_libraries(asked: Collection[str], release: Release, platform: Platform) -> None:
     if release >= cuda.FIRST_ON_CONDA_FORGE or set(asked) == set(cuda.LIBRARIES):
         return
-    for library in cuda.NOT_IN_ALL_LIBRARIES:
+    for library in cuda.NOT_IN_CUDA_11_PACKAGE:
         if library in asked and not (
             release == cuda.ON_DEBIAN and library in pinned_debian_cuda(platform)
         ):

@@ -70,8 +70,8 @@ LIBRARIES = {
     "nvtx": "cuda-nvtx",
 }
 # conda-forge's single package for CUDA 11. It has the libraries, but no headers or compiler.
-ALL_LIBRARIES = "cudatoolkit"
-NOT_IN_ALL_LIBRARIES = ("cufile", "nvjitlink")
+CUDA_11_PACKAGE = "cudatoolkit"
+NOT_IN_CUDA_11_PACKAGE = ("cufile", "nvjitlink")
 
 
 def has_compiler(toolkit: Release) -> bool:
@@ -82,7 +82,7 @@ def newest_gcc(toolkit: Release) -> int:
     return max(gcc for first, gcc in _NEWEST_GCC.items() if Release.parse(first) <= toolkit)
 
 
-def least_driver(toolkit: Release) -> str | None:
+def oldest_driver(toolkit: Release) -> str | None:
     """Returns the oldest driver for `toolkit`. It depends only on the major version."""
     return {10: "440", 11: "450.80.02", 12: "525", 13: "580"}.get(toolkit.major)
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from nixgen.errors import Line, refusal
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-IN_TEXT = re.compile(r"\b(?:https?|ssh|git)://[^\s`'\"<>()]+")
+URL_IN_TEXT = re.compile(r"\b(?:https?|ssh|git)://[^\s`'\"<>()]+")
 
 _PARSABLE_URL = re.compile(r"\w+://([^/?#\[\]\s]*@)?([\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/[^@\s]*)?")
 _LOGIN = re.compile(r"(\bhttps?://)[^/\s]*@")
@@ -40,7 +40,7 @@ def origin(url: str) -> tuple[str, str]:
     return parts.scheme, parts.netloc.rpartition("@")[2].lower()
 
 
-def is_same(first: str, second: str) -> bool:
+def is_same_url(first: str, second: str) -> bool:
     """Compares two URLs, ignoring logins, percent-escapes and trailing slashes."""
     return len({unquote(without_login(url)).rstrip("/") for url in (first, second)}) == 1
 
@@ -72,9 +72,9 @@ def secret_in(address: str) -> str | None:
     return next((f"its parameter `{found[1][1:-1]}`" for found in literal), None)
 
 
-def secret_among(requirements: Iterable[str]) -> str | None:
+def secret_in_requirements(requirements: Iterable[str]) -> str | None:
     """Like `secret_in`, for all the URLs in `requirements`."""
-    urls = (url for requirement in requirements for url in IN_TEXT.findall(requirement))
+    urls = (url for requirement in requirements for url in URL_IN_TEXT.findall(requirement))
     return next(filter(None, map(secret_in, urls)), None)
 
 
@@ -97,7 +97,7 @@ def keep_private(address: str) -> None:
 
 def without_secrets(text: str) -> str:
     """Redacts logins, tokens and the paths of private URLs in `text`."""
-    for address in filter(IN_TEXT.match, sorted(_private_addresses, reverse=True)):
+    for address in filter(URL_IN_TEXT.match, sorted(_private_addresses, reverse=True)):
         host, *folders = address.partition("?")[0].rstrip("/").split("/")[2:]
         for count in range(len(folders), 0, -1):
             start = re.escape("/".join([host, *folders[:count]]))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from urllib.parse import quote, unquote, urlsplit
 
 from nixgen.errors import NixgenError
-from nixgen.values.addresses import IN_TEXT, VARIABLE, is_same, origin, without_login
+from nixgen.values.addresses import URL_IN_TEXT, VARIABLE, is_same_url, origin, without_login
 
 # Strict enough that no client can parse a different host out of a URL than nixgen does.
 _URL_PARTS = re.compile(
@@ -41,14 +41,14 @@ def expanded(address: str) -> str:
         cause = f"{address} has a variable outside its login, path and query"
         raise VariableError(cause, "Write the rest of it out.")
     for name in VARIABLE.findall(address):
-        require_binding(name, address)
+        require_allowed_host(name, address)
         if not os.environ.get(name):
             raise VariableError(f"{address} needs {name}, which is not set", "Set it.")
     _expanded_addresses.add(address)
     return _with_values(address)
 
 
-def require_binding(name: str, url: str, sender: str = "the project") -> None:
+def require_allowed_host(name: str, url: str, sender: str = "the project") -> None:
     """Raises unless NIXGEN_SEND_<name> lists the host of `url`."""
     parts = urlsplit(url)
     host = origin(url)[1]
@@ -71,7 +71,7 @@ def check_redirect(address: str, target: str) -> None:
     """Raises if a redirect would pass a variable's value on to a host that is not allowed."""
     for name, value in _secrets([address]):
         if value.lower() in unquote(target).lower():
-            require_binding(name, target, "a redirect")
+            require_allowed_host(name, target, "a redirect")
 
 
 def as_written(url: str, addresses: Collection[str]) -> str:
@@ -79,7 +79,7 @@ def as_written(url: str, addresses: Collection[str]) -> str:
     addresses = sorted(address.partition("#")[0] for address in addresses if "${" in address)
     url, mark, fragment = without_login(url).partition("#")
     for address in addresses:
-        if is_same(_with_values(address), url):
+        if is_same_url(_with_values(address), url):
             return address + mark + fragment
     prefixes = {a[: slash.end()] for a in map(without_login, addresses) for slash in _slashes(a)}
     for prefix in sorted(prefixes, key=lambda prefix: (-len(prefix), prefix)):
@@ -95,11 +95,13 @@ def as_written(url: str, addresses: Collection[str]) -> str:
     return url + mark + fragment
 
 
-def without_values(text: str) -> str:
+def redact_variables(text: str) -> str:
     """Replaces variables' values with their names, since uv, git or a server may echo a URL."""
     if not (addresses := list(_expanded_addresses)):
         return text
-    return _values_to_names(IN_TEXT.sub(lambda url: as_written(url[0], addresses), text), addresses)
+    return _values_to_names(
+        URL_IN_TEXT.sub(lambda url: as_written(url[0], addresses), text), addresses
+    )
 
 
 def _slashes(address: str) -> list[re.Match[str]]:

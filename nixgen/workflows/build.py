@@ -24,7 +24,7 @@ from nixgen.nix.derivations import Derivation, read_derivation, store_name
 from nixgen.nix.evaluations import Evaluations
 from nixgen.nix.failures import explain_failures, with_explanation
 from nixgen.nix.sandbox import sandboxed_if_possible
-from nixgen.oci.places import Layout
+from nixgen.oci.images import Layout
 from nixgen.values.checks import suggestion
 from nixgen.workflows import fetch
 from nixgen.workflows.lock import current_lock

@@ -8,10 +8,10 @@ from nixgen.lock.file import FILE_NAME, read_lock
 from nixgen.lock.model import Lock
 from nixgen.oci.differences import Difference, differences, pin_differences
 from nixgen.oci.file_differences import file_differences
-from nixgen.oci.places import image_at
+from nixgen.oci.images import open_image
 from nixgen.oci.summary import summarize
 from nixgen.stack.platforms import DEFAULT_PLATFORM
-from nixgen.workflows.verify import whole_contents
+from nixgen.workflows.verify import read_intact_contents
 
 Findings = list[tuple[Difference, list[str]]]
 """Each with the lines about its files."""
@@ -25,14 +25,14 @@ def compare(old: str, new: str, folder: Path) -> Findings:
     if locks[0] and locks[1]:
         return [(difference, []) for difference in _of_locks(locks[0], locks[1])]
     images = [
-        image_at(name, folder, DEFAULT_PLATFORM)
+        open_image(name, folder, DEFAULT_PLATFORM)
         for name, lock in zip((old, new), locks, strict=True)
         if not lock
     ]
     if len(images) == 1:
         raise refusal(Line(f"{old} {new}"), "one is a lock and one an image", "Name two of a kind.")
 
-    before, after = map(whole_contents, images)
+    before, after = map(read_intact_contents, images)
     found = differences(summarize(before), summarize(after), after)
     if not found and images[0].digest != images[1].digest:
         found = [Difference("the layers", "the same files, cut or compressed otherwise")]

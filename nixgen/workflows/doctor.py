@@ -133,7 +133,9 @@ def _check_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]
     release = lock and (lock.cuda or lock.torch_cuda)
     found = f"for CUDA up to {driver.cuda}, with {len(driver.gpus)} GPUs"
     if release and (needed := cuda.Release.parse(release)).major > driver.cuda.major:
-        way_out = f"This project's CUDA {needed} needs driver {cuda.least_driver(needed)} or later."
+        way_out = (
+            f"This project's CUDA {needed} needs driver {cuda.oldest_driver(needed)} or later."
+        )
         yield Finding("note", "driver", found, way_out)
     else:
         yield Finding("ok", "driver", found)

@@ -26,7 +26,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
     """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
     with exclusive(project.root), project.locating():
         write.clear_drafts(project.root)
-        files = LocalFiles.for_image(project).with_newcomers()
+        files = LocalFiles.for_image(project).with_unstaged_files()
         files.check_names()
         files.check_contents()
 
@@ -37,7 +37,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
         if lock is None or update is not None or fixes & {Fix.IMAGE, Fix.PROBE, Fix.RESOLVE}:
             lock = _resolve(project, previous, fixes, update, offline)
 
-        staging.stage_newcomers(files)
+        staging.stage_new_files(files)
         record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
         # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.
         if (

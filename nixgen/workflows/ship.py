@@ -7,7 +7,7 @@ from nixgen.errors import Line, refusal
 from nixgen.host import console
 from nixgen.oci.engines import find_engine, load_image
 from nixgen.oci.exports import export_image, is_exported_image
-from nixgen.oci.places import Registry
+from nixgen.oci.images import Registry
 from nixgen.workflows.build import locked_flake
 
 
@@ -39,5 +39,5 @@ def export_to_file(folder: Path, kind: str, file: Path, nix_arguments: Sequence[
             Line(str(file)), "this file is no exported image", "Name another, or remove it."
         )
     with locked_flake(folder, nix_arguments) as flake:
-        flake.staged.files.refuse_as_output(file, is_folder=False)
+        flake.staged.files.check_output_path(file, is_folder=False)
         export_image(flake.image(), flake.project.manifest.reference, kind, file)

@@ -24,7 +24,7 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "image": manifest.reference,
         "builder": lock.image.builder,
         "cuda": release,
-        "least-driver": release and cuda.least_driver(cuda.Release.parse(release)),
+        "least-driver": release and cuda.oldest_driver(cuda.Release.parse(release)),
         "archs": [str(arch) for arch in archs.merged(manifest.cuda.archs if manifest.cuda else ())],
         "gcc": lock.gcc_version,
         "python": lock.python and lock.python.version,

@@ -130,4 +130,4 @@ def _check_destination(flake: Flake, folder: Path) -> None:
         cause = "the project itself lies where nixgen would write its copy"
         raise refusal(Line(str(folder)), cause, "Name a new or empty folder.")
     replaceable_files(folder)
-    flake.staged.files.refuse_as_output(folder, is_folder=True)
+    flake.staged.files.check_output_path(folder, is_folder=True)

@@ -14,8 +14,8 @@ from nixgen.nix.build import NIXOS_CACHE
 from nixgen.oci.contents import Contents, read_contents
 from nixgen.oci.differences import Difference, differences
 from nixgen.oci.file_differences import file_differences
+from nixgen.oci.images import Image, Layout, open_image
 from nixgen.oci.layers import is_intact
-from nixgen.oci.places import Image, Layout, image_at
 from nixgen.oci.summary import Summary, label, read_summary, summarize, write_summary
 from nixgen.stack.platforms import DEFAULT_PLATFORM
 from nixgen.workflows.build import Flake, locked_flake
@@ -70,16 +70,16 @@ def verify_project(
         def build(*, in_empty_store: bool) -> Image:
             flake = stack.enter_context(locked_flake(root, nix_arguments))
             if record:
-                flake.staged.files.check_that_a_clone_has_them()
+                flake.staged.files.check_clone_is_complete()
             built = _built_image(flake, vendor and root / vendor, in_empty_store=in_empty_store)
             return stack.enter_context(built)
 
         if image_name:
-            image = image_at(image_name, root, DEFAULT_PLATFORM)
+            image = open_image(image_name, root, DEFAULT_PLATFORM)
         else:
             image = build(in_empty_store=rebuild and not record)
         if expected is None:
-            expected = summarize(whole_contents(image))
+            expected = summarize(read_intact_contents(image))
             _remember_location(image)
             image = build(in_empty_store=True) if rebuild else image
         verdict = _compare(image, expected, environment=environment)
@@ -122,7 +122,7 @@ def _compare(image: Image, expected: Summary, *, environment: bool) -> Verdict:
             if is_intact(image):
                 _remember_location(image)
                 return Verdict(image.digest, expected.digest, matches=True)
-    contents = whole_contents(image, expected)
+    contents = read_intact_contents(image, expected)
     found = differences(expected, summarize(contents), contents, environment=environment)
     if environment and not found:
         return Verdict(image.digest, expected.digest, matches=True)
@@ -132,11 +132,11 @@ def _compare(image: Image, expected: Summary, *, environment: bool) -> Verdict:
     if first and (_location_link(expected.digest) / "index.json").exists():
         earlier = Layout(_location_link(expected.digest), image.platform)
         if earlier.digest == expected.digest:
-            files = list(file_differences(first, whole_contents(earlier), contents))
+            files = list(file_differences(first, read_intact_contents(earlier), contents))
     return Verdict(image.digest, expected.digest, False, found, files)
 
 
-def whole_contents(image: Image, expected: Summary | None = None) -> Contents:
+def read_intact_contents(image: Image, expected: Summary | None = None) -> Contents:
     """Reads all of an image's files, and raises if a layer is damaged.
 
     The error names the first package in that layer that differs from `expected`.

@@ -60,10 +60,13 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
 def user_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
     image = manifest.image
     entries = {
-        skeleton.real_place(place): _user_entry(place, manifest, lock)
+        skeleton.resolve_system_links(place): _user_entry(place, manifest, lock)
         for place in sorted(image.files)
     }
-    wanted = [*entries, *([f"{skeleton.real_place(image.workdir)}/-"] if image.workdir else [])]
+    wanted = [
+        *entries,
+        *([f"{skeleton.resolve_system_links(image.workdir)}/-"] if image.workdir else []),
+    ]
     # A layer must name each parent, or the runtime makes it anew, with the wrong owner and mode.
     parents = {str(parent) for place in wanted for parent in PurePosixPath(place).parents[:-1]}
     closed = {
@@ -89,7 +92,7 @@ def _user_entry(place: str, manifest: Manifest, lock: Lock) -> Entry:
         source = references.fetched(lock.image.files[place], depth=4)
         source = Text((source, f"/{file.subdirectory}")) if file.subdirectory else source
     entry = {
-        "at": skeleton.real_place(place),
+        "at": skeleton.resolve_system_links(place),
         "source": source,
         "text": file.text,
         "link": file.link,

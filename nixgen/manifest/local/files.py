@@ -19,7 +19,7 @@ from nixgen.manifest.local.conversions import Converted, converted_files
 from nixgen.manifest.local.excludes import mistaken_excludes
 from nixgen.manifest.local.named import NamedPath, Use, named_paths
 from nixgen.manifest.local.selection import Selection, select, would_select
-from nixgen.manifest.local.tree import Tree, tree_of
+from nixgen.manifest.local.tree import Tree, read_tree
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import is_own_file
 from nixgen.overlays.steps.check.forbidden_files import has_crlf, head_of, is_secret
@@ -35,7 +35,7 @@ def source_files(root: Path, named: NamedPath) -> Selection:
 
     If git tracks none, takes the untracked ones: `lock` reads a new source before it stages it.
     """
-    selection = select(tree_of(root), named)
+    selection = select(read_tree(root), named)
     return evolve(selection, files=selection.files or selection.untracked)
 
 
@@ -51,12 +51,12 @@ class LocalFiles:
     project: Project
     tree: Tree
     selections: Sequence[Selection]
-    newcomers: Sequence[str] = ()
+    unstaged_files: Sequence[str] = ()
     """The files under paths where git tracks nothing yet. `lock` stages them."""
 
     @classmethod
     def for_image(cls, project: Project) -> "LocalFiles":
-        tree = tree_of(project.root)
+        tree = read_tree(project.root)
         named = named_paths(project.manifest, project.root)
         return cls(project, tree, [select(tree, path) for path in named])
 
@@ -68,7 +68,7 @@ class LocalFiles:
             files = sorted([*selection.files, *filter(rules.is_source, selection.untracked)])
             return evolve(selection, files=files, untracked=[], ignored=[])
 
-        tree = tree_of(project.root)
+        tree = read_tree(project.root)
         named = named_paths(project.manifest, project.root)
         found = (select(tree, path) for path in named if path.use is not Use.COPIED)
         return cls(
@@ -77,7 +77,7 @@ class LocalFiles:
             [with_untracked_sources(s) if s.named.use is Use.EDITABLE else s for s in found],
         )
 
-    def with_newcomers(self) -> "LocalFiles":
+    def with_unstaged_files(self) -> "LocalFiles":
         """Adds the files that `lock` will stage: those under paths where git tracks nothing yet.
 
         Files that appear later must be added by the user.
@@ -98,7 +98,7 @@ class LocalFiles:
             )
             for selection in self.selections
         ]
-        return evolve(self, selections=selections, newcomers=sorted(new)) if new else self
+        return evolve(self, selections=selections, unstaged_files=sorted(new)) if new else self
 
     @cached_property
     def names(self) -> list[str]:
@@ -129,14 +129,14 @@ class LocalFiles:
         with self.project.locating():
             problems.raise_any()
 
-    def check_that_a_clone_has_them(self) -> None:
+    def check_clone_is_complete(self) -> None:
         problems = Problems()
         for selection in self.selections:
             problems.found += rules.missing_from_clone(selection)
         with self.project.locating():
             problems.raise_any()
 
-    def refuse_as_output(self, place: Path, *, is_folder: bool) -> None:
+    def check_output_path(self, place: Path, *, is_folder: bool) -> None:
         """Raises if writing to `place` would overwrite an input, or create a new one."""
         root, resolved = self.tree.root, place.parent.resolve() / place.name
         resolved = resolved.resolve() if is_folder else resolved
@@ -155,7 +155,7 @@ class LocalFiles:
 
     def after_staging(self) -> "LocalFiles":
         """Records the modes that git gave the newly staged files, without reading them again."""
-        for selection in self.selections if self.newcomers else ():
+        for selection in self.selections if self.unstaged_files else ():
             selection.modes |= selection.repositories[""].index([selection.named.path]).modes
         return self
 

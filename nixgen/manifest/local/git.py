@@ -62,7 +62,7 @@ class Repository:
         options = ("--others", "--ignored", "--exclude-per-directory=.gitignore")
         return self.listed("ls-files", "-z", *options, "--", *paths)
 
-    def personally_ignored(self, paths: Sequence[str]) -> list[str]:
+    def ignored_by_user_settings(self, paths: Sequence[str]) -> list[str]:
         """Returns those of the tracked `paths` that git's ignore rules match.
 
         If no .gitignore matches them, the rule comes from the user's own settings.

@@ -23,8 +23,8 @@ class Tree:
     """The .gitignore files above the project, outermost first."""
 
 
-def tree_of(root: Path) -> Tree:
-    if repository := repository_of(root):
+def read_tree(root: Path) -> Tree:
+    if repository := find_repository(root):
         above = [folder for folder in root.parents[::-1] if folder.is_relative_to(repository.top)]
         outer = [
             OuterIgnore(prefix=f"{root.relative_to(folder)}/", lines=lines)
@@ -40,7 +40,7 @@ def tree_of(root: Path) -> Tree:
     return Tree(root, None, frozenset(kept or ()), record.get("outerIgnores", ()))
 
 
-def repository_of(root: Path) -> Repository | None:
+def find_repository(root: Path) -> Repository | None:
     """Returns the project's repository.
 
     One above the project that ignores the manifest, such as a home folder's, does not count.

@@ -18,8 +18,8 @@ from nixgen.manifest.python.local_packages import (
     wheel_requirement_for,
 )
 from nixgen.manifest.python.local_requirements import LocalRequirement
-from nixgen.manifest.python.origins import Supply
-from nixgen.manifest.python.requirements import Requirements, Wanted, pyproject_of
+from nixgen.manifest.python.origins import DeclaredSources
+from nixgen.manifest.python.requirements import RequirementEntry, Requirements, pyproject_of
 from nixgen.manifest.python.tool_settings import LocalProject, Role, SettingsReader
 from nixgen.manifest.python.workspace import Member, applicable_names, applicable_requirements
 from nixgen.values.checks import InvalidValueError
@@ -35,7 +35,7 @@ _PACKAGE_KEYS = (
 
 
 @define
-class Implied:
+class ImpliedPython:
     """Calling `complete` updates `python` and `requirements`, and fills `inputs` and `lines`."""
 
     root: Path
@@ -145,11 +145,11 @@ class Implied:
         self, manifest: Manifest, projects: list[LocalProject], target: TargetPython
     ) -> None:
         requirements = self.requirements
-        supply = Supply.of(self.python, requirements, target)
+        supply = DeclaredSources.of(self.python, requirements, target)
         reader = SettingsReader(self.root, manifest, supply, self.inputs, self.problems)
         for project in projects:
             with self.problems.gathering():
-                requirements.python_limits += interpreter.open_limits(
+                requirements.python_limits += interpreter.check_requires_python(
                     project.member.own, target.version
                 )
             with self.problems.gathering():
@@ -173,7 +173,7 @@ class Implied:
             excluded = dict.fromkeys([*self.python.exclude, *reader.excludes])
             self.python = evolve(self.python, exclude=tuple(excluded))
 
-    def _override_or_pins(self, override: Wanted) -> list[Wanted]:
+    def _override_or_pins(self, override: RequirementEntry) -> list[RequirementEntry]:
         """Returns the requirements files' exact pins of the package, or else the override.
 
         An exported file already has the version that the override led to, and applying the override
@@ -181,7 +181,7 @@ class Implied:
         """
         files = self.requirements.files
         pins = [
-            Wanted(wanted.text, wanted.place)
+            RequirementEntry(wanted.text, wanted.place)
             for wanted in self.requirements.packages
             if isinstance(wanted.place, Line) and wanted.place.file in files
             if wanted.name == override.name and "==" in wanted.text.partition(";")[0]

@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from nixgen.errors import InputError, Line, Problem, refusal
 from nixgen.manifest.python.pyproject import TomlFile
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.manifest.text import read_text
 from nixgen.stack.platforms import Platform
 from nixgen.values import checks
@@ -87,7 +87,7 @@ def nearest_allowed_version(allowed: SpecifierSet) -> str:
     return DEFAULT_PYTHON
 
 
-def open_limits(file: TomlFile, version: str) -> Iterator[Wanted]:
+def check_requires_python(file: TomlFile, version: str) -> Iterator[RequirementEntry]:
     """Checks `version` against the file's `requires-python`, and raises if it is ruled out.
 
     If that depends on the patch release, yields the requirement to be checked after solving.
@@ -95,13 +95,13 @@ def open_limits(file: TomlFile, version: str) -> Iterator[Wanted]:
     allowed = requires_python(file)
     fits = [release in allowed for release in _releases(version)]
     if not all(fits):
-        limit = Wanted(f"python{allowed}", file.line(_REQUIRES_PYTHON))
+        limit = RequirementEntry(f"python{allowed}", file.line(_REQUIRES_PYTHON))
         if not any(fits):
-            raise InputError(unmet(limit, version))
+            raise InputError(requires_python_problem(limit, version))
         yield limit
 
 
-def unmet(limit: Wanted, version: str) -> Problem:
+def requires_python_problem(limit: RequirementEntry, version: str) -> Problem:
     """Returns the problem to report when `version` does not meet a `requires-python`."""
     allowed = Requirement(limit.text).specifier
     return Problem(

@@ -14,9 +14,9 @@ from packaging.requirements import Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from nixgen.manifest.python.local_requirements import IN_PROJECT, LocalRequirement
+from nixgen.manifest.python.local_requirements import PROJECT_SCHEME, LocalRequirement
 from nixgen.manifest.python.pyproject import TomlFile
-from nixgen.manifest.python.requirements import Wanted, pyproject_of
+from nixgen.manifest.python.requirements import RequirementEntry, pyproject_of
 from nixgen.recipes.tables import Extension
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
@@ -38,7 +38,7 @@ def extension_table_for(
     return key, evolve(table, extras=tuple(dict.fromkeys([*table.extras, *local.extras])))
 
 
-def wheel_requirement_for(root: Path, local: LocalRequirement) -> Wanted:
+def wheel_requirement_for(root: Path, local: LocalRequirement) -> RequirementEntry:
     """Returns a requirement with the wheel's hash, so that a changed file makes the lock stale."""
     try:
         name = parse_wheel_filename(posixpath.basename(local.path))[0]
@@ -60,13 +60,19 @@ def wheel_requirement_for(root: Path, local: LocalRequirement) -> Wanted:
         cause = f"{local.path} has none of these hashes"
         raise InvalidValueError(cause, "Check the file, and generate the hashes again.")
     extras = f"[{','.join(sorted(local.extras))}]" if local.extras else ""
-    return Wanted(f"{name}{extras} @ {IN_PROJECT}{quote(local.path)}", local.place, (sha256,))
+    return RequirementEntry(
+        f"{name}{extras} @ {PROJECT_SCHEME}{quote(local.path)}", local.place, (sha256,)
+    )
 
 
-def wheel_path(wanted: Wanted) -> str | None:
+def wheel_path(wanted: RequirementEntry) -> str | None:
     """Returns the path of a local wheel's requirement, and None for any other requirement."""
-    url = Requirement(wanted.text).url if IN_PROJECT in wanted.text else None
-    return unquote(url.removeprefix(IN_PROJECT)) if url and url.startswith(IN_PROJECT) else None
+    url = Requirement(wanted.text).url if PROJECT_SCHEME in wanted.text else None
+    return (
+        unquote(url.removeprefix(PROJECT_SCHEME))
+        if url and url.startswith(PROJECT_SCHEME)
+        else None
+    )
 
 
 def _declared_name(root: Path, folder: str) -> str:

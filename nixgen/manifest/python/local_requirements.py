@@ -13,7 +13,7 @@ from nixgen.errors import Line
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
-IN_PROJECT = "project://"
+PROJECT_SCHEME = "project://"
 """The URL scheme of a local wheel. The path after it is relative to the manifest's folder."""
 
 _ARCHIVE = re.compile(r"\.(zip|tar|t[bgx]z|tlz|tar\.(gz|bz2|xz|lz|lzma))$", re.IGNORECASE)

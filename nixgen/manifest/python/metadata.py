@@ -26,7 +26,7 @@ class Metadata:
     requires: tuple[str, ...] | None = None
     """The dependencies, including those of all extras under their markers. None if unknown."""
     build_system: tuple[str, ...]
-    asked_by_backend: tuple[str, ...] = ()
+    backend_requirements: tuple[str, ...] = ()
 
     @property
     def builds_with_torch(self) -> bool:

@@ -32,7 +32,7 @@ _PLAIN_INDEX_KEYS = {
 
 
 @frozen(kw_only=True)
-class Supply:
+class DeclaredSources:
     """The package sources and versions that the manifest and its requirements files decide."""
 
     target: TargetPython
@@ -87,7 +87,7 @@ class Supply:
 
 def source_problems(
     member: Member,
-    supply: Supply,
+    supply: DeclaredSources,
     *,
     requires: set[str] | None,
     builds_with: set[str],
@@ -131,7 +131,9 @@ def source_problems(
             break
 
 
-def uv_index_problems(file: TomlFile, keys: tuple[str, ...], supply: Supply) -> Iterator[Problem]:
+def uv_index_problems(
+    file: TomlFile, keys: tuple[str, ...], supply: DeclaredSources
+) -> Iterator[Problem]:
     """Checks uv's `index`, `index-url`, `extra-index-url` or `find-links` setting."""
     for number, index in enumerate(as_list(file.at(*keys))):
         table = index if isinstance(index, dict) else {"url": index}
@@ -145,7 +147,7 @@ def uv_index_problems(file: TomlFile, keys: tuple[str, ...], supply: Supply) -> 
                 yield file.problem((*keys, number, key), cause, "Remove it, and pin the versions.")
 
 
-def other_index_problems(file: TomlFile, supply: Supply) -> Iterator[Problem]:
+def other_index_problems(file: TomlFile, supply: DeclaredSources) -> Iterator[Problem]:
     for keys in OTHER_TOOLS_INDEXES:
         for number, index in enumerate(_tables(file.at(*keys))):
             # Poetry's entry for PyPI has no address.

@@ -15,7 +15,7 @@ from nixgen.values import checks
 
 
 @frozen
-class Wanted:
+class RequirementEntry:
     """A requirement, and where the user wrote it."""
 
     text: str
@@ -29,15 +29,15 @@ class Wanted:
 
 @define
 class Requirements:
-    packages: list[Wanted] = Factory(list)
-    constraints: list[Wanted] = Factory(list)
-    overrides: list[Wanted] = Factory(list)
+    packages: list[RequirementEntry] = Factory(list)
+    constraints: list[RequirementEntry] = Factory(list)
+    overrides: list[RequirementEntry] = Factory(list)
     indexes: list[Index] = Factory(list)
     default_index: str | None = None
     prereleases: bool = False
     only_binary: list[str] = Factory(list)
     no_binary: list[str] = Factory(list)
-    python_limits: list[Wanted] = Factory(list)
+    python_limits: list[RequirementEntry] = Factory(list)
     """Each `requires-python` that only some patch releases of the image's Python meet."""
     local: list[LocalRequirement] = Factory(list)
     """Local paths. Loading a project turns them into extensions and `packages`."""
@@ -46,8 +46,11 @@ class Requirements:
 
 
 def gather_requirements(root: Path, python: Python, problems: Problems) -> Requirements:
-    def listed(key: str) -> list[Wanted]:
-        return [Wanted(text, ("python", key, n)) for n, text in enumerate(getattr(python, key))]
+    def listed(key: str) -> list[RequirementEntry]:
+        return [
+            RequirementEntry(text, ("python", key, n))
+            for n, text in enumerate(getattr(python, key))
+        ]
 
     found = Requirements(
         listed("packages"), listed("constraints"), listed("overrides"), list(python.indexes)
@@ -83,6 +86,6 @@ def _read_project(root: Path, name: str, found: Requirements, problems: Problems
         return
     for item, place in file.items("project", "dependencies"):
         try:
-            found.packages.append(Wanted(checks.requirement(item), place))
+            found.packages.append(RequirementEntry(checks.requirement(item), place))
         except checks.InvalidValueError as error:
             problems.add(place, error.cause, error.way_out)

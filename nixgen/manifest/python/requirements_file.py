@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Line, Place, Problems, refusal
 from nixgen.manifest.model import Index
 from nixgen.manifest.python.local_requirements import local_requirement
-from nixgen.manifest.python.requirements import Requirements, Wanted
+from nixgen.manifest.python.requirements import RequirementEntry, Requirements
 from nixgen.manifest.text import not_utf8_error, read_bytes
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
@@ -93,7 +93,7 @@ class _FileReader:
         local = local_requirement(self.root, text, place, hashes, editable=editable)
         if local is None:
             into = self.found.constraints if is_constraint else self.found.packages
-            into.append(Wanted(checks.requirement(text), place, hashes))
+            into.append(RequirementEntry(checks.requirement(text), place, hashes))
         elif is_constraint:
             cause = "a local path cannot be a constraint"
             raise InvalidValueError(cause, "Move this line to a requirements file.")

@@ -14,9 +14,9 @@ from nixgen.manifest.inputs import Inputs, Selection
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.python import origins, uv_keys
 from nixgen.manifest.python.interpreter import TargetPython
-from nixgen.manifest.python.origins import Supply
+from nixgen.manifest.python.origins import DeclaredSources
 from nixgen.manifest.python.pyproject import TomlFile, as_list
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.manifest.python.workspace import (
     WORKSPACE,
     Member,
@@ -90,11 +90,11 @@ class LocalProject:
 class SettingsReader:
     root: Path
     manifest: Manifest
-    supply: Supply
+    supply: DeclaredSources
     inputs: Inputs
     problems: Problems
-    overrides: list[Wanted] = Factory(list)
-    constraints: list[Wanted] = Factory(list)
+    overrides: list[RequirementEntry] = Factory(list)
+    constraints: list[RequirementEntry] = Factory(list)
     excludes: list[str] = Factory(list)
 
     def read(self, project: LocalProject) -> None:
@@ -222,11 +222,13 @@ class SettingsReader:
                 if not isinstance(item, str):
                     cause = "nixgen follows only the entries that are text"
                     raise checks.InvalidValueError(cause, project.way_out())
-                self._apply_limit(keys[-1], Wanted(checks.requirement(item), place), is_root)
+                self._apply_limit(
+                    keys[-1], RequirementEntry(checks.requirement(item), place), is_root
+                )
             except checks.InvalidValueError as error:
                 self.problems.add(place, f"{'.'.join(keys)}: {error.cause}", error.way_out)
 
-    def _apply_limit(self, key: str, limit: Wanted, is_root: bool) -> None:
+    def _apply_limit(self, key: str, limit: RequirementEntry, is_root: bool) -> None:
         """Applies an override, constraint or exclusion, unless the manifest has its own."""
         python = self.manifest.python
         assert python is not None

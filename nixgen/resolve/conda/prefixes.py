@@ -71,7 +71,7 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
 
     archives = {}
     if stack.toolkit:
-        archives = stack.toolkit.archives(with_all_libraries=cuda.ALL_LIBRARIES in shared)
+        archives = stack.toolkit.archives(with_all_libraries=cuda.CUDA_11_PACKAGE in shared)
     prefixes = (
         Prefix(
             role=identity.role,
@@ -116,7 +116,7 @@ def _solve_apart(
 ) -> tuple[list[str], Records]:
     """The names that the prefix is for, and the solution."""
     # Python may load a library from here, after the shared C++ runtime.
-    common = ("libgcc", "libstdcxx", "cuda-version", cuda.ALL_LIBRARIES)
+    common = ("libgcc", "libstdcxx", "cuda-version", cuda.CUDA_11_PACKAGE)
     fixed = [shared[name] for name in common if name in shared]
     virtual = [("__cuda", str(r.version), "0") for r in fixed if r.name == "cuda-version"]
     records = conda.solve(specs, [*shared.values(), *kept], fixed, virtual)
@@ -138,7 +138,7 @@ def _expects_systems_libcrypt(records: Records) -> bool:
 
 def _cuda_runtime_extras(stack: Stack, shared: Records) -> list[str]:
     """Libraries that other specs brought in, but that an image without `devel` needs too."""
-    extras = [cuda.ALL_LIBRARIES] if cuda.ALL_LIBRARIES in shared else []
+    extras = [cuda.CUDA_11_PACKAGE] if cuda.CUDA_11_PACKAGE in shared else []
     if stack.manifest.cuda and stack.manifest.cuda.cudnn:
         # Recent releases keep the library apart from its headers.
         extras.append("libcudnn" if "libcudnn" in shared else "cudnn")
@@ -152,7 +152,7 @@ def _with_dependencies(names: Iterable[str], records: Records) -> list[CondaPack
 
 def _without_what_bases_have(contents: Contents, stack: Stack) -> Contents:
     # CUDA 11's libraries are one package of several gigabytes, which the image should hold once.
-    cuda_11 = {p for p in contents.get(_CUDA_RUNTIME, ()) if p.name == cuda.ALL_LIBRARIES}
+    cuda_11 = {p for p in contents.get(_CUDA_RUNTIME, ()) if p.name == cuda.CUDA_11_PACKAGE}
 
     def below(identity: PrefixId) -> set[CondaPackage]:
         bases = [] if identity == _RUNTIME else [_RUNTIME, *_direct_bases(identity, stack)]
@@ -175,7 +175,7 @@ def _direct_bases(identity: PrefixId, stack: Stack) -> list[PrefixId]:
 def _bases(identity: PrefixId, packages: list[CondaPackage], stack: Stack) -> tuple[PrefixId, ...]:
     bases = _direct_bases(identity, stack)
     lacking = {name for p in packages for name in p.depends} - {p.name for p in packages}
-    if cuda.ALL_LIBRARIES in lacking and _CUDA_RUNTIME not in bases:
+    if cuda.CUDA_11_PACKAGE in lacking and _CUDA_RUNTIME not in bases:
         bases.append(_CUDA_RUNTIME)
     # Every base has the runtime below it.
     return tuple(bases or ([] if identity == _RUNTIME else [_RUNTIME]))

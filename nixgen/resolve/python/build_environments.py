@@ -150,4 +150,4 @@ def _ask_backend(
                 f"{package.pin} comes only as source, and its build backend failed:\n{error}",
                 f"Give it a table, [python.extensions.{package.name}], to say how it builds.",
             ) from None
-    return (*metadata.build_system, *metadata.asked_by_backend)
+    return (*metadata.build_system, *metadata.backend_requirements)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from attrs import evolve
 
 from nixgen.errors import InputError, Place, Problem
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.context import PythonContext, first_named
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.solve import solve_without_unbuildable
@@ -32,7 +32,7 @@ def _all_problems(
 ) -> Iterator[Problem]:
     """uv stops at its first conflict, so the next one shows only once the culprit is left out."""
     written = context.project.requirements
-    tables = [Wanted(extension.package.name, extension.place) for extension in extensions]
+    tables = [RequirementEntry(extension.package.name, extension.place) for extension in extensions]
     suspects = [*written.packages, *tables, *written.constraints, *written.overrides]
     while True:
         culprit = first_named(error.mentioned, suspects)

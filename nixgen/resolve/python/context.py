@@ -8,7 +8,7 @@ from nixgen.errors import Place
 from nixgen.lock.model import PythonLock, PythonPackage
 from nixgen.manifest.model import Python
 from nixgen.manifest.project import Project
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.file_choice import FileChooser
 from nixgen.resolve.python.uv import Uv
 from nixgen.resolve.sources.remote import Sources
@@ -51,7 +51,9 @@ class PythonContext:
         return wanted.place if wanted else ("python",)
 
 
-def first_named(names: Sequence[str], requirements: Iterable[Wanted]) -> Wanted | None:
+def first_named(
+    names: Sequence[str], requirements: Iterable[RequirementEntry]
+) -> RequirementEntry | None:
     """The requirement whose name comes first in `names`."""
     named = [wanted for wanted in requirements if wanted.name in names]
     return min(named, key=lambda wanted: names.index(wanted.name), default=None)

@@ -22,7 +22,7 @@ from nixgen.resolve.python.probe import UNVERSIONED, LazyTorch, ProbeError, prob
 from nixgen.resolve.python.uv import KnownMetadata, Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
 from nixgen.resolve.sources.tables import inside
-from nixgen.values.addresses import secret_among
+from nixgen.values.addresses import secret_in_requirements
 
 
 @frozen
@@ -108,7 +108,7 @@ def read_extension(
     if metadata.name and canonicalize_name(metadata.name) != name:
         cause = f"this source is the package {metadata.name}"
         raise refusal(place, cause, "Give the table that name.")
-    if part := secret_among([*(metadata.requires or ()), *static.build_system]):
+    if part := secret_in_requirements([*(metadata.requires or ()), *static.build_system]):
         cause = f"an address that {name} requires holds a credential ({part})"
         raise refusal(place, cause, "Remove it there, as the lock records what it requires.")
     declared = Declared(
@@ -130,7 +130,7 @@ def read_extension(
         requires=declared.requires + undeclared
         if table.dependencies is None
         else tuple(map(context.uv.expanded, table.dependencies)),
-        build_requires=(*metadata.build_system, *metadata.asked_by_backend),
+        build_requires=(*metadata.build_system, *metadata.backend_requirements),
         builds_with_torch=metadata.builds_with_torch,
     )
 

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from nixgen.errors import InputError, Problems
 from nixgen.manifest.python import interpreter
-from nixgen.manifest.python.origins import Supply, source_problems
+from nixgen.manifest.python.origins import DeclaredSources, source_problems
 from nixgen.manifest.python.workspace import Member
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
@@ -27,14 +27,14 @@ def check_fetched_project(context: PythonContext, extension: PinnedExtension) ->
             is_replaced = table.dependencies is not None
             problems.found += source_problems(
                 member,
-                Supply.of(context.settings, context.project.requirements, target),
+                DeclaredSources.of(context.settings, context.project.requirements, target),
                 requires=set() if is_replaced else member.requires(table.extras, target),
                 builds_with=member.builds_with(target),
                 extras=table.extras,
                 # Another project's indexes must not decide which torch the image has.
                 with_indexes=False,
             )
-        list(interpreter.open_limits(member.own, version))
+        list(interpreter.check_requires_python(member.own, version))
     if problems.found:
         raise InputError(
             *(

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from nixgen.errors import refusal
 from nixgen.lock.model import PythonPackage, Source
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.net import pypi
 from nixgen.resolve.conda.solver import GLIBC
 from nixgen.resolve.python.indexes import describe_location, example_setting
@@ -47,7 +47,7 @@ class FileChooser:
     tag_ranks: dict[tags.Tag, int]
     kept: Sequence[PythonPackage]
     """The previous lock's packages, whose files are chosen again where uv still lists them."""
-    hashed: Sequence[Wanted]
+    hashed: Sequence[RequirementEntry]
     """The requirements that accept only files with certain hashes."""
 
     def package(self, pin: Pin) -> PythonPackage:

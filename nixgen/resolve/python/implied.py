@@ -1,4 +1,4 @@
-"""Implied extensions: source packages without a table that need a recipe, torch or nvcc."""
+"""ImpliedPython extensions: source packages without a table that need a recipe, torch or nvcc."""
 
 from collections.abc import Mapping
 from urllib.parse import parse_qs

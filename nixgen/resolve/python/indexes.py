@@ -11,7 +11,7 @@ from nixgen.net.credentials import Logins
 from nixgen.net.download import for_another_client
 from nixgen.net.uv_settings import UsersIndex, users_settings
 from nixgen.values import variables
-from nixgen.values.addresses import is_same, origin
+from nixgen.values.addresses import is_same_url, origin
 
 
 @frozen
@@ -26,7 +26,7 @@ class Indexes:
             *(index.url for index in self.requirements.indexes),
             self.requirements.default_index,
         ]
-        return [url for url in named if url and not is_same(url, pypi.public_index())]
+        return [url for url in named if url and not is_same_url(url, pypi.public_index())]
 
     @property
     def mirror(self) -> str | None:
@@ -35,7 +35,7 @@ class Indexes:
         return users.url if users else self.logins.mirrors.get("pypi-index")
 
     def is_in_project(self, url: str) -> bool:
-        return any(is_same(url, variables.expanded(own)) for own in self.project_urls)
+        return any(is_same_url(url, variables.expanded(own)) for own in self.project_urls)
 
     def for_uv(self, *, offline: bool) -> dict[str, Any]:
         """The keys of `[tool.uv]`."""
@@ -46,7 +46,9 @@ class Indexes:
             if address is None:
                 return {"url": pypi.public_index(), **more}
             address = for_another_client(address, self.logins, "/pip/", offline=offline)
-            policies = (i.authenticate for i in users if i.authenticate and is_same(i.url, address))
+            policies = (
+                i.authenticate for i in users if i.authenticate and is_same_url(i.url, address)
+            )
             login = {"authenticate": policy} if (policy := next(policies, None)) else {}
             return {"url": self.logins.added_to(address), **login, **more}
 
@@ -71,7 +73,7 @@ class Indexes:
         for index in settings.indexes:
             if index.is_default or index.is_explicit or self.is_in_project(index.url):
                 continue
-            if not is_same(index.url, pypi.public_index()):
+            if not is_same_url(index.url, pypi.public_index()):
                 where = describe_location(index.url)
                 cause = f"this names a Python index {where} that the project does not"
                 problems.add(Line(index.set_in), cause, _way_out(index))

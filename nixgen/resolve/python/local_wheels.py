@@ -9,8 +9,8 @@ from attrs import frozen
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.local_packages import wheel_path
-from nixgen.manifest.python.local_requirements import IN_PROJECT
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.licenses import license_in
 from nixgen.resolve.python.pylock import Pin
 
@@ -27,7 +27,7 @@ class LocalWheels:
         files = {w.name: (path, w.hashes[0]) for w in required if (path := wheel_path(w))}
         return cls(project.root, files)
 
-    def as_requirement(self, wanted: Wanted) -> str | None:
+    def as_requirement(self, wanted: RequirementEntry) -> str | None:
         path = wheel_path(wanted)
         return path and f"{wanted.text.partition(' @ ')[0]} @ {(self.root / path).as_uri()}"
 
@@ -42,9 +42,11 @@ class LocalWheels:
         with zipfile.ZipFile(self.root / path) as archive:
             names = (name for name in archive.namelist() if name.endswith(".dist-info/METADATA"))
             license = license_in(archive.read(min(names, key=len))) or None
-        file = Source(url=IN_PROJECT + path, sha256=sha256, size=(self.root / path).stat().st_size)
+        file = Source(
+            url=PROJECT_SCHEME + path, sha256=sha256, size=(self.root / path).stat().st_size
+        )
         return PythonPackage(name=pin.name, version=pin.version or "0", license=license, wheel=file)
 
 
 def is_local(package: PythonPackage) -> bool:
-    return bool(package.wheel and package.wheel.url.startswith(IN_PROJECT))
+    return bool(package.wheel and package.wheel.url.startswith(PROJECT_SCHEME))

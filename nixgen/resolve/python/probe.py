@@ -99,7 +99,7 @@ def _ask(
         try:
             uv.create_environment(venv, metadata.build_system)
             asked = normalised(backend.get_requires_for_build_wheel())
-            metadata = evolve(metadata, asked_by_backend=asked)
+            metadata = evolve(metadata, backend_requirements=asked)
             if metadata.requires is not None and metadata.version is not None:
                 return metadata
             if asked:

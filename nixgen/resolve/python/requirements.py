@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Problems
 from nixgen.lock.model import Source
-from nixgen.manifest.python.requirements import Wanted
+from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.uv import Request
@@ -30,7 +30,7 @@ class PinnedRequirements:
 def pin_requirements(context: PythonContext, problems: Problems) -> PinnedRequirements:
     """nixgen picks the commits itself, as uv does not apply `exclude-newer` to branches."""
     written = context.project.requirements
-    texts: dict[Wanted, str] = {}
+    texts: dict[RequirementEntry, str] = {}
     sources: dict[str, Source] = {}
     for wanted in (*written.packages, *written.overrides):
         with problems.gathering():
@@ -46,7 +46,7 @@ def pin_requirements(context: PythonContext, problems: Problems) -> PinnedRequir
 
 
 def _pinned(
-    context: PythonContext, wanted: Wanted, just_pinned: Source | None
+    context: PythonContext, wanted: RequirementEntry, just_pinned: Source | None
 ) -> tuple[str, Source | None]:
     requirement = Requirement(wanted.text)
     if not (git := GIT_URL.fullmatch(requirement.url or "")):

@@ -18,7 +18,7 @@ from nixgen.host import console
 from nixgen.lock.model import PythonLock, PythonPackage, closure
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
-from nixgen.manifest.python.interpreter import unmet
+from nixgen.manifest.python.interpreter import requires_python_problem
 from nixgen.manifest.python.local_packages import wheel_path
 from nixgen.resolve.conda.solver import Records
 from nixgen.resolve.python.build_environments import lock_build_environments
@@ -137,7 +137,7 @@ def _check_python_limits(context: PythonContext) -> None:
     problems = Problems()
     for limit in context.project.requirements.python_limits:
         if context.python_version not in Requirement(limit.text).specifier:
-            problems.found.append(unmet(limit, context.python_version))
+            problems.found.append(requires_python_problem(limit, context.python_version))
     problems.raise_any()
 
 

@@ -21,7 +21,7 @@ from nixgen.resolve.python.pylock import Pin, as_preferences, read_pins
 from nixgen.resolve.python.uv_errors import UnresolvableError, error_from
 from nixgen.stack.platforms import Platform
 from nixgen.values import variables
-from nixgen.values.addresses import IN_TEXT
+from nixgen.values.addresses import URL_IN_TEXT
 
 _URL = re.compile(r"git\+(\w+://[^/]+/[^@#]+).*|(https?://[^#]+).*")
 
@@ -206,7 +206,9 @@ class Uv:
         )
         if result.returncode:
             written = self._written_urls(request)
-            report = IN_TEXT.sub(lambda url: variables.as_written(url[0], written), result.stderr)
+            report = URL_IN_TEXT.sub(
+                lambda url: variables.as_written(url[0], written), result.stderr
+            )
             raise error_from(report.strip())
 
 

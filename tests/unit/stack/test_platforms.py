@@ -8,7 +8,7 @@ from packaging.markers import Marker
 
 from nixgen.errors import InputError
 from nixgen.manifest.python.interpreter import TargetPython
-from nixgen.oci.places import Layout, digest_of
+from nixgen.oci.images import Layout, digest_of
 from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 OTHER = evolve(DEFAULT_PLATFORM, title="RISC-V", machine="riscv64", oci="riscv64")

@@ -13,7 +13,7 @@ from nixgen.manifest.local.files import copy_files
 from nixgen.manifest.local.named import NamedPath, Use
 from nixgen.manifest.local.patterns import as_line
 from nixgen.manifest.local.selection import select
-from nixgen.manifest.local.tree import tree_of
+from nixgen.manifest.local.tree import read_tree
 from support.nixes import RELEASES
 from support.projects import REPOSITORY, git
 
@@ -120,7 +120,7 @@ def modes_below(folder):
 
 
 def taken_by_nixgen(root, exclude, scratch):
-    selection = select(tree_of(root), NamedPath((), "src", Use.COPIED, exclude))
+    selection = select(read_tree(root), NamedPath((), "src", Use.COPIED, exclude))
     assert selection.untracked == []
     copy_files(root, selection.files, scratch)
     return modes_below(scratch / "src")

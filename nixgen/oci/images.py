@@ -183,7 +183,7 @@ def _crane_that_follows_links() -> Path:
     return program if [0] < release < [0, 21, 7] else pinned_tool("crane")
 
 
-def image_at(name: str, folder: Path, platform: Platform) -> Image:
+def open_image(name: str, folder: Path, platform: Platform) -> Image:
     """Opens `name` as a layout relative to `folder`, or else as an image in a registry."""
     path = folder / name.removeprefix("oci:")
     if (path / "index.json").exists():
