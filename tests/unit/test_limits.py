@@ -75,13 +75,13 @@ def test_a_lock_that_was_cut_off_anywhere_is_refused():
 
 
 @pytest.mark.parametrize(
-    "table", ['[conda."bash-', "[python.packages.pip]", "[python.build-packages."]
+    "table", ['[packages.conda."bash-', '[packages.python."pip-', '[packages.python."setuptools-']
 )
 def test_a_lock_that_lost_an_entry_in_a_merge_is_refused(table):
     text = (EXAMPLE / "nixgen.lock").read_text()
     start = text.index(table)
     merged = text[:start] + text[text.index("\n[", start) :]
-    assert "but has no entry for it" in refusal_of(parse_lock, merged, "nixgen.lock")
+    assert "has no entry for" in refusal_of(parse_lock, merged, "nixgen.lock")
 
 
 @pytest.mark.parametrize(

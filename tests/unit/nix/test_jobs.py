@@ -18,7 +18,7 @@ def path(name):
 
 def step(name, *inputs, module="steps.image.pack_layer", builder="nixgen-step-python/bin/python3"):
     needed = {path(one): ["out"] for one in inputs}
-    return Derivation(path(name), {}, needed, "", f"/nix/store/hash-{builder}", ["-m", module])
+    return Derivation(path(name), {}, needed, [], "", f"/nix/store/hash-{builder}", ["-m", module])
 
 
 def compiled(name, *inputs):
