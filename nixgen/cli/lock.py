@@ -6,15 +6,22 @@ from nixgen.cli.options import complete_package, directory_option, project_folde
 @click.command()
 @directory_option
 @click.option("--update", is_flag=True, help="Take the newest versions of NAMES, or of everything.")
+@click.option(
+    "--new-builders", is_flag=True, help="Take this nixgen's builders, and keep the pins."
+)
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the lock is stale.")
 @click.option("--offline", is_flag=True, help="Use only what is cached on this machine.")
 @click.argument("names", nargs=-1, shell_complete=complete_package)
-def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> None:
+def lock(
+    update: bool, new_builders: bool, check: bool, offline: bool, names: tuple[str, ...]
+) -> None:
     """Pin every input by hash, and write the flake. Existing pins are kept."""
     if names and not update:
         raise click.UsageError("package names need --update")
-    if check and update:
-        raise click.UsageError("--check and --update exclude each other")
+    if check and (update or new_builders):
+        raise click.UsageError(
+            f"--check and --{'update' if update else 'new-builders'} exclude each other"
+        )
 
     from nixgen.manifest.project import load_project
     from nixgen.workflows.lock import check_lock, lock_project
@@ -24,5 +31,7 @@ def lock(update: bool, check: bool, offline: bool, names: tuple[str, ...]) -> No
         check_lock(project)
         click.echo("The lock is up to date")
     else:
-        changes = lock_project(project, names if update else None, offline=offline)
+        changes = lock_project(
+            project, names if update else None, offline=offline, new_builders=new_builders
+        )
         click.echo("\n".join(changes) or "No pin changed")

@@ -32,7 +32,10 @@ def generated_names(root: Path) -> list[str]:
 
 
 def builder_hashes(root: Path) -> dict[str, str]:
-    hashes = state.generated_hashes(root)
+    """From the files themselves if the state is unreadable, as after a merge."""
+    hashes = state.generated_hashes(root) or {
+        BUILDERS + name: state.sha256(content) for name, content in _files_in(root / BUILDERS)
+    }
     return {name: hashes[name] for name in hashes if name.startswith(BUILDERS)}
 
 
@@ -135,10 +138,13 @@ def _hashes(files: Mapping[str, bytes]) -> dict[str, str]:
 
 def _builder_files() -> Iterator[tuple[str, bytes]]:
     with resources.as_file(resources.files("nixgen.overlays")) as folder:
-        for file in sorted(
-            [*folder.glob("*.nix"), *folder.glob("steps/*/*.py"), *folder.glob("selftest/*")]
-        ):
-            yield BUILDERS + str(file.relative_to(folder)), file.read_bytes()
+        yield from ((BUILDERS + name, content) for name, content in _files_in(folder))
+
+
+def _files_in(builders: Path) -> Iterator[tuple[str, bytes]]:
+    patterns = ("*.nix", "steps/*/*.py", "selftest/*")
+    for file in sorted(file for pattern in patterns for file in builders.glob(pattern)):
+        yield str(file.relative_to(builders)), file.read_bytes()
 
 
 def _refuse_to_overwrite(root: Path, files: dict[str, bytes]) -> None:

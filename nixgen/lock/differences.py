@@ -1,6 +1,7 @@
 """In words, how what a project asks for differs from what its lock was made for."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,7 +41,7 @@ def changed_keys(old: Any, new: Any, keys: Keys = ()) -> Iterator[tuple[Keys, An
 def describe(keys: Keys, old: Any, new: Any, project: Project, lock: Lock) -> Iterator[str]:
     lists = requirement_lists(project.requirements)
     if len(keys) == 2 and keys[0] == "python" and keys[1] in lists:
-        yield from _of_requirements(lists[keys[1]], old or [], lock)
+        yield from _of_requirements(lists[keys[1]], list(map(str, old or [])), lock)
         return
     name = dotted(_in_manifest(keys, project))
     if isinstance(old or new, dict) or {} in (old, new):
@@ -54,7 +55,7 @@ def describe(keys: Keys, old: Any, new: Any, project: Project, lock: Lock) -> It
 
 
 def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
-    """For a lock that has no inputs: what its pins alone show to be wrong."""
+    """What the lock's pins alone show to be wrong."""
     python, asked = project.manifest.python, project.requirements
     if python is None or lock.python is None:
         return
@@ -70,7 +71,7 @@ def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
         return [wanted for wanted in listed if target.matches(Requirement(wanted.text).marker)]
 
     overrides = applying(asked.overrides)
-    overruled = excluded | {wanted.name for wanted in overrides}
+    overruled = excluded | {wanted.name for wanted in overrides} | {*lock.python.extensions}
     required = [wanted for wanted in applying(asked.packages) if wanted.name not in overruled]
     limits = [wanted for wanted in applying(asked.constraints) if wanted.name not in overruled]
     present = [wanted for wanted in (*limits, *overrides) if wanted.name in lock.python.packages]
@@ -89,7 +90,7 @@ def _of_requirements(
     replaced = {wanted.name for wanted in added}
     for text in sorted(set(recorded) - set(map(as_recorded, listed))):
         text = text.partition(" --hashes=")[0]
-        if RequirementEntry(text, ()).name not in replaced:
+        if canonicalize_name(re.split(r"[^\w.-]", text)[0]) not in replaced:
             yield f"the lock was made with {text}, which nothing asks for now"
 
 

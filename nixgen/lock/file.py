@@ -10,7 +10,7 @@ from attrs import evolve
 from tomlkit.items import String, StringType, Trivia
 
 from nixgen.lock.encoding import DEFAULT_VARIANT, decode, encode
-from nixgen.lock.format import VERSION, LockFile
+from nixgen.lock.format import VERSION, InputsShape, LockFile
 from nixgen.lock.model import Lock, placed_in_image
 from nixgen.lock.stored import MOST_MEGABYTES, StoredFile, converter
 from nixgen.manifest.project import Project
@@ -59,6 +59,7 @@ def parse_lock(text: str, name: str, platform: Platform = DEFAULT_PLATFORM) -> L
             lock = from_format_1(document)
         else:
             lock = decode(converter().structure(document, LockFile), DEFAULT_VARIANT, platform)
+            converter().structure(lock.inputs, InputsShape)
         if missing := next(_missing_entries(lock), None):
             raise KeyError(missing)
     return lock
@@ -76,6 +77,7 @@ def _missing_entries(lock: Lock) -> Iterator[str]:
     """Names that one entry refers to and no other has, as after a merge by hand."""
     links = [link for library in lock.libraries.values() for link in library.build.links]
     links += (name for layer in lock.image.layers for name in layer.libraries)
+    links += (lock.inputs or {}).get("libraries", ())
     yield from (link for link in links if link not in lock.libraries)
     packages = lock.python_packages
     pins = {package.pin for package in lock.python or ()}

@@ -132,3 +132,20 @@ class LockFile:
     packages: PackagePool
     bootstrap: dict[str, Bootstrap]
     """By platform. It is last and required, so that a file which was cut short is refused."""
+
+
+@frozen(kw_only=True)
+class _RequirementLists:
+    packages: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    requires_python: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class InputsShape:
+    """The parts of `inputs` that nixgen looks into, and does not only compare."""
+
+    cuda: dict[str, object] = Factory(dict)
+    libraries: dict[str, object] = Factory(dict)
+    python: _RequirementLists = Factory(_RequirementLists)

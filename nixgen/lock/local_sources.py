@@ -5,6 +5,7 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from attrs import evolve
@@ -58,26 +59,20 @@ def changed_declarations(project: Project, packages: Packages) -> Iterator[str]:
 
 def changed_libraries(project: Project, lock: Lock) -> Iterator[str]:
     """How libraries from a `path` differ from the lock in their version or their needs."""
-    manifest = project.manifest
-    for name, table in manifest.libraries.items():
-        if not table.path or table.patches:
+    recorded = read_record(project.root).get("declarations", {})
+    for name, table in project.manifest.libraries.items():
+        if not table.path:
             continue
-        locked, recipe = lock.libraries[name], library_recipe(name)
-        with tempfile.TemporaryDirectory() as scratch:
-            copy_source(project.root, source_of(table, ()), Path(scratch, "project"))
-            tree = Tree(
-                name=name,
-                version="0",
-                folder=Path(scratch, "project", table.path, table.subdirectory),
-                commit=None,
-                platform=lock.platform,
-                toolkit=Release.parse(lock.cuda) if lock.cuda else None,
-                archs=archs.merged(manifest.cuda.archs if manifest.cuda else ()),
-                libraries={n: lock.libraries[n].version for n in links_by_library(manifest)[name]},
-            )
-            tree = evolve(tree, version=recipe.version_in(tree) or "0")
+        locked = lock.libraries[name]
+        with _unpatched_tree(project, lock, name) as tree:
+            if table.patches:
+                # A patch may change the version, so the lock's cannot be compared with this one.
+                before = recorded.get(_library_key(name))
+                if before and before["tag"] != tree.version:
+                    yield f"{table.path} has {tree}, but the lock was made with {before['tag']}"
+                continue
             try:
-                plan = recipe.plan(table, tree)
+                plan = library_recipe(name).plan(table, tree)
             except UnfitError as error:
                 yield error.conflict.cause
                 continue
@@ -88,32 +83,51 @@ def changed_libraries(project: Project, lock: Lock) -> Iterator[str]:
             yield f"{name} now needs other tools to build"
 
 
-def edited_build_files(project: Project, packages: Packages) -> list[str]:
+@contextmanager
+def _unpatched_tree(project: Project, lock: Lock, name: str) -> Iterator[Tree]:
+    manifest, table = project.manifest, project.manifest.libraries[name]
+    assert table.path is not None
+    with tempfile.TemporaryDirectory() as scratch:
+        copy_source(project.root, source_of(table, ()), Path(scratch, "project"))
+        tree = Tree(
+            name=name,
+            version="0",
+            folder=Path(scratch, "project", table.path, table.subdirectory),
+            commit=None,
+            platform=lock.platform,
+            toolkit=Release.parse(lock.cuda) if lock.cuda else None,
+            archs=archs.merged(manifest.cuda.archs if manifest.cuda else ()),
+            libraries={n: lock.libraries[n].version for n in links_by_library(manifest)[name]},
+        )
+        yield evolve(tree, version=library_recipe(name).version_in(tree) or "0")
+
+
+def edited_build_files(project: Project, lock: Lock) -> list[str]:
     """The files that may now require something else. Only running them would tell."""
     recorded, changed = read_record(project.root).get("declarations", {}), set()
-    for name, now in declarations(project, packages).items():
+    for name, now in declarations(project, lock).items():
         if name in recorded and now["requires"] is not None:
             changed |= {file for file, _ in now["files"].items() ^ recorded[name]["files"].items()}
     return sorted(changed)
 
 
-def in_doubt(project: Project, packages: Packages, *, unrecorded: bool) -> Iterator[str]:
-    """The extensions whose backends must be asked again. `unrecorded` adds those never recorded."""
+def in_doubt(project: Project, lock: Lock, *, unrecorded: bool) -> Iterator[str]:
+    """The sources that must be read again. `unrecorded` adds those never recorded."""
     recorded = read_record(project.root).get("declarations", {})
-    for name, now in declarations(project, packages).items():
+    for name, now in declarations(project, lock).items():
         if now != recorded[name] if name in recorded else unrecorded:
             yield name
     for name, table in _local_tables(project):
-        if not _has_locked_version(project, name, table, packages):
+        if not _has_locked_version(project, name, table, lock.python_packages):
             yield name
 
 
-def declarations(project: Project, packages: Packages) -> dict[str, Declaration]:
-    """For each extension whose requirements or version only its code or its patches state."""
+def declarations(project: Project, lock: Lock) -> dict[str, Declaration]:
+    """For each source whose requirements or version only its code or its patches state."""
     recorded, found = read_record(project.root).get("declarations", {}), {}
     for written, table in _local_tables(project):
         name, folder = canonicalize_name(written), project.root / _folder_of(table)
-        declared, requires = packages[name].declared, None
+        declared, requires = lock.python_packages[name].declared, None
         assert declared is not None
         static = None if table.patches else checked_metadata(folder, ("python",))
         if static is None or static.requires is None:
@@ -127,7 +141,20 @@ def declarations(project: Project, packages: Packages) -> dict[str, Declaration]
             tag=nearest_tag(project, table)
             or (recorded[name]["tag"] if name in recorded else None),
         )
-    return found
+    return found | dict(_of_patched_libraries(project, lock))
+
+
+def _of_patched_libraries(project: Project, lock: Lock) -> Iterator[tuple[str, Declaration]]:
+    for name, table in project.manifest.libraries.items():
+        if table.patches:
+            with _unpatched_tree(project, lock, name) if table.path else nullcontext() as tree:
+                version = tree.version if tree else None
+            files = {file: _sha256(project.root / file) for file in table.patches}
+            yield _library_key(name), Declaration(requires=[], files=files, tag=version)
+
+
+def _library_key(name: str) -> str:
+    return f"library {name}"
 
 
 def nearest_tag(project: Project, table: Extension) -> str | None:

@@ -13,6 +13,8 @@ from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 
+_OTHER_LOCK = "nix/ was not made from this nixgen.lock"
+
 
 class Depth(IntEnum):
     """How closely local sources are looked at. Each level includes those before it."""
@@ -30,6 +32,8 @@ class Depth(IntEnum):
 class Fix(Enum):
     """What it takes to bring the project up to date."""
 
+    STATE = auto()
+    """Writing nix/state.json."""
     MIRRORS = auto()
     """Writing nix/mirrors.nix."""
     FILES = auto()
@@ -39,7 +43,7 @@ class Fix(Enum):
     IMAGE = auto()
     """Planning the image again, from the same packages."""
     PROBE = auto()
-    """Asking build backends what they require now, and resolving again if that has changed."""
+    """Resolving again to see what the sources require now, and keeping the lock if it agrees."""
     RESOLVE = auto()
 
 
@@ -52,15 +56,18 @@ class Reason:
 def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -> list[Reason]:
     """Empty if nothing is stale. Needs no network, and runs none of the project's code."""
     if lock.inputs is None:
-        reasons = [Reason(text, Fix.RESOLVE) for text in _without_inputs(project, lock)]
+        reasons = list(_without_inputs(project, lock))
     else:
         reasons = [*_of_inputs(project, lock), *_of_packer(project.manifest, lock)]
+        reasons = reasons or list(_of_merging(project, lock))
     is_explained = bool(reasons)
     # These checks need the lock to have an entry for every table.
     if all(reason.fix is not Fix.RESOLVE for reason in reasons):
         reasons += _of_local_sources(project, lock, depth)
     if with_flake:
         reasons += _of_flake(project, lock, is_explained=is_explained)
+    if with_flake and depth >= Depth.CHECK and not reasons:
+        reasons += _of_plain_nix(project)
     return reasons
 
 
@@ -74,15 +81,28 @@ def _of_inputs(project: Project, lock: Lock) -> Iterator[Reason]:
         yield Reason("the lock has no git to fetch image.files with", Fix.RESOLVE)
 
 
-def _without_inputs(project: Project, lock: Lock) -> Iterator[str]:
+def _of_merging(project: Project, lock: Lock) -> Iterator[Reason]:
+    """git can merge two locks into one that lists all their inputs, with pins that do not fit."""
+    if state.read_current_state(project.root):
+        return
+    yield from (Reason(text, Fix.RESOLVE) for text in unmet_requirements(project, lock))
+    if (project.root / state.FILE_NAME).exists():
+        yield Reason(_OTHER_LOCK, Fix.RESOLVE)
+
+
+def _without_inputs(project: Project, lock: Lock) -> Iterator[Reason]:
     """nix/state.json has the files that such a lock was made from."""
     recorded = state.read_state(project.root)
     if recorded is None:
-        yield f"it has format 1, and without {state.FILE_NAME} nothing says what it was made for"
+        text = f"it has format 1, and without {state.FILE_NAME} nothing says what it was made for"
+        yield Reason(text, Fix.RESOLVE)
         return
-    yield from (f"{name} changed" for name in state.changed_inputs(project.root, recorded))
+    for name in state.changed_inputs(project.root, recorded):
+        # The edit may be to a comment, which only resolving again can tell.
+        is_list = name in project.requirements.files
+        yield Reason(f"{name} changed", Fix.PROBE if is_list else Fix.RESOLVE)
     # nixgen now reads more of a project, such as .python-version, than it did then.
-    yield from unmet_requirements(project, lock)
+    yield from (Reason(text, Fix.RESOLVE) for text in unmet_requirements(project, lock))
 
 
 def _of_packer(manifest: Manifest, lock: Lock) -> Iterator[Reason]:
@@ -112,17 +132,18 @@ def _of_local_sources(project: Project, lock: Lock, depth: Depth) -> Iterator[Re
         return
     if depth >= Depth.CHECK:
         yield from (Reason(t, Fix.RESOLVE) for t in local_sources.changed_libraries(project, lock))
-        for file in local_sources.edited_build_files(project, packages):
+        for file in local_sources.edited_build_files(project, lock):
             yield Reason(f"{file} changed, and may require something else", Fix.PROBE)
     if depth >= Depth.OFFLINE_LOCK:
-        doubted = local_sources.in_doubt(project, packages, unrecorded=depth is Depth.LOCK)
+        doubted = local_sources.in_doubt(project, lock, unrecorded=depth is Depth.LOCK)
         yield from (Reason(f"{name} may have another version", Fix.PROBE) for name in doubted)
 
 
 def _of_flake(project: Project, lock: Lock, *, is_explained: bool) -> Iterator[Reason]:
-    recorded = state.read_state(project.root)
-    if recorded is None or not state.is_for_this_lock(project.root, recorded):
-        yield Reason("nix/ was not made from this nixgen.lock", Fix.FLAKE)
+    recorded = state.read_current_state(project.root)
+    if recorded is None:
+        if not is_explained:
+            yield Reason(_OTHER_LOCK, Fix.FLAKE)
         return
     is_for_this_manifest = recorded.manifest == state.manifest_hash(project.manifest)
     if not (is_for_this_manifest or is_explained or lock.inputs is None):
@@ -131,3 +152,10 @@ def _of_flake(project: Project, lock: Lock, *, is_explained: bool) -> Iterator[R
         yield Reason(f"{name} is missing or was edited", Fix.FILES)
     if not state.has_current_mirrors(project, recorded):
         yield Reason(f"[mirrors] does not match {state.MIRRORS_FILE}", Fix.MIRRORS)
+
+
+def _of_plain_nix(project: Project) -> Iterator[Reason]:
+    """Nix cannot tell that an edit, as to a comment in a requirements file, means nothing."""
+    recorded = state.read_state(project.root)
+    for name in state.changed_inputs(project.root, recorded) if recorded else ():
+        yield Reason(f"{name} changed, so a plain `nix build` would stop", Fix.STATE)

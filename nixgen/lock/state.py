@@ -107,9 +107,11 @@ def has_own_flake(root: Path) -> bool:
     return flake.exists() and HEADER.encode() not in flake.read_bytes()
 
 
-def is_for_this_lock(root: Path, state: State) -> bool:
-    recorded = state.inputs.get(lock_file.FILE_NAME, {}).get("sha256")
-    return recorded == sha256((root / lock_file.FILE_NAME).read_bytes())
+def read_current_state(root: Path) -> State | None:
+    """None unless the state was written together with the lock that is there now."""
+    state = read_state(root)
+    recorded = state and state.inputs.get(lock_file.FILE_NAME, {}).get("sha256")
+    return state if recorded == sha256((root / lock_file.FILE_NAME).read_bytes()) else None
 
 
 def changed_outputs(root: Path, state: State) -> list[str]:

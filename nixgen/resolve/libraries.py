@@ -78,7 +78,8 @@ def _resolve(
     )
     # Without inputs, nothing says whether the table changed. A pinned source then stays pinned.
     has_no_inputs = context.previous and context.previous.inputs is None
-    stays_compiled = has_no_inputs and kept and kept.source and kept.version == table.version
+    spellings = (table.version, (table.version or "").partition("-")[0])
+    stays_compiled = has_no_inputs and kept and kept.source and kept.version in spellings
     from_conda = None if stays_compiled else _from_conda(table, tree, locked, context)
     return from_conda or _from_source(table, tree, context)
 

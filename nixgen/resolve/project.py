@@ -74,7 +74,9 @@ def resolve_project(
 
 
 def _declarations(packages: Packages) -> list[object]:
-    return [(p.pin, p.declared) for p in packages.python or () if p.declared]
+    python = ((p.pin, p.wheel, p.source, p.declared) for p in packages.python or ())
+    libraries = packages.libraries.values()
+    return [*python, *((one.name, one.version, one.build.build_packages) for one in libraries)]
 
 
 def _names_to_update(update: Sequence[str], previous: Lock | None) -> frozenset[str]:

@@ -37,6 +37,8 @@ class Snapshot:
     files: dict[str, bytes]
     """The lock's file and all that was generated from it."""
     builders: dict[str, str]
+    is_whole: bool
+    """False if the files come from different locks, as after a merge."""
 
 
 @frozen
@@ -48,7 +50,7 @@ class _Evaluated:
 
 def snapshot(root: Path, lock: Lock | None) -> Snapshot | None:
     """None if the project has no flake yet."""
-    if lock is None or state.read_state(root) is None:
+    if lock is None or not (root / state.FILE_NAME).exists():
         return None
     names = [lock_file.FILE_NAME, *write.generated_names(root)]
     files = {
@@ -57,7 +59,7 @@ def snapshot(root: Path, lock: Lock | None) -> Snapshot | None:
         if (root / name).is_file() and (root / name).resolve().is_relative_to(root)
         if not Path(name).is_absolute() and ".." not in Path(name).parts
     }
-    return Snapshot(lock, files, write.builder_hashes(root))
+    return Snapshot(lock, files, write.builder_hashes(root), bool(state.read_current_state(root)))
 
 
 def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]:
@@ -70,6 +72,8 @@ def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]
         return []
     if before is None or not before.lock.compiled:
         return [f"Will compile {names}"]
+    if not before.is_whole:
+        return [f"May compile {names}: nix/ was made from another lock"]
     has_new_builders = before.builders != after.builders
     if _compile_inputs(before) == _compile_inputs(after):
         return []

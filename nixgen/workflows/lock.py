@@ -9,7 +9,7 @@ from nixgen.flake import staging, write
 from nixgen.flake.local_record import record_of
 from nixgen.host.files import exclusive
 from nixgen.lock import file as lock_file
-from nixgen.lock import local_sources
+from nixgen.lock import local_sources, state
 from nixgen.lock.changes import describe_changes
 from nixgen.lock.model import Lock
 from nixgen.lock.staleness import Depth, Fix, why_stale
@@ -22,7 +22,9 @@ _WAY_OUT = "Run `nixgen lock`."
 _MOST_REASONS = 10
 
 
-def lock_project(project: Project, update: Sequence[str] | None, *, offline: bool) -> list[str]:
+def lock_project(
+    project: Project, update: Sequence[str] | None, *, offline: bool, new_builders: bool = False
+) -> list[str]:
     """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
     with exclusive(project.root), project.locating():
         write.clear_drafts(project.root)
@@ -43,7 +45,9 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
         if (
             lock == previous
             and update != ()
+            and not new_builders
             and Fix.FLAKE not in fixes
+            and state.read_current_state(project.root)
             and (write.filters_local_files(project.root) or not _needs_filter(files, record))
             and (Fix.FILES not in fixes or write.restore_project(project, lock, offline=offline))
         ):
@@ -55,6 +59,7 @@ def lock_project(project: Project, update: Sequence[str] | None, *, offline: boo
 
         if lock.inputs is None:
             lock = _resolve(project, previous, {Fix.RESOLVE}, update, offline)
+        lock = evolve(lock, bootstrap=pinned_bootstrap(lock.platform))
         before = snapshot(project.root, previous)
         write.write_project(project, lock, record, offline=offline)
         staging.stage_flake(files)
@@ -107,7 +112,7 @@ def _declarations(
     project: Project, lock: Lock, previous: Lock | None, offline: bool
 ) -> dict[str, Declaration]:
     """An offline lock that asked no build backend records nothing new, so a later one will ask."""
-    found = local_sources.declarations(project, lock.python_packages)
+    found = local_sources.declarations(project, lock)
     known = read_record(project.root).get("declarations", {})
     is_trusted = offline and lock == previous
     return {name: one for name, one in found.items() if name in known or not is_trusted}

@@ -38,6 +38,7 @@ class Declaration(TypedDict):
     """None if the backend was only asked for the version."""
     files: dict[str, str]
     tag: str | None
+    """The nearest git tag or, for a patched library, the version before its patches."""
 
 
 class Record(TypedDict, total=False):

@@ -38,3 +38,20 @@ def test_so_is_that_of_a_git_source(project, server, rev):
     project.write(f'name = "a"\npython.extensions.mine = {{ git = "{url}", rev = "{rev}" }}')
     project.nixgen("lock")
     assert project.versions["mine"] == "2.1"
+
+
+def test_a_patched_local_library_is_stale_after_a_new_version_or_patch(project):
+    manifest = 'name = "a"\nopenmpi = { path = "ompi", patches = ["a.patch"] }'
+    files = {
+        "ompi/VERSION": "major=4\nminor=1\nrelease=6\n",
+        "ompi/configure": "",
+        "a.patch": "--- /dev/null\n+++ b/added\n@@ -0,0 +1 @@\n+text\n",
+    }
+    project.write(manifest, files).nixgen("lock")
+    project.edit("release=6", "release=7", "ompi/VERSION")
+    assert "4.1.7" in project.nixgen("lock", "--check", status=1).stderr
+    assert "4.1.6 -> 4.1.7" in project.nixgen("lock").stdout
+    project.edit("+text", "+other", "a.patch")
+    assert "a.patch changed" in project.nixgen("lock", "--check", status=1).stderr
+    project.nixgen("lock")
+    project.nixgen("lock", "--check")

@@ -126,3 +126,13 @@ def test_builders_that_would_take_an_ignored_file_are_replaced(released, project
     locked = project.nixgen("lock")
     assert (locked.stdout, "the digest will change" in locked.stderr) == ("No pin changed\n", True)
     assert "/src/data/b.py" not in project.build_image().files
+
+
+def test_a_comment_in_a_requirements_file_keeps_the_image_and_a_removal_counts(release, project):
+    project.write('name = "a"\npython.requirements = ["r.txt"]', {"r.txt": "six\nidna\n"})
+    project.nixgen("lock", PYTHONPATH=release)
+    image = project.store_path("default")
+    assert project.edit("six", "six # why", "r.txt").nixgen("lock").stdout == "No pin changed\n"
+    project.nixgen("lock", "--check")
+    assert project.store_path("default") == image
+    assert "Removed idna" in project.edit("idna", "", "r.txt").nixgen("lock").stdout

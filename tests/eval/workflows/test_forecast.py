@@ -36,8 +36,8 @@ def store_paths(project):
     return json.loads(listed.stdout)
 
 
-def forecast(project, paths_before, **env):
-    lines = project.nixgen("lock", "--offline", **env).stdout.splitlines()
+def forecast(project, paths_before, *options, **env):
+    lines = project.nixgen("lock", "--offline", *options, **env).stdout.splitlines()
     said = dict(
         line.removeprefix("Will compile ").split(": ") for line in lines if "compile" in line
     )
@@ -69,9 +69,10 @@ def test_an_overlay_of_the_users_counts(variant, paths_before, nix):
     }
 
 
-def test_new_builders_count_for_what_they_build(variant, paths_before, tmp_path):
+def test_new_builders_count_for_what_they_build(multinode, project, paths_before, tmp_path):
     newer = newer_nixgen(tmp_path, "overlays/steps/compile/build_wheel.py")
-    assert forecast(variant, paths_before, PYTHONPATH=newer) == {
+    multinode.copy_to(project.root)
+    assert forecast(project, paths_before, "--new-builders", PYTHONPATH=newer) == {
         "mpi4py": "nixgen's builders changed"
     }
 

@@ -80,3 +80,17 @@ def test_what_a_local_package_now_requires_is_named(project):
 )
 def test_what_the_lock_does_not_rest_on_leaves_it_current(project, old, new):
     project.copy_example("quickstart").edit(old, new).nixgen("lock", "--check")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "said"),
+    [
+        ("constraints = 5", 2, "the lock is damaged"),
+        ('constraints = [5, "a b c"]', 1, "the lock was made with a b c"),
+        ("[variants.default.inputs.libraries.foo]", 2, "it has no entry for foo"),
+    ],
+)
+def test_damaged_inputs_give_an_error_in_words(project, line, status, said):
+    version = 'version = "3.12"\n'
+    project.copy_example("quickstart").edit(version, f"{version}{line}\n", "nixgen.lock")
+    assert said in project.nixgen("lock", "--check", status=status).stderr
