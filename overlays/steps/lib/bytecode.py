@@ -2,9 +2,31 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from .machine import cores
 from .step import BuildError, clean_environment
+from .trees import entries_below
+
+# The bytes of a .pyc depend on what its process compiled before. So each batch has a process of
+# its own, and the batches do not depend on the number of cores.
+_BATCH = 200
+
+# Files get their names at the end, or a batch could import what another has just written.
+_DRAFT = ".pyc.draft"
+
+# This may run under Python 3.6. Like pip, it skips a file that is not valid, such as a template.
+_COMPILE = """
+import importlib.util, py_compile, sys
+folder, recorded_as = sys.argv[1:3]
+for name in sys.argv[3:]:
+    draft = importlib.util.cache_from_source(folder + name) + ".draft"
+    try:
+        py_compile.compile(folder + name, draft, recorded_as + name, doraise=True)
+    except py_compile.PyCompileError:
+        pass
+"""
 
 
 def site_packages(prefix: Path) -> Path:
@@ -13,19 +35,26 @@ def site_packages(prefix: Path) -> Path:
     return library.relative_to(prefix) / "site-packages"
 
 
-def compile_bytecode(python: Path, folder: Path) -> None:
-    for stale in folder.rglob("__pycache__/*.pyc"):
-        stale.unlink()
-    # Python 3.6 records a source's time, so that must be the one that the store will give it.
-    for source in folder.rglob("*.py"):
-        os.utime(source, (1, 1), follow_symlinks=False)
-    # One process: the bytes of a .pyc depend on what its process compiled before.
-    # SOURCE_DATE_EPOCH selects hash-checked files, which have no time and notice an edited source.
-    status = subprocess.run(
-        [python, "-W", "ignore", "-m", "compileall", "-qq", folder],
-        env=clean_environment() | {"SOURCE_DATE_EPOCH": "1"},
-        cwd="/",
-    ).returncode
-    # Status 1 is a file that is not valid Python, such as a template. pip skips those too.
-    if status not in (0, 1):
-        raise BuildError(f"{python} ended with status {status} while compiling {folder}")
+def compile_bytecode(python: Path, folder: Path, recorded_as: Path | None = None) -> None:
+    """`recorded_as` is the name for `folder` in the bytecode. Python corrects it on import."""
+    sources = []
+    for entry in entries_below(folder) if folder.exists() else ():
+        if entry.name.endswith(".pyc") and Path(entry.path).parent.name == "__pycache__":
+            Path(entry.path).unlink()
+        elif entry.name.endswith(".py") and entry.is_file():
+            # Bytecode records its source's time, which must be the one in the store and the image.
+            os.utime(entry.path, (1, 1), follow_symlinks=False)
+            sources.append(entry.path.removeprefix(str(folder)))
+
+    def compile_batch(start: int) -> None:
+        command = [python, "-BS", "-W", "ignore", "-c", _COMPILE, folder, recorded_as or folder]
+        status = subprocess.run(
+            [*command, *sources[start : start + _BATCH]], env=clean_environment(), cwd="/"
+        ).returncode
+        if status:
+            raise BuildError(f"{python} ended with status {status} while compiling {folder}")
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(compile_batch, range(0, len(sources), _BATCH)))
+    for draft in list(folder.rglob(f"__pycache__/*{_DRAFT}")):
+        draft.rename(draft.with_suffix(""))
