@@ -45,20 +45,24 @@ def clear_drafts(root: Path) -> None:
         remove_temporary_files(root, names)
 
 
-def renewed_state(project: Project, local: Record, replaced: Mapping[str, bytes]) -> bytes:
+def renewed_state(
+    project: Project, local: Record, replaced: Mapping[str, bytes], mirrors: bytes = b""
+) -> bytes:
     """nix/state.json for the project as it is now, but with the files in `replaced`."""
     lock = (project.root / lock_file.FILE_NAME).read_bytes()
     hashes = state.generated_hashes(project.root) | _hashes(replaced)
-    return state.state_file(project, lock, hashes, local)
+    return state.state_file(project, lock, mirrors, hashes, local)
 
 
 def refresh_project(project: Project, lock: Lock, local: Record) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
-    recorded, files = state.read_state(project.root), {}
-    # A state with no manifest hash came with a mirror list that may name the user's own hosts.
-    if not (recorded and recorded.manifest and state.has_current_mirrors(project, recorded)):
-        files[MIRRORS_FILE] = _mirrors_file(project, lock)
-    _write_changed(project.root, files | {state.FILE_NAME: renewed_state(project, local, {})})
+    recorded = state.read_state(project.root)
+    is_current = recorded and state.has_current_mirrors(project, recorded)
+    listed = (project.root / MIRRORS_FILE).read_bytes() if is_current else b""
+    if not (recorded and state.sha256(listed) == recorded.mirrors_file):
+        listed = _mirrors_file(project, lock)
+    renewed = renewed_state(project, local, {}, listed)
+    _write_changed(project.root, {MIRRORS_FILE: listed, state.FILE_NAME: renewed})
 
 
 def restore_project(project: Project, lock: Lock, *, offline: bool) -> bool:
@@ -81,13 +85,13 @@ def write_project(project: Project, lock: Lock, local: Record, *, offline: bool)
     if state.has_own_flake(root):
         way = "`import ./nix { inherit self; }`"
         console.say(f"Left your flake.nix alone. It gets nixgen's outputs from {way}.")
-    text = lock_file.lock_text(lock).encode()
+    text, listed = lock_file.lock_text(lock).encode(), _mirrors_file(project, lock)
     # The state goes last: until then, Nix and the next lock both see a stale project.
     files = {
         lock_file.FILE_NAME: text,
         **generated,
-        MIRRORS_FILE: _mirrors_file(project, lock),
-        state.FILE_NAME: state.state_file(project, text, _hashes(generated), local),
+        MIRRORS_FILE: listed,
+        state.FILE_NAME: state.state_file(project, text, listed, _hashes(generated), local),
     }
     _refuse_to_overwrite(root, {name: files[name] for name in files.keys() - before.keys()})
     _write_changed(root, files)

@@ -36,6 +36,8 @@ class State:
     """The hash of the manifest that the flake was rendered from."""
     mirrors: str | None = None
     """The hash of `[mirrors]`, if there is one."""
+    mirrors_file: str | None = None
+    """The hash of nix/mirrors.nix. No digest depends on that file, so an edit stops no build."""
 
 
 def sha256(content: bytes) -> str:
@@ -49,7 +51,9 @@ def input_files(project: Project) -> dict[str, list[Selection]]:
     return {MANIFEST: [Selection(())], **project.inputs.needed, **listed}
 
 
-def state_file(project: Project, lock: bytes, generated: Mapping[str, str], local: Record) -> bytes:
+def state_file(
+    project: Project, lock: bytes, mirrors: bytes, generated: Mapping[str, str], local: Record
+) -> bytes:
     root, needed = project.root, input_files(project)
     inputs = {
         name: _hashes(root / name)
@@ -70,6 +74,7 @@ def state_file(project: Project, lock: bytes, generated: Mapping[str, str], loca
     }
     state["manifest"] = manifest_hash(project.manifest)
     state["mirrors"] = mirrors_hash(project.manifest)
+    state["mirrors_file"] = sha256(mirrors)
     return f"{json.dumps(state, indent=2, sort_keys=True, default=str)}\n".encode()
 
 

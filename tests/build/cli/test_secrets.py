@@ -109,7 +109,9 @@ def in_the_store():
 
 def marked_among(paths):
     patterns = [word for spelling in SPELLINGS for word in ("-e", spelling)]
-    found = subprocess.run(["grep", "-rlsF", *patterns, *paths], capture_output=True, text=True)
+    # No mark would show in compressed files, and other tests add gigabytes of those to the store.
+    command = ["env", "LC_ALL=C", "grep", "-rlsF", "--exclude=*.blob", "--exclude=*.conda"]
+    found = subprocess.run([*command, *patterns, *paths], capture_output=True, text=True)
     return found.stdout.splitlines()
 
 

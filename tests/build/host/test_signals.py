@@ -100,7 +100,7 @@ def test_a_stopped_build_ends_its_builders(built, project, tmp_path):
         final: prev: {{
           checks.slow = derivation {{
             name = "slow-{secrets.token_hex(4)}";
-            inherit (final.lib) system;
+            inherit (final.platform) system;
             builder = "${{final.base}}/bin/sleep";
             args = [ "600" ];
           }};

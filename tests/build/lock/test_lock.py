@@ -48,7 +48,11 @@ def test_every_input_has_a_hash_and_names_no_host(locked):
         "mirror://debian",
         "mirror://pypi",
     }
-    assert text.count("url = ") == len(re.findall(r'sha256 = "[0-9a-f]{64}"', text)) > 100
+    assert (
+        len(re.findall(r"\burl = ", text))
+        == len(re.findall(r'sha256 = "[0-9a-f]{64}"', text))
+        > 100
+    )
 
 
 def test_auto_says_once_why_it_took_the_direct_builder(project):

@@ -58,7 +58,7 @@ def test_a_full_disk_changes_nothing(changed, new, project):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", project.root], check=True)
     try:
         old, filler = contents(changed.copy_to(project.root)), project.root / "filler"
-        for free in (0, 8, 32):
+        for free in (0, 4, 12):
             filler.write_bytes(bytes(shutil.disk_usage(project.root).free - 1024 * free))
             errors = project.nixgen("lock", status=1).stderr
             assert "No space left on device\n  Free some space" in errors

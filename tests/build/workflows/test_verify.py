@@ -39,7 +39,8 @@ def test_the_last_layer_has_a_manifest_that_means_the_same_and_the_lock(recorded
     subprocess.run(["tar", "-C", tmp_path, "-xf", image.blob(image.layers["record"])], check=True)
     assert list(image.layers)[-1] == "record"
     carried = Project(tmp_path / "usr/share/nixgen").write(files=FILES)
-    assert carried.lock == recorded.lock
+    assert carried.lock == recorded.lock | {"builder": None}
+    carried.edit("[image]", '[image]\nbuilder = "direct"')
     assert load_project(carried.root).manifest == load_project(recorded.root).manifest
     assert image.manifest["annotations"] == {
         "org.opencontainers.image.title": "proof",
