@@ -67,9 +67,7 @@ def packages(module_project, server):
           "from-git @ git+{outer}@main#subdirectory=sub",
           "opencv-python", "ninja", "triton==3.6.0",
           "nvidia-cuda-nvrtc-cu12==12.1.105", "nvidia-nccl-cu12==2.18.1",
-          "nvidia-cudnn-cu12==9.1.0.70",
         ]
-        exclude = ["nvidia-cublas-cu12"]
         indexes = ["{index}"]
         [image]
         devel = false

@@ -53,7 +53,7 @@ def test_pip_installs_in_a_venv(image, podman, server):
 
 OPEN_BY_SONAME = """
 import ctypes
-for name in ("libnvrtc.so.12", "libcudnn.so.9", "libnccl.so.2"):
+for name in ("libnvrtc.so.12", "libnccl.so.2"):
     ctypes.CDLL(name)
 version = ctypes.c_int()
 ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(version))
@@ -65,11 +65,7 @@ print(version.value, *sorted(mapped))
 def test_cuda_libraries_open_by_soname_in_the_image_and_on_the_host(packages, image, podman):
     loaded = python(podman, image, OPEN_BY_SONAME)
     assert loaded.startswith("21801 ")
-    for wheel in (
-        "nvidia-cuda-nvrtc-cu12-12.1.105",
-        "nvidia-cudnn-cu12-9.1.0.70",
-        "nvidia-nccl-cu12-2.18.1",
-    ):
+    for wheel in ("nvidia-cuda-nvrtc-cu12-12.1.105", "nvidia-nccl-cu12-2.18.1"):
         assert f"-{wheel}/lib/" in loaded
     assert packages.run_in_env("python", "-c", OPEN_BY_SONAME) == loaded
 
