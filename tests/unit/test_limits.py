@@ -75,7 +75,8 @@ def test_a_lock_that_was_cut_off_anywhere_is_refused():
 
 
 @pytest.mark.parametrize(
-    "table", ['[packages.conda."bash-', '[packages.python."pip-', '[packages.python."setuptools-']
+    "table",
+    ['[packages.conda."linux-64/bash-', '[packages.python."pip-', '[packages.python."setuptools-'],
 )
 def test_a_lock_that_lost_an_entry_in_a_merge_is_refused(table):
     text = (EXAMPLE / "nixgen.lock").read_text()
