@@ -126,7 +126,14 @@ in
   */
   checkPythonLibraries = lib.overridable (
     { libraries, assumed }:
-    final.runStep "check/python_libraries" { name = "python-libraries-check"; } {
+    let
+      attrs = {
+        name = "python-libraries-check";
+        # An extension's own check goes first, as it has better advice for the same fault.
+        checks = lib.present (map (one: one.check or null) (builtins.attrValues final.extensions));
+      };
+    in
+    final.runStep "check/python_libraries" attrs {
       inherit libraries assumed;
       compiled = builtins.attrNames final.compiledPackages;
       # One for each package, so that adding a package does not read the others again.

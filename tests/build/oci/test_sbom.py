@@ -1,6 +1,11 @@
-"""`sbom`, for what the examples' locks do not have."""
+"""`sbom` against CycloneDX's schema, whose validator is too slow for the quick tiers."""
 
 from support.sboms import valid_sbom
+
+
+def test_the_sbom_of_a_stack_with_libraries_is_valid(project):
+    components = valid_sbom(project.copy_example("multinode"))["components"]
+    assert {"torch", "openmpi", "nccl"} <= {one["name"] for one in components}
 
 
 def test_the_sbom_has_commits(project, server):

@@ -7,7 +7,7 @@ def test_a_package_with_random_bytes_still_pushes_and_a_rebuild_names_its_file(r
     variant = recorded.copy_to(tmp_path / "variant")
     overlay = """final: prev: { nixpkgsTools = [ (derivation {
         name = "dice-0";
-        inherit (final.lib) system;
+        inherit (final.platform) system;
         builder = "${final.base}/bin/bash";
         PATH = "${final.base}/bin";
         args = [ "-c" ''

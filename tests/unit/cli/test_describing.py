@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from support.sboms import valid_sbom
-
 
 @pytest.fixture(scope="module")
 def multinode(module_project):
@@ -13,7 +11,7 @@ def multinode(module_project):
 
 
 def test_the_sbom_has_urls_hashes_and_licences_and_the_same_bytes_anywhere(multinode, tmp_path):
-    document = valid_sbom(multinode)
+    document = json.loads(multinode.nixgen("sbom").stdout)
     elsewhere = multinode.copy_to(tmp_path).edit("[cuda]", "[cuda] # why")
     assert elsewhere.nixgen("sbom", PYTHONHASHSEED=7).stdout == multinode.nixgen("sbom").stdout
 
