@@ -79,6 +79,27 @@ in
 
   loader = "${final.glibc}/lib/${loaderName}";
 
+  /** Attributes for a step that imports isal or loads libdeflate. No other depends on those. */
+  withCompressors =
+    let
+      prefix =
+        runShell "nixgen-compressors"
+          {
+            inherit unpack;
+            archives = map final.fetchFile pins.compressors;
+          }
+          ''
+            mkdir $out
+            cd $out
+            for archive in $archives; do $unpack $archive; done
+            ln -s lib/python3.??/site-packages modules
+          '';
+    in
+    {
+      modules = [ "${prefix}/modules" ];
+      LD_LIBRARY_PATH = "${prefix}/lib:${final.glibc}/lib";
+    };
+
   stepPython =
     runShell "nixgen-step-python"
       {

@@ -28,21 +28,26 @@ in
       libraryChecks ? [ ],
       hasTorch ? false,
     }:
-    final.runStep "image/selftest" { name = "nixgen-selftest"; } {
-      source = builtins.path {
-        name = "nixgen-selftest-source";
-        path = ./selftest;
-      };
-      inherit libraryChecks;
-      inherit (final) base;
-      toolchain = final.toolchain or null;
-      facts = {
-        inherit cuda;
-        targets = toString targets;
-        torch = if hasTorch then "${final.python}/bin/python3" else null;
-        nccl = final.libraries.nccl or null;
-      };
-    };
+    let
+      withPython =
+        python:
+        final.runStep "image/selftest" { name = "nixgen-selftest"; } {
+          source = builtins.path {
+            name = "nixgen-selftest-source";
+            path = ./selftest;
+          };
+          inherit libraryChecks;
+          inherit (final) base;
+          toolchain = final.toolchain or null;
+          facts = {
+            inherit cuda;
+            targets = toString targets;
+            torch = if hasTorch then "${python}/bin/python3" else null;
+            nccl = final.libraries.nccl or null;
+          };
+        };
+    in
+    withPython final.python // { inImage = withPython final.pythonInImage; };
 
   # An overlay may put any derivation in a component's place. That has no check.
   checks = builtins.mapAttrs (_: built: built.check or built) (final.extensions // final.libraries);

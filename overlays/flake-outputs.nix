@@ -49,7 +49,9 @@ in
     // component "python"
     // component "stream"
     // {
-      default = scope.image;
+      default = scope.image // {
+        direct = scope.image.direct or scope.image;
+      };
       inherit (scope) env;
     };
 

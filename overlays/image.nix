@@ -1,33 +1,11 @@
-# One description of an image, two ways to cut it into layers, and one writer of the OCI layout.
+# Two packers for the layers of an image. They give the same bytes, so each checks the other.
 final: _prev:
 let
   inherit (final) lib;
 
-  # The two archives that are unpacked at `/`; the user's files go last, as they change most.
-  rootArchives =
-    {
-      name,
-      root,
-      libraries,
-      files,
-      ...
-    }:
-    {
-      system = final.runStep "image/system_root" { name = "${name}-root.tar"; } {
-        inherit (final) env glibc;
-        inherit (final.platform) elfMachine loaderCacheFlags;
-        loaderFolder = dirOf final.platform.loader;
-        inherit libraries;
-        entries = root;
-      };
-      user = lib.optional (files != [ ]) (
-        final.runStep "image/root_archive" { name = "${name}-files.tar"; } { entries = files; }
-      );
-    };
-
   # Two checks, so that editing a copied file does not read every compiled source again.
   checkLocalFiles =
-    image:
+    image: layers:
     let
       check =
         name: arguments:
@@ -35,7 +13,7 @@ let
           {
             sources = { };
             entries = [ ];
-            system = null;
+            system = [ ];
             withCrlf = final.filesWithCrlf;
           }
           // arguments
@@ -45,92 +23,141 @@ let
     ++ lib.optional (builtins.any (entry: entry ? source) image.files) (
       check "files" {
         entries = image.files;
-        inherit (rootArchives image) system;
+        system = lib.present (map (layer: layer.archive or null) layers);
       }
     );
+
+  storePathsOf = layer: layer.paths or layer.packages or layer.referencedBy or null;
+
+  # The arguments of `Selection` in steps/image/placement.py.
+  selectionOf =
+    layer:
+    builtins.intersectAttrs { paths = null; } layer
+    // lib.optionalAttrs (layer ? except) { referencedExcept = layer.except; }
+    // lib.optionalAttrs (layer ? packages) {
+      packages = map (path: {
+        inherit path;
+        wheel = path.wheel or null;
+      }) layer.packages;
+    };
 
   pack =
-    image: label: attrs: contents:
-    final.runStep "image/pack_layer" (attrs // { name = "layer-${label}"; }) (
-      contents
-      // {
-        inherit label;
-        inherit (image) compression;
-      }
+    step: image: layer: arguments:
+    final.runStep step
+      (
+        final.withCompressors
+        // {
+          name = "layer-${layer.name}";
+          exportReferencesGraph = lib.closuresOf (layer.referencedBy or [ ]);
+        }
+      )
+      (
+        selectionOf layer
+        // arguments
+        // {
+          label = layer.name;
+          inherit (image) compression;
+        }
+      );
+
+  packDirectly =
+    image: layer:
+    pack "image/pack_layer" image layer (
+      builtins.intersectAttrs {
+        archive = null;
+        entries = null;
+      } layer
     );
 
+  # Under fakeroot, tar keeps the owners and modes that a store path cannot have.
+  unpacking =
+    layer:
+    let
+      archive =
+        layer.archive or (final.runStep "image/root_archive" { name = "${layer.name}.tar"; } {
+          inherit (layer) entries;
+        });
+    in
+    "tar --numeric-owner -xpf ${archive}";
+
+  # One call for each layer, as dockerTools packs all of a call again when any of it changes.
+  packWithDockerTools =
+    image: layer:
+    pack "image/pack_stream" image layer {
+      stream = final.pkgs.dockerTools.streamLayeredImage (
+        {
+          name = "layer-${layer.name}";
+          tag = "latest";
+        }
+        // (
+          if storePathsOf layer != null then
+            # dockerTools takes the closure of the store paths that the configuration names.
+            { config.Labels.paths = toString (storePathsOf layer); }
+          else
+            {
+              includeStorePaths = false;
+              fakeRootCommands = unpacking layer;
+            }
+        )
+      );
+    };
+
+  # All of the image from one call, for those who load dockerTools' own archive.
+  wholeStream =
+    image:
+    let
+      place = ".${final.pythonInImage}";
+      copying = package: "tar -C ${package} --mode=u+w -c . | tar -C ${place} -xp";
+      # In a layer the earlier package wins, and here the later one would.
+      reversed = builtins.foldl' (rest: package: [ package ] ++ rest) [ ];
+      commandsFor =
+        layer:
+        if layer ? packages then
+          [ "mkdir -p ${place}" ] ++ map copying (reversed layer.packages)
+        else
+          lib.optional (storePathsOf layer == null) (unpacking layer);
+    in
+    final.pkgs.dockerTools.streamLayeredImage {
+      inherit (image) name tag config;
+      fakeRootCommands = builtins.concatStringsSep "\n" (
+        builtins.concatMap commandsFor (final.layersOf image)
+      );
+    };
+
   writeLayout =
-    image: layers:
+    packer: image:
+    let
+      layers = final.layersOf image;
+    in
     final.runStep "image/oci_layout"
       {
         name = "${image.name}-image";
-        checks = builtins.attrValues final.checks ++ checkLocalFiles image ++ final.requirementChecks;
+        checks =
+          builtins.attrValues final.checks ++ checkLocalFiles image layers ++ final.requirementChecks;
       }
       {
         inherit (image) tag config annotations;
         architecture = final.platform.oci;
-        layers = layers ++ [
-          (pack image "record" { } {
-            archive = final.runStep "image/root_archive" { name = "${image.name}-record.tar"; } {
-              entries = image.record;
-            };
-          })
-        ];
+        layers = map (packer image) layers;
       };
 in
 {
   /**
-    An OCI layout with one derivation per layer.
+    An OCI layout with one derivation for each layer.
 
     `root`, `files` and `record`: entries of the root file system. `libraries`: prefixes for the
-    loader's cache. `layers`: lists of store paths by layer name; the rest of the closure gets one
-    more.
+    loader's cache. `pythonLayers`: Python packages by layer. `layers` and `upperLayers`: store
+    paths by layer, below and above those.
   */
-  directImage = lib.overridable (
-    image:
-    let
-      archives = rootArchives image;
-      pathsOf = layer: layer.paths ++ builtins.concatMap (path: path.parts or [ ]) layer.paths;
+  directImage = lib.overridable (writeLayout packDirectly);
 
-      # Only to collect the store paths that the configuration names.
-      config = final.runStep "image/write_json" { name = "${image.name}-config.json"; } {
-        value = image.config;
-      };
-      roots = [
-        archives.system
-        config
-      ];
-      remainder = pack image "remainder" { exportReferencesGraph = lib.closuresOf roots; } {
-        closureWithout = roots ++ builtins.concatMap pathsOf image.layers;
-      };
-    in
-    writeLayout image (
-      map (layer: pack image layer.name { } { paths = pathsOf layer; }) image.layers
-      ++ [
-        remainder
-        (pack image "root" { } { archive = archives.system; })
-      ]
-      ++ map (archive: pack image "files" { } { inherit archive; }) archives.user
-    )
-  );
-
-  /** The same image from nixpkgs' dockerTools, whose script is the result's `stream`. */
+  /** The same bytes through nixpkgs' dockerTools. The result has `direct` and `stream` too. */
   dockerToolsImage = lib.overridable (
     image:
-    let
-      archives = rootArchives image;
-      stream = final.pkgs.dockerTools.streamLayeredImage {
-        inherit (image) name tag config;
-        # Under fakeroot, tar keeps the owners and modes that a store path cannot have.
-        fakeRootCommands = builtins.concatStringsSep "\n" (
-          map (archive: "tar --numeric-owner -xpf ${archive}") ([ archives.system ] ++ archives.user)
-        );
-      };
-      layers = final.runStep "image/split_stream" { name = "${image.name}-layers"; } {
-        inherit stream;
-        inherit (image) compression;
-      };
-    in
-    writeLayout image [ layers ] // { inherit stream; }
+    writeLayout packWithDockerTools image
+    // {
+      direct = writeLayout packDirectly image;
+      stream = wholeStream image;
+    }
   );
 }

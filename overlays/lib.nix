@@ -14,6 +14,9 @@ rec {
   withRuntimeInputs =
     components: components ++ builtins.concatMap (one: one.runtimeInputs or [ ]) components;
 
+  /** What stands for `component` in an image, where the joined Python environment is absent. */
+  inImage = component: component.inImage or component;
+
   /** The `filesCheck` of each of `packages` that is compiled. */
   filesChecksOf = packages: present (map (package: package.filesCheck or null) packages);
 

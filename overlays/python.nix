@@ -37,6 +37,9 @@ let
 
   runtimeInputsOf = builtins.concatMap (package: package.runtimeInputs or [ ]);
 
+  # The packages whose libraries are on Python's search path. The prefix depends on no others.
+  sharesLibraries = package: builtins.match "(torch|nvidia-.*)-[0-9].*" (package.name or "") != null;
+
   # A package with all that it requires at run time.
   withDependencies =
     name:
@@ -74,9 +77,12 @@ in
       version,
       src,
     }:
-    final.runStep "python/install_wheel" { name = "${name}-${version}"; } {
+    final.runStep "python/install_wheel" (final.withCompressors // { name = "${name}-${version}"; }) {
       wheel = src;
       inherit (final) interpreter;
+    }
+    // {
+      wheel = src;
     }
   );
 
@@ -87,6 +93,9 @@ in
     The packages in `without` are left out, but the libraries that they need stay. `preferred` names
     the packages whose files win a clash. The result's `check` fails on other clashes that matter,
     and if a compiled package fails its `filesCheck`.
+
+    An image does not hold the result. It has `inImage`, the same prefix without packages, and the
+    container runtime lays each package's layer over that.
   */
   pythonEnv = lib.overridable (
     {
@@ -103,21 +112,41 @@ in
         packages = builtins.filter (package: !builtins.elem package without) packages;
         inherit preferred;
       };
+      allLibraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
+      libraryWheels = builtins.filter sharesLibraries members.packages;
     in
     final.runStep "python/python_env" { inherit name; } {
       inherit (final) interpreter loader runtime;
       inherit (final.platform) elfMachine;
       inherit (members) packages preferred;
       inherit forBuilds;
-      libraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
+      libraries = allLibraries;
     }
     // {
+      inImage =
+        final.runStep "python/image_prefix" { name = "python-prefix"; } {
+          inherit (final) interpreter loader runtime;
+          inherit libraryWheels;
+          libraries = allLibraries;
+        }
+        // members
+        // {
+          inherit libraryWheels;
+        };
       check = final.runStep "check/python_clashes" {
         name = "${name}-check";
         checks = lib.filesChecksOf members.packages;
       } members;
     }
   );
+
+  /** A list of one package's compiled files, so that adding a package reads no other again. */
+  indexBinaries =
+    package:
+    final.runStep "check/index_binaries" { name = "binaries-of-${package.name or "package"}"; } {
+      inherit package;
+      inherit (final.platform) elfMachine;
+    };
 
   /**
     Fails if a Python package cannot be loaded with the libraries of the prefixes in `libraries`.
@@ -127,16 +156,10 @@ in
   checkPythonLibraries = lib.overridable (
     { libraries, assumed }:
     final.runStep "check/python_libraries" { name = "python-libraries-check"; } {
-      inherit libraries assumed;
+      inherit assumed;
+      libraries = map lib.inImage libraries;
       compiled = builtins.attrNames final.compiledPackages;
-      # One for each package, so that adding a package does not read the others again.
-      indexes = builtins.mapAttrs (
-        name: package:
-        final.runStep "check/index_binaries" { name = "binaries-of-${name}"; } {
-          inherit package;
-          inherit (final.platform) elfMachine;
-        }
-      ) final.pythonPackages;
+      indexes = builtins.mapAttrs (_: final.indexBinaries) final.pythonPackages;
     }
   );
 

@@ -51,6 +51,7 @@ lib.compose (
     (import ./libraries.nix)
     (import ./environment.nix)
     (import ./host.nix)
+    (import ./layers.nix)
     (import ./image.nix)
   ]
   ++ overlays

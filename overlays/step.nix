@@ -52,7 +52,8 @@ in
   /**
     A derivation that runs `main` of `steps/<step>.py`.
 
-    `attrs` go to `derivation`. `arguments` reach `main` as JSON, so no shell ever sees them.
+    `attrs` go to `derivation`, except `modules`, which lists more folders to import from.
+    `arguments` reach `main` as JSON, so no shell ever sees them.
     Pass single fields of `final.platform`, never all of it: a new field must rebuild nothing.
   */
   runStep =
@@ -60,7 +61,7 @@ in
     derivation (
       # Most steps take less time than sending their inputs to a remote builder would.
       { preferLocalBuild = true; }
-      // attrs
+      // builtins.removeAttrs attrs [ "modules" ]
       // {
         name = lib.storeName attrs.name;
         inherit (final.platform) system;
@@ -74,7 +75,7 @@ in
         arguments = lib.toJSON arguments;
         passAsFile = [ "arguments" ];
         PATH = "${final.stepPython}/bin";
-        PYTHONPATH = sources.${step};
+        PYTHONPATH = builtins.concatStringsSep ":" ([ sources.${step} ] ++ attrs.modules or [ ]);
         PYTHONHASHSEED = "0";
         # Without a sandbox, glibc would read the host's.
         LOCPATH = "${final.glibc}/lib/locale";

@@ -1,6 +1,6 @@
 """Regenerates nixgen/pins/SYSTEM/bootstrap.toml. This changes the digest of every image.
 
-The seed is kept as that file has it. bootstrap-specs.toml names the unpacker and glibc.
+The seed is kept as that file has it. bootstrap-specs.toml names all else but the Python.
 """
 
 import asyncio
@@ -45,6 +45,7 @@ def main(system: str) -> None:
         "unpacked-seed": pinned["unpacked-seed"],
         "unpacker": [pin(find_record(spec, platform)) for spec in specs["unpacker"]],
         "python": [pin(record) for _, record in sorted(python.items())],
+        "compressors": [pin(find_record(spec, platform)) for spec in specs["compressors"]],
         "glibc": {"name": glibc.name.normalized, "version": str(glibc.version), **pin(glibc)},
     }
     target.write_text(f"# Written by scripts/pin-bootstrap.py.\n{to_toml(document)}")

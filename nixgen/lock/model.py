@@ -159,6 +159,8 @@ class Bootstrap:
     unpacker: tuple[Source, ...]
     glibc: CondaPackage
     python: tuple[Source, ...]
+    compressors: tuple[Source, ...] = ()
+    """Absent from format 1, whose builders had no use for them."""
 
 
 @frozen(kw_only=True)
@@ -243,7 +245,8 @@ class Lock(Packages):
         """All that Nix fetches. The seed is in the project instead."""
         conda = [self.bootstrap.glibc, *self.conda]
         yield from (Source(url=package.url, sha256=package.sha256) for package in conda)
-        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.image.files.values())
+        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.bootstrap.compressors)
+        yield from self.image.files.values()
         yield from (archive for prefix in self.prefixes for archive in prefix.archives)
         yield from filter(None, (library.source for library in self.libraries.values()))
         yield from filter(None, (package.wheel or package.source for package in self.python or ()))

@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+from nixgen.overlays.steps.python.place import IMAGE_PREFIX
 from nixgen.recipes.libraries import library_recipes
 from nixgen.stack.platforms import PLATFORMS, Platform
 
@@ -30,6 +31,8 @@ LINKS = {"/bin": "/usr/bin", "/lib": "/usr/lib", "/sbin": "/usr/sbin", "/var/run
 FILES = ("/etc/group", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/passwd", "/usr/bin/sh")
 
 CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+PYTHON = str(IMAGE_PREFIX)
 
 # Where an image holds its own manifest and lock.
 RECORD = "/usr/share/nixgen"

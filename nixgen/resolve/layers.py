@@ -6,7 +6,7 @@ from nixgen.lock.model import Layer, Packages, PythonPackage
 from nixgen.lock.roles import TRAITS, PrefixId, Role
 
 _LARGE_BYTES = 8_000_000
-_MOST_LARGE = 60
+_MOST_LARGE = 57
 _MOST_LIBRARIES = 12
 _BUCKETS = 16
 

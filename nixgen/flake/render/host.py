@@ -8,6 +8,7 @@ from nixgen.flake.render.image_config import Parts, image_variables, with_prefix
 from nixgen.flake.render.references import fixed_links
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.skeleton import PYTHON
 from nixgen.nix.expression import Code, Text
 
 _ONLY_IN_A_CONTAINER = re.compile(
@@ -20,7 +21,7 @@ _SHELL_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 def host_variables(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Text]]:
     """`variables` point at the locked tools and always apply. `settings` yield to the caller's."""
-    places = fixed_links(lock)
+    places = fixed_links(lock) | ({PYTHON: Code("final.python")} if lock.python else {})
     wanted = {
         name: with_prefixes(value, lock)
         for setup in lock.image.setup.values()

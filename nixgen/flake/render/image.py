@@ -1,5 +1,8 @@
 """What the image's overlay passes to the builders: programs, libraries, selftest and layers."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 from nixgen.flake.render import references
 from nixgen.flake.render.image_config import image_annotations, image_config, with_prefixes
 from nixgen.flake.render.image_root import record_entries, system_entries, user_entries
@@ -33,8 +36,7 @@ def image_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
         "libraries": Code("final.imageLibraries"),
         "root": [*system_entries(manifest, lock), *ssh_entries(manifest, lock)],
     }
-    if lock.image.builder == "direct":
-        description["layers"] = list(map(_layer, lock.image.layers))
+    description |= _layers(lock.image.layers)
     return {
         "name": manifest.name,
         "programs": [*first, *compilers, *programs, Code("final.selftest")],
@@ -45,12 +47,24 @@ def image_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
     }
 
 
-def _layer(layer: Layer) -> dict[str, object]:
+def _layers(layers: Sequence[Layer]) -> dict[str, object]:
+    below = list(takewhile(lambda layer: not layer.python, layers))
+    return {
+        "layers": list(map(_of_store_paths, below)),
+        "pythonLayers": [
+            {"name": layer.name, "packages": list(map(references.python_package, layer.python))}
+            for layer in layers
+            if layer.python
+        ],
+        "upperLayers": [_of_store_paths(one) for one in layers[len(below) :] if not one.python],
+    }
+
+
+def _of_store_paths(layer: Layer) -> dict[str, object]:
     paths = [
         *[_GLIBC] * layer.glibc,
         *map(references.library, layer.libraries),
         *map(references.prefix, layer.prefixes),
-        *map(references.python_package, layer.python),
     ]
     return {"name": layer.name, "paths": paths}
 

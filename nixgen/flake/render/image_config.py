@@ -9,7 +9,7 @@ from nixgen.flake.render.references import library, prefix
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.skeleton import CA_BUNDLE
+from nixgen.manifest.skeleton import CA_BUNDLE, PYTHON
 from nixgen.nix.expression import Code, Text
 from nixgen.stack import archs
 from nixgen.stack.cuda import Release
@@ -28,7 +28,7 @@ def driver_folders(platform: Platform) -> tuple[str, ...]:
 
 def _components(lock: Lock) -> dict[str, Parts]:
     components: dict[str, Parts] = {name: (library(name),) for name in lock.libraries}
-    components |= {"python": (Code("final.python"),)} if lock.python else {}
+    components |= {"python": (PYTHON,)} if lock.python else {}
     return components | ({"cuda": ("/usr/local/cuda",)} if lock.cuda else {})
 
 
@@ -75,7 +75,7 @@ def image_annotations(manifest: Manifest) -> dict[str, str]:
 def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
     present = {prefix.role for prefix in lock.image_prefixes}
     # pip puts the scripts of what it installs later in the Python prefix.
-    python: Parts = (Code("final.python"), "/bin:") if lock.python else ()
+    python: Parts = (PYTHON, "/bin:") if lock.python else ()
     env: dict[str, Parts] = {
         "PATH": (
             "/usr/local/nvidia/bin:/usr/local/sbin:/usr/local/bin:",
@@ -107,7 +107,7 @@ def _compiler_search_paths(lock: Lock) -> dict[str, Parts]:
     """Lets code that is compiled in the image use the libraries that it holds."""
     roots: list[Parts] = [(library(name),) for name in lock.libraries]
     roots += [(prefix(p.id),) for p in lock.prefixes if p.role in (Role.DEPENDS, Role.TOOLS)]
-    roots += [(Code("final.python"), "/share/nixgen")] if lock.python else []
+    roots += [(PYTHON, "/share/nixgen")] if lock.python else []
     folders = {
         "C_INCLUDE_PATH": "/include",
         "CPLUS_INCLUDE_PATH": "/include",

@@ -1,13 +1,14 @@
 """Checks the project's files as the build took them, since `nix build` can run without nixgen."""
 
-import tarfile
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..image.root_archive import Entry, entries_by_path
+from ..image.tar import read_tar
 from ..lib.step import BuildError, run_step
 from ..lib.trees import link_text, walk
+from ..python.place import IMAGE_PREFIX
 from .forbidden_files import entry_on_disk, has_crlf, head_of, is_secret, leads_somewhere
 from .lfs import is_lfs_pointer
 
@@ -23,11 +24,12 @@ def main(
     out: Path,
     sources: dict[str, list[str]],
     entries: list[dict[str, Any]],
-    system: str | None,
+    system: list[str],
     with_crlf: list[str] | None,
 ) -> None:
     """`sources` are what is compiled, by local path. `entries` are those of `[image.files]`.
 
+    `system` are the archives of the layers below those.
     `with_crlf` names the only files that may have Windows' line ends. None allows all.
     """
     allowed = set(with_crlf or ())
@@ -75,15 +77,17 @@ def _source_problems(top: str, folder: Path, check: ContentCheck) -> Iterator[st
             yield from check(str(name), path, path == folder)
 
 
-def _image_problems(entries: list[Entry], system: str, check: ContentCheck) -> Iterator[str]:
+def _image_problems(entries: list[Entry], system: list[str], check: ContentCheck) -> Iterator[str]:
     placed = {str(path): entry for path, entry in entries_by_path(entries).items()}
-    with tarfile.open(system) as archive:
-        in_system: dict[str, str | bool] = {f"/{one.name}": one.linkname or True for one in archive}
+    nodes = (node for archive in system for node in read_tar(archive))
+    in_system: dict[str, str | bool] = {node.path: node.link or True for node in nodes}
 
     def entry_at(path: str) -> str | bool:
         if entry := placed.get(path):
             # What the manifest links to may come with a mount.
             return entry_on_disk(entry.source) if entry.source else True
+        if Path(path).is_relative_to(IMAGE_PREFIX):
+            return IMAGE_PREFIX.as_posix() in in_system
         if f"{path}/".startswith("/nix/"):
             return entry_on_disk(path)
         return in_system.get(path, path.startswith(_MOUNTED))

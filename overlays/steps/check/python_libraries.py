@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..lib.library_folders import library_folders
 from ..lib.step import BuildError, run_step
+from ..python.place import IMAGE_PREFIX
 from .index_binaries import Binary
 
 # The container runtime or the host supplies these.
@@ -27,7 +28,8 @@ def main(
     libraries: list[str],
     assumed: list[str],
 ) -> None:
-    folders = library_folders(libraries)
+    # The indexes have what will be in the Python prefix.
+    folders = [f for f in library_folders(libraries) if not f.is_relative_to(IMAGE_PREFIX)]
     packages = {name: json.loads(Path(index).read_bytes()) for name, index in indexes.items()}
 
     @cache

@@ -30,7 +30,8 @@ def user_base(description: dict[str, Any], root: Path) -> Path:
         prefix = folder / _short_hash([description["python"], [_mtime(w) for w in wheels]])
         if not (prefix / ".complete").exists():
             for wheel in wheels:
-                install_wheel(wheel, prefix, Path(description["python"]))
+                python = Path(description["python"])
+                install_wheel(wheel, prefix, python, runs_in=python)
             (prefix / ".complete").touch()
     return prefix
 

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..lib.elf import read_elf
@@ -12,15 +12,23 @@ _ENTRY = struct.Struct("<iIIIQ")
 _LITTLE_ENDIAN = 2
 
 
-def loader_cache(folders: Iterable[Path], elf_machine: str, flags: int) -> bytes:
-    """The cache for the libraries in `folders`. Of two with one name, the earlier wins."""
+def libraries_in(folder: Path, elf_machine: str) -> Iterator[Path]:
+    """Those that ldconfig would list."""
+    for path in sorted([*folder.glob("lib*.so*"), *folder.glob("ld-*.so*")]):
+        elf = read_elf(path, elf_machine) if path.is_file() else None
+        if elf and is_listed(path.name, elf.soname):
+            yield path
+
+
+def is_listed(name: str, soname: str | None) -> bool:
+    return name.startswith(("lib", "ld-")) and (name == soname or name.endswith(".so"))
+
+
+def loader_cache(paths: Iterable[Path], flags: int) -> bytes:
+    """Of two libraries with one name, the earlier wins."""
     libraries: dict[str, Path] = {}
-    for folder in folders:
-        for path in sorted([*folder.glob("lib*.so*"), *folder.glob("ld-*.so*")]):
-            is_new = path.name not in libraries and path.is_file()
-            elf = read_elf(path, elf_machine) if is_new else None
-            if elf and (path.name == elf.soname or path.suffix == ".so"):
-                libraries[path.name] = path
+    for path in paths:
+        libraries.setdefault(path.name, path)
 
     start = _HEADER.size + _ENTRY.size * len(libraries)
     entries, strings = bytearray(), bytearray()

@@ -24,7 +24,7 @@ def main(
     blobs = out / "blobs/sha256"
     blobs.mkdir(parents=True)
     described = []
-    for file in (file for folder in layers for file in sorted(Path(folder).glob("*.json"))):
+    for file in (Path(folder, "layer.json") for folder in layers):
         layer = json.loads(file.read_bytes())
         described.append(layer)
         link = blobs / layer["descriptor"]["digest"].removeprefix("sha256:")

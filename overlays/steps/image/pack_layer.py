@@ -1,44 +1,48 @@
-"""One layer of the direct builder: store paths, the rest of a closure, or a ready archive."""
+"""One layer of the direct packer, read from the store itself."""
 
-import shutil
+import os
+import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from ..lib.step import exported_closure, run_step
-from ..lib.trees import link_text, walk
-from .blobs import layer_blob
-from .tar import TarWriter
+from ..lib.step import run_step
+from ..lib.trees import entries_below, is_real_directory, link_text
+from .blobs import write_layer
+from .placement import Selection
+from .root_archive import Entry, nodes_of
+from .tar import Extent, Node, file, folder, link, read_tar
 
 
 def main(
     out: Path,
     label: str,
     compression: str,
-    paths: list[str] | None = None,
-    closure_without: list[str] | None = None,
+    entries: list[dict[str, Any]] | None = None,
     archive: str | None = None,
+    **selection: Any,
 ) -> None:
-    if closure_without is not None:
-        paths = list(exported_closure() - set(closure_without))
-    with layer_blob(out / "000", compression, label) as sink:
-        if archive is not None:
-            with Path(archive).open("rb") as stream:
-                shutil.copyfileobj(stream, sink)
+    nodes: Iterable[Node]
+    if entries is not None:
+        nodes = nodes_of([Entry(**entry) for entry in entries])
+    elif archive is not None:
+        nodes = read_tar(archive)
+    else:
+        nodes = Selection(**selection).nodes(_tree_in_store)
+    write_layer(out, nodes, label=label, compression=compression, compare_copies=False)
+
+
+def _tree_in_store(root: str) -> Iterator[Node]:
+    below = entries_below(root) if is_real_directory(Path(root)) else ()
+    for path in (root, *(entry.path for entry in below)):
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            yield link(path, link_text(path))
+        elif stat.S_ISDIR(status.st_mode):
+            yield folder(path, 0o555)
         else:
-            with TarWriter(sink) as tar:
-                _add_store_paths(tar, paths or [])
-
-
-def _add_store_paths(tar: TarWriter, paths: list[str]) -> None:
-    tar.directory("/nix", 0o755)
-    tar.directory("/nix/store", 0o755)
-    for root in sorted(set(paths)):
-        for path in walk(Path(root)):
-            if path.is_symlink():
-                tar.link(str(path), link_text(path))
-            elif path.is_dir():
-                tar.directory(str(path), 0o555)
-            else:
-                tar.file(str(path), path, 0o555 if path.stat().st_mode & 0o100 else 0o444)
+            mode = 0o555 if status.st_mode & stat.S_IXUSR else 0o444
+            yield file(path, Extent(path, 0, status.st_size), mode)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import Any
 
 from ..lib.step import run_step
 from ..lib.trees import is_real_directory, link_text
-from .tar import TarWriter
+from .tar import Extent, Node, file, folder, link, write_tar
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,12 @@ def entries_by_path(entries: list[Entry]) -> dict[PurePosixPath, Entry]:
     return {
         path: entry
         for path, entry in sorted(by_path.items())
-        if all(by_path[folder].is_folder for folder in path.parents if folder in by_path)
+        if all(by_path[parent].is_folder for parent in path.parents if parent in by_path)
     }
 
 
-def write_archive(out: Path, entries: list[Entry]) -> None:
-    with out.open("wb") as stream, TarWriter(stream) as tar:
-        for entry in entries_by_path(entries).values():
-            _add(tar, entry)
+def nodes_of(entries: list[Entry]) -> Iterator[Node]:
+    return map(_node, entries_by_path(entries).values())
 
 
 def _expanded(entry: Entry, inner: str) -> Iterator[Entry]:
@@ -79,29 +78,28 @@ def _is_excluded(path: str, is_folder: bool, patterns: list[dict[str, Any]]) -> 
     return False
 
 
-def _add(tar: TarWriter, entry: Entry) -> None:
-    owner = (entry.uid, entry.gid)
+def _node(entry: Entry) -> Node:
+    at, owner = posixpath.normpath(entry.at), (entry.uid, entry.gid)
     mode = None if entry.mode is None else int(entry.mode, 8)
-    source = None if entry.source is None else Path(entry.source)
     if entry.link is not None:
-        tar.link(entry.at, entry.link, *owner)
-    elif entry.text is not None:
+        return link(at, entry.link, *owner)
+    if entry.text is not None:
         content = entry.text.encode() if isinstance(entry.text, str) else entry.text
-        tar.file(entry.at, content, 0o644 if mode is None else mode, *owner)
-    elif source is None:
-        tar.directory(entry.at, 0o755 if mode is None else mode, *owner)
-    elif source.is_symlink():
-        tar.link(entry.at, link_text(source), *owner)
-    elif source.is_dir():
+        return file(at, content, 0o644 if mode is None else mode, *owner)
+    if entry.source is None:
+        return folder(at, 0o755 if mode is None else mode, *owner)
+    status = os.lstat(entry.source)
+    if stat.S_ISLNK(status.st_mode):
+        return link(at, link_text(entry.source), *owner)
+    if stat.S_ISDIR(status.st_mode):
         # Whoever may read the files of a tree may enter its folders.
-        tar.directory(entry.at, 0o755 if mode is None else mode | (mode & 0o444) >> 2, *owner)
-    else:
-        usual = 0o755 if source.stat().st_mode & 0o100 else 0o644
-        tar.file(entry.at, source, usual if mode is None else mode, *owner)
+        return folder(at, 0o755 if mode is None else mode | (mode & 0o444) >> 2, *owner)
+    usual = 0o755 if status.st_mode & 0o100 else 0o644
+    return file(at, Extent(entry.source, 0, status.st_size), usual if mode is None else mode, *owner)
 
 
 def main(out: Path, entries: list[dict[str, Any]]) -> None:
-    write_archive(out, [Entry(**entry) for entry in entries])
+    write_tar(out, nodes_of([Entry(**entry) for entry in entries]))
 
 
 if __name__ == "__main__":

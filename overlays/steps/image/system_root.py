@@ -1,12 +1,16 @@
 """The standard folders of a Linux system, filled with links into the store."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..lib.library_folders import library_folders
 from ..lib.step import run_step
-from .loader_cache import loader_cache
-from .root_archive import Entry, write_archive
+from ..python.place import IMAGE_PREFIX
+from .loader_cache import is_listed, libraries_in, loader_cache
+from .root_archive import Entry, nodes_of
+from .tar import write_tar
 
 
 def main(
@@ -15,6 +19,7 @@ def main(
     env: str,
     glibc: str,
     libraries: list[str],
+    wheel_indexes: list[str],
     loader_folder: str,
     elf_machine: str,
     loader_cache_flags: int,
@@ -29,15 +34,30 @@ def main(
         ]
         for path in paths
     }
-    write_archive(
-        out,
-        [
-            *(Entry(at, link=str(path)) for at, path in links.items()),
-            Entry("/etc/ld.so.conf.d/nixgen.conf", text="".join(f"{f}\n" for f in folders)),
-            Entry("/etc/ld.so.cache", text=loader_cache(folders, elf_machine, loader_cache_flags)),
-            *(Entry(**entry) for entry in entries),
-        ],
+    found = (
+        library
+        for folder in folders
+        for library in (
+            _in_wheels(folder, wheel_indexes)
+            if folder.is_relative_to(IMAGE_PREFIX)
+            else libraries_in(folder, elf_machine)
+        )
     )
+    own = [
+        *(Entry(at, link=str(path)) for at, path in links.items()),
+        Entry("/etc/ld.so.conf.d/nixgen.conf", text="".join(f"{f}\n" for f in folders)),
+        Entry("/etc/ld.so.cache", text=loader_cache(found, loader_cache_flags)),
+    ]
+    write_tar(out, nodes_of([*own, *(Entry(**entry) for entry in entries)]))
+
+
+def _in_wheels(folder: Path, indexes: list[str]) -> Iterator[Path]:
+    """The libraries that will be in `folder`, according to check/index_binaries.py."""
+    in_site = Path(str(folder).partition("/site-packages/")[2])
+    for binary in (binary for index in indexes for binary in json.loads(Path(index).read_bytes())):
+        name, *sonames = binary["names"]
+        if Path(binary["path"]).parent == in_site and is_listed(name, next(iter(sonames), None)):
+            yield folder / name
 
 
 if __name__ == "__main__":

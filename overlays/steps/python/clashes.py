@@ -2,6 +2,7 @@
 
 import ast
 import filecmp
+import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,13 @@ class Clash:
     winner: Package
     rivals: list[Package]
     """The other owners whose files differ, and that no rule ranks below the winner."""
+
+    @property
+    def winning_files(self) -> list[Path]:
+        """The winner's file, with its bytecode."""
+        file = self.winner.prefix / self.path
+        bytecode = (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*.pyc")
+        return [file, *(bytecode if file.suffix == ".py" else ())]
 
 
 def clashes_among(prefixes: Sequence[str], preferred: Sequence[str]) -> Iterator[Clash]:

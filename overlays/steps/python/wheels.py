@@ -14,10 +14,11 @@ from installer.sources import WheelFile
 from installer.utils import Scheme
 
 from ..lib.bytecode import compile_bytecode, site_packages
+from .place import IMAGE_PREFIX
 
 
 @dataclass
-class _Destination(SchemeDictionaryDestination):
+class Destination(SchemeDictionaryDestination):
     rewrite: Callable[[bytes], bytes] | None = None
 
     def write_to_fs(
@@ -29,7 +30,7 @@ class _Destination(SchemeDictionaryDestination):
         return super().write_to_fs(scheme, path, stream, is_executable or scheme == "scripts")
 
 
-class _Wheel(WheelFile):
+class Wheel(WheelFile):
     @cached_property
     def data_dir(self) -> str:
         """Found as pip does, since many wheels misspell it. Cached, as each file asks for it."""
@@ -38,11 +39,18 @@ class _Wheel(WheelFile):
 
 
 def install_wheel(
-    wheel: Path, out: Path, interpreter: Path, rewrite: Callable[[bytes], bytes] | None = None
+    wheel: Path,
+    out: Path,
+    interpreter: Path,
+    rewrite: Callable[[bytes], bytes] | None = None,
+    *,
+    runs_in: Path = IMAGE_PREFIX,
+    reader: type[Wheel] = Wheel,
+    writer: type[Destination] = Destination,
 ) -> None:
+    """`runs_in` is the prefix that scripts and bytecode name. They name no store path of theirs."""
     packages = out / site_packages(interpreter)
-    python = interpreter / "bin/python3"
-    with _Wheel.open(wheel) as source:
+    with reader.open(wheel) as source:
         folders = {
             "purelib": packages,
             "platlib": packages,
@@ -50,12 +58,12 @@ def install_wheel(
             "headers": out / "include" / packages.parent.name / source.distribution,
             "data": out,
         }
-        destination = _Destination(
+        destination = writer(
             {scheme: str(folder) for scheme, folder in folders.items()},
-            interpreter=str(python),
+            interpreter=f"{runs_in}/bin/python3",
             script_kind="posix",
             overwrite_existing=True,  # Some wheels ship a script and an entry point of one name.
             rewrite=rewrite,
         )
         installer.install(source, destination, {"INSTALLER": b"nixgen\n"})
-    compile_bytecode(python, packages)
+    compile_bytecode(interpreter / "bin/python3", packages, runs_in / site_packages(interpreter))
