@@ -26,8 +26,13 @@ def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
     from nixgen.workflows.build import IMAGE_TARGETS, locked_flake
 
     name, arguments = split_name_and_nix_arguments(words)
-    with_image = (name or _IMAGE_TARGET).removeprefix(".#").lower() in IMAGE_TARGETS
-    with locked_flake(project_folder(), arguments, with_image=with_image) as flake:
+    wanted = (name or _IMAGE_TARGET).removeprefix(".#").lower()
+    with locked_flake(
+        project_folder(),
+        arguments,
+        with_image=wanted in IMAGE_TARGETS,
+        as_nix_does=wanted == "stream",
+    ) as flake:
         target = flake.target(name) if name else _IMAGE_TARGET
         if vendor:
             from nixgen.workflows.vendor import vendored

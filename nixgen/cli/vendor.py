@@ -14,6 +14,6 @@ def vendor(folder: Path, arguments: tuple[str, ...]) -> None:
     from nixgen.workflows.build import locked_flake
     from nixgen.workflows.vendor import write_vendor
 
-    with locked_flake(project_folder(), arguments) as flake:
+    with locked_flake(project_folder(), as_nix_does=True, arguments=arguments) as flake:
         count = write_vendor(flake, project_folder() / folder)
     click.echo(f"{folder} holds the project and its {count} inputs")

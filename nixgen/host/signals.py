@@ -29,7 +29,7 @@ def _stop(number: int, _frame: FrameType | None) -> None:
     # A second signal must not interrupt the cleanup.
     for other in _SIGNALS:
         signal.signal(other, lambda *_: None)
-    _terminate_children()
+    terminate_children()
     stopped = Stopped(number)
     # A download thread cannot be interrupted, and its thread pool would wait for it.
     threading.Timer(_SECONDS_FOR_THREADS, _exit_now, [stopped.exit_code]).start()
@@ -37,12 +37,12 @@ def _stop(number: int, _frame: FrameType | None) -> None:
 
 
 def _exit_now(exit_code: int) -> None:
-    _terminate_children()
+    terminate_children()
     remove_scratch_folders()
     os._exit(exit_code)
 
 
-def _terminate_children() -> None:
+def terminate_children() -> None:
     """Signals each child process separately.
 
     They have no process group of their own, since they could then not prompt for a password.

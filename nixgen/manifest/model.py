@@ -125,7 +125,7 @@ class Ssh:
 class Image:
     tag: Annotated[str, checks.image_tag] = "latest"
     builder: Annotated[str, checks.one_of("a builder", "auto", "dockerTools", "direct")] = "auto"
-    compression: Annotated[str, checks.one_of("a compression", "zstd", "gzip")] = "zstd"
+    compression: Annotated[str, checks.one_of("a compression", "gzip", "zstd")] = "gzip"
     devel: bool = True
     ssh: Annotated[Ssh, Also(bool, lambda enable: {"enable": enable})] = Ssh(enable=False)
     user: Annotated[User, Also(str, lambda name: {"name": name})] | None = None

@@ -7,7 +7,8 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import unquote
@@ -34,6 +35,11 @@ class Nix:
     def with_options(self, *options: str) -> "Nix":
         return evolve(self, options=(*self.options, *options))
 
+    @property
+    def can_run_twice_at_once(self) -> bool:
+        """Calls of nix-portable rewrite each other's settings."""
+        return not _is_portable(self.command[0])
+
     def on_host(self, store_path: str) -> Path:
         """Returns where a store path really is, which differs if the store is relocated."""
         return self.store_root / store_path.lstrip("/")
@@ -56,6 +62,25 @@ class Nix:
                 f"cannot run {self.command[0]}: {error.strerror}",
                 "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
             ) from None
+
+    def follow(self, *arguments: str, on_line: Callable[[str], None]) -> tuple[int, str]:
+        """Runs Nix, passes on each line of its log, and returns its exit status and its output."""
+        with (
+            tempfile.TemporaryFile("w+", encoding="utf-8") as output,
+            subprocess.Popen(
+                [*self.command, *self.options, *arguments],
+                env=_environment(),
+                stdout=output,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            for line in process.stderr or ():
+                on_line(line)
+            process.wait()
+            output.seek(0)
+            return process.returncode, output.read()
 
     def must(self, *arguments: str, show_progress: bool = False, scratch: str | None = None) -> str:
         """Runs Nix and returns its standard output. Raises if it fails."""

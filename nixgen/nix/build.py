@@ -3,20 +3,24 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
 from nixgen.nix import Nix, find_nix, last_json
+from nixgen.nix.events import EventReader
 from nixgen.nix.jobs import Stage
+from nixgen.nix.progress import Progress
+from nixgen.overlays.steps.lib.machine import EXACT_JOBS
 from nixgen.overlays.steps.lib.trees import link_text
 
 NIXOS_CACHE = "https://cache.nixos.org/"
+_ABOUT_THE_LOG = re.compile(r"-[Lv]+|--(print-build-logs|log-format|verbose|debug|quiet)")
 _IN_A_STORE = re.compile(r"/nix/store/[^/]+$")
 
 
@@ -27,6 +31,10 @@ class BuildFailedError(NixgenError):
 
 def builds_nothing(arguments: Sequence[str]) -> bool:
     return bool({"--dry-run", "--help", "--version"} & {*arguments})
+
+
+def wants_nixs_log(arguments: Sequence[str]) -> bool:
+    return builds_nothing(arguments) or any(map(_ABOUT_THE_LOG.fullmatch, arguments))
 
 
 def split_store(arguments: Sequence[str]) -> tuple[list[str], str | None]:
@@ -61,10 +69,37 @@ class Built:
     output: str
 
 
-def build(
-    nix: Nix, installable: str, link: Path, arguments: Sequence[str], stages: Sequence[Stage]
-) -> Built | None:
+@frozen
+class Run:
+    """How to call `nix build`."""
+
+    nix: Nix
+    arguments: Sequence[str]
+    """The user's."""
+    progress: Progress
+
+    def nix_build(self, installables: Sequence[str], *options: str) -> str:
+        """`options` come after the user's arguments, and so win."""
+        words = ("build", *installables, "--json", "--no-warn-dirty", *self.arguments, *options)
+        if wants_nixs_log(self.arguments):
+            result = self.nix.capture(*words, show_progress=True)
+            status, output = result.returncode, result.stdout
+        else:
+            reader = EventReader(self.progress)
+            status, output = self.nix.follow(
+                *words, "--log-format", "internal-json", on_line=reader.read
+            )
+        if status:
+            raise BuildFailedError
+        return output
+
+    def all_outputs(self, derivations: Iterable[str]) -> list[str]:
+        return [f"{path}^*" if self.nix.version >= (2, 15) else path for path in derivations]
+
+
+def build(run: Run, installable: str, link: Path, stages: Sequence[Stage]) -> Built | None:
     """As `realise`, but `link` opens on this host even if the store is not at /nix."""
+    nix = run.nix
     if os.path.lexists(link) and not (link.is_symlink() and _IN_A_STORE.search(link_text(link))):
         raise NixgenError(f"{link} is in the way, and is no link to a build", "Move it away.")
     is_relocated = nix.store_root != Path("/")
@@ -72,7 +107,7 @@ def build(
         link.unlink()
     # Nix's link names /nix/store wherever that really is, so it only serves to keep the output.
     root = root_for(link) if is_relocated else link
-    built = realise(nix, installable, root, arguments, stages)
+    built = realise(run, installable, root, stages)
     if built and is_relocated:
         link.unlink(missing_ok=True)
         link.symlink_to(nix.on_host(built.output))
@@ -84,34 +119,23 @@ def root_for(owner: Path) -> Path:
     return cache_folder("roots") / hashlib.sha256(bytes(owner)).hexdigest()[:16]
 
 
-def realise(
-    nix: Nix, installable: str, link: Path, arguments: Sequence[str], stages: Sequence[Stage]
-) -> Built | None:
+def realise(run: Run, installable: str, link: Path, stages: Sequence[Stage]) -> Built | None:
     """Builds `installable`, which the last of `stages` ends in. None if Nix built nothing."""
     *earlier, last = stages or [Stage([], None)]
-    all_outputs = "^*" if nix.version >= (2, 15) else ""
     with ExitStack() as cleanup:
         for stage in earlier:
             # A link keeps Nix's garbage collector from taking a compile before the build is over.
             root = cleanup.enter_context(scratch_folder(cache_folder("roots"))) / "stage"
-            paths = [path + all_outputs for path in stage.derivations]
-            _run_build(nix, paths, root, arguments, stage.cores)
-        output = _run_build(nix, [installable], link, arguments, last.cores)
-    if builds_nothing(arguments):
+            _build_stage(run, run.all_outputs(stage.derivations), root, stage.cores)
+        output = _build_stage(run, [installable], link, last.cores)
+    if builds_nothing(run.arguments):
         return None
     described = last_json(output)[0]
     return Built(described["drvPath"], described["outputs"]["out"])
 
 
-def _run_build(
-    nix: Nix, installables: Sequence[str], link: Path, arguments: Sequence[str], cores: int | None
-) -> str:
-    result = nix.capture(
-        *("build", *installables, "--json", "--no-warn-dirty", "--out-link", str(link), *arguments),
-        # After the user's own `--cores`, which this value already respects.
-        *(("--cores", str(cores)) if cores else ()),
-        show_progress=True,
-    )
-    if result.returncode:
-        raise BuildFailedError
-    return result.stdout
+def _build_stage(run: Run, installables: Sequence[str], link: Path, cores: int | None) -> str:
+    run.progress.jobs = cores % EXACT_JOBS if cores else 1
+    # A user's own link wins over this one. `cores` already respects the user's `--cores`.
+    linking = evolve(run, arguments=["--out-link", str(link), *run.arguments])
+    return linking.nix_build(installables, *(("--cores", str(cores)) if cores else ()))

@@ -41,6 +41,20 @@ class Derivation:
         return self._step.endswith((".build_library", ".build_wheel"))
 
     @property
+    def is_file_download(self) -> bool:
+        return self.builder == "builtin:fetchurl"
+
+    @property
+    def is_install(self) -> bool:
+        """Whether it unpacks a wheel or a set of conda packages."""
+        is_prefix = self._step.endswith("_prefix") and not self._step.endswith(".image_prefix")
+        return is_prefix or self._step.endswith((".install_wheel", ".cuda_from_archives"))
+
+    @property
+    def is_layer(self) -> bool:
+        return self._step.endswith((".pack_layer", ".pack_stream"))
+
+    @property
     def takes_exact_jobs(self) -> bool:
         """False for the compiles of a stored project whose builders predate EXACT_JOBS."""
         return self._step.startswith("steps.compile.")

@@ -13,6 +13,8 @@ from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
 from nixgen.oci.images import Image
 from nixgen.oci.layers import DamagedLayerError, entries, sha256_of
+from nixgen.oci.python_owners import PythonOwners, describes_owners
+from nixgen.overlays.steps.python.place import PACKAGE_LIST
 
 ROOT = "root"
 """The pseudo-package of the files that are outside both the store and `[image.files]`."""
@@ -55,17 +57,24 @@ def read_contents(image: Image) -> Contents:
             for index in range(len(image.layers)):
                 _read_layer(image, index, files, record)
     except DamagedLayerError as error:
-        contents.damage, record = error, {}
+        contents.damage = error
+        record.pop(_LOCK, None)
 
     destinations = [skeleton.RECORD]
-    if record.keys() == {_MANIFEST, _LOCK}:
+    if record.keys() >= {_MANIFEST, _LOCK}:
         contents.lock = parse_lock(record[_LOCK], f"{image}:{_LOCK}")
         image_files = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
         destinations += [
             p for p in map(skeleton.resolve_system_links, image_files) if p not in skeleton.IN_USE
         ]
+    owners = PythonOwners(record)
     for path, file in files.items():
-        if package := _package_of(file, destinations):
+        if path.startswith(f"{skeleton.PYTHON}/"):
+            # Folders are shared, and the list of packages only repeats their names.
+            if file.kind != "folder" and path != str(PACKAGE_LIST):
+                inside = path.removeprefix(f"{skeleton.PYTHON}/")
+                contents.packages.setdefault(owners.of(path), {})[inside] = file
+        elif package := _package_of(file, destinations):
             inside = path.removeprefix(_STORE).removeprefix(package).lstrip("/")
             contents.packages.setdefault(package, {})[inside] = file
     return contents
@@ -73,9 +82,9 @@ def read_contents(image: Image) -> Contents:
 
 def _read_layer(image: Image, index: int, files: dict[str, File], record: dict[str, str]) -> None:
     for path, member, stream in entries(image, index):
-        if stream and path in (_MANIFEST, _LOCK):
-            record[path] = stream.read().decode(errors="replace")
-            stream = io.BytesIO(record[path].encode())
+        if stream and (path in (_MANIFEST, _LOCK) or describes_owners(path)):
+            record[path] = stream.read().decode(errors="surrogateescape")
+            stream = io.BytesIO(record[path].encode(errors="surrogateescape"))
         kind = "file" if stream else "folder" if member.isdir() else "link"
         content = sha256_of(stream) if stream else _link_target(path, member.linkname)
         owner = f"{member.uid}:{member.gid}"

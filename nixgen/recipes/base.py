@@ -110,6 +110,10 @@ class Recipe:
     probe_env: ClassVar[dict[str, str]] = {}
     """Variables under which setup.py can tell its requirements without building anything."""
 
+    def cpu_minutes(self, archs: int) -> float | None:
+        """Roughly how long its compile takes for that many GPU architectures, if that is known."""
+        return None
+
     def tag_of(self, version: str) -> str | None:
         """The tag in `upstream`, for a package whose index has no sdist."""
         return None

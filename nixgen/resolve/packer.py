@@ -19,7 +19,7 @@ def choose_builder(
     manifest: Manifest, previous: Lock | None, *, update: bool, offline: bool
 ) -> tuple[str, Nixpkgs | None]:
     builder = manifest.image.builder
-    if builder == "auto" and previous:
+    if builder == "auto" and previous and not update:
         builder = previous.image.builder
     needed_by: Keys | None = None
     if manifest.system.nixpkgs:
@@ -45,7 +45,7 @@ def choose_builder(
         console.say(f"Image builder: direct, as dockerTools needs nixpkgs and {error.cause}")
         return "direct", None
     if builder == "auto":
-        console.say(f"Image builder: dockerTools, from {ref}")
+        console.say(f"Image builder: dockerTools for `nix build`, from {ref}")
     return "dockerTools" if builder == "auto" else builder, nixpkgs
 
 

@@ -1,8 +1,9 @@
 """What the commands do with a locked project through Nix."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,23 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.flake import write
 from nixgen.flake.staging import StagedFlake
+from nixgen.host import console
 from nixgen.host.files import cache_folder
-from nixgen.lock.model import Library, Lock, PythonPackage, Source
+from nixgen.host.units import counted, size_in_words, time_in_words
+from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.project import Project, load_project
 from nixgen.nix import Nix, jobs
 from nixgen.nix import build as nix_build
 from nixgen.nix.derivations import Derivation, read_derivation, store_name
+from nixgen.nix.downloads import download_and_unpack
 from nixgen.nix.evaluations import Evaluations
 from nixgen.nix.failures import explain_failures, with_explanation
+from nixgen.nix.progress import Progress
 from nixgen.nix.sandbox import sandboxed_if_possible
 from nixgen.oci.images import Layout
+from nixgen.recipes.libraries import library_recipe
+from nixgen.recipes.python import recipe_for
 from nixgen.values.checks import suggestion
 from nixgen.workflows import fetch
 from nixgen.workflows.lock import current_lock
@@ -40,6 +47,8 @@ class Flake:
     arguments: Sequence[str]
     """The user's arguments for Nix, except the store."""
     store: str | None
+    as_nix_does: bool = False
+    """Whether to pack the image as a plain `nix build` would, where the manifest leaves it open."""
 
     @property
     def reference(self) -> str:
@@ -56,12 +65,18 @@ class Flake:
         root = self.project.root
         is_writable = os.access(root, os.W_OK)
         link = link or (root / "result" if is_writable else nix_build.root_for(root))
-        # Asking Nix what is pending takes time, and only compiles and the user's fetches need it.
-        needs_plan = self._compiled() or self._users_sources
-        is_planned = needs_plan and not nix_build.builds_nothing(self.arguments)
-        pending = self.pending(target) if is_planned else []
-        built = self._run(nix_build.build, self.builder(), target, link, pending)
+        started = time.monotonic()
+        pending = [] if nix_build.builds_nothing(self.arguments) else self.pending(target)
+        built = self._run(nix_build.build, target, link, pending)
+        if built and pending and target == "default":
+            self._say_built(self.nix.on_host(built.output), time.monotonic() - started)
         return self.nix.on_host(built.output) if built else None
+
+    def _say_built(self, output: Path, seconds: float) -> None:
+        manifest = self.project.manifest
+        sizes = [layer["size"] for layer in Layout(output, manifest.platform).layers]
+        size = f"{size_in_words(sum(sizes))} in {counted(len(sizes), 'layer')}"
+        console.say(f"Built {manifest.reference} in {time_in_words(seconds)}: {size}")
 
     def image(self, link: Path | None = None) -> Layout:
         output = self.build("default", link)
@@ -72,27 +87,51 @@ class Flake:
     def _run(
         self,
         build: Callable[..., nix_build.Built | None],
-        nix: Nix,
         target: str,
         link: Path,
         pending: Sequence[Derivation],
     ) -> nix_build.Built | None:
         """Calls `build` with the compiles in `pending` sized, and explains those that fail."""
-        if self._users_sources:
-            fetch.fetch_as_user(nix, pending, self._users_sources, self.project.logins)
         if len(final := jobs.final_derivations(pending)) == 1:
             # So that Nix does not evaluate the flake a second time.
-            self._evaluations.remember(target, final[0])
-        stages = jobs.plan_stages(pending, self._gib_per_job(), self._limits) if pending else []
+            self._evaluations.remember(self._attribute(target), final[0])
+        nix = self.builder() if pending or self.arguments else self.nix
+        run = nix_build.Run(nix, self.arguments, self.progress(pending))
         try:
-            built = build(nix, self._installable(target), link, self.arguments, stages)
+            with (
+                nullcontext() if nix_build.wants_nixs_log(self.arguments) else run.progress.shown()
+            ):
+                left = self._download(run, pending)
+                stages = jobs.plan_stages(left, self._gib_per_job(), self._limits) if left else []
+                built = build(run, self._installable(target), link, stages)
         except nix_build.BuildFailedError:
             if explanation := self._explain_failures(target):
                 raise NixgenError(explanation) from None
             raise
         if built:
-            self._evaluations.remember(target, built.derivation)
+            self._evaluations.remember(self._attribute(target), built.derivation)
         return built
+
+    def _download(self, run: nix_build.Run, pending: Sequence[Derivation]) -> Sequence[Derivation]:
+        """Returns what is left to build."""
+        if not any(derivation.is_fetch for derivation in pending):
+            return pending
+        sources = fetch.users_sources(self.nix, self.project, self.lock)
+
+        def as_user(fetches: Sequence[Derivation]) -> None:
+            fetch.fetch_as_user(run.nix, fetches, sources, self.project.logins, run.progress)
+
+        by_user = [derivation for derivation in pending if derivation.sha256 in sources]
+        return download_and_unpack(run, pending, by_user, as_user)
+
+    def progress(self, pending: Sequence[Derivation]) -> Progress:
+        lock, minutes = self.lock, {}
+        for one in self._compiled().values() if any(d.is_compile for d in pending) else ():
+            recipe = library_recipe(one.name) if isinstance(one, Library) else recipe_for(one.name)
+            archs = len(one.build.archs or ()) if one.build else 0
+            minutes[store_name(one.name, one.version)] = recipe.cpu_minutes(max(1, archs)) or 0
+        files: list[Source | CondaPackage] = [*lock.sources(), *lock.conda]
+        return Progress(pending, {file.sha256: file.size or 0 for file in files}, minutes)
 
     def _explain_failures(self, target: str) -> str:
         # If the flake does not evaluate, Nix has already said why.
@@ -143,15 +182,23 @@ class Flake:
 
     def _build_and_keep(self, target: str) -> str:
         """Builds `target`, silently if it is up to date, and keeps it from garbage collection."""
-        pending = self.pending(target)
-        nix = self.builder() if pending else self.nix
         root = nix_build.root_for(self.project.root / target)
-        built = self._run(nix_build.realise, nix, target, root, pending)
+        built = self._run(nix_build.realise, target, root, self.pending(target))
         assert built is not None
         return built.output
 
     def _installable(self, target: str) -> str:
-        return self._evaluations.installable(target) or f"{self.reference}#{target}"
+        attribute = self._attribute(target)
+        return self._evaluations.installable(attribute) or f"{self.reference}#{attribute}"
+
+    def _attribute(self, target: str) -> str:
+        return "default.direct" if target == "default" and self._takes_short_cut else target
+
+    @property
+    def _takes_short_cut(self) -> bool:
+        """The builders that came with format 1 gave each packer a digest of its own."""
+        is_open = self.project.manifest.image.builder == "auto" and self.lock.inputs is not None
+        return is_open and self.lock.image.builder == "dockerTools" and not self.as_nix_does
 
     @cached_property
     def _evaluations(self) -> Evaluations:
@@ -179,7 +226,9 @@ class Flake:
 
     @cached_property
     def nix(self) -> Nix:
-        return nix_build.configured_nix(self.store, uses_nixpkgs=self.lock.nixpkgs is not None)
+        is_needed = self.project.manifest.builds_with_nixpkgs or not self._takes_short_cut
+        uses_nixpkgs = self.lock.nixpkgs is not None and is_needed
+        return nix_build.configured_nix(self.store, uses_nixpkgs=uses_nixpkgs)
 
     def _gib_per_job(self) -> dict[str, float]:
         compiled = self._compiled().values()
@@ -188,10 +237,6 @@ class Flake:
             for one in compiled
             if one.build
         }
-
-    @cached_property
-    def _users_sources(self) -> dict[str, Source]:
-        return fetch.users_sources(self.nix, self.project, self.lock)
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -209,7 +254,11 @@ class Flake:
 
 @contextmanager
 def locked_flake(
-    folder: Path, arguments: Sequence[str] = (), *, with_image: bool = True
+    folder: Path,
+    arguments: Sequence[str] = (),
+    *,
+    with_image: bool = True,
+    as_nix_does: bool = False,
 ) -> Iterator[Flake]:
     """Without `with_image`, the files of `[image.files]` are not even looked at."""
     project = load_project(folder)
@@ -218,7 +267,7 @@ def locked_flake(
     files.check_names()
     with ExitStack() as cleanup:
         staged = StagedFlake(files, lock, cleanup)
-        yield Flake(project, lock, staged, *nix_build.split_store(arguments))
+        yield Flake(project, lock, staged, *nix_build.split_store(arguments), as_nix_does)
 
 
 def _for_archs(package: Library | PythonPackage) -> str:

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 from attrs import evolve
 
 from nixgen.errors import NixgenError
-from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
 from nixgen.lock.model import Lock, Source
@@ -20,6 +20,7 @@ from nixgen.net.download import AT_ONCE, download_to
 from nixgen.nix import Nix, last_json
 from nixgen.nix.derivations import Derivation
 from nixgen.nix.nar import nar_sha256
+from nixgen.nix.progress import Progress
 from nixgen.overlays.steps.lib.step import BuildError
 from nixgen.resolve.sources.remote import Sources
 
@@ -46,33 +47,36 @@ def users_sources(nix: Nix, project: Project, lock: Lock) -> dict[str, Source]:
 
 
 def fetch_as_user(
-    nix: Nix, fetches: Iterable[Derivation], sources: dict[str, Source], logins: Logins
+    nix: Nix,
+    fetches: Iterable[Derivation],
+    sources: dict[str, Source],
+    logins: Logins,
+    progress: Progress,
 ) -> None:
     """Does the work of each of `fetches` whose hash is in `sources`, and adds it to the store."""
 
-    one_at_a_time = threading.Lock()
+    in_turn = nullcontext() if nix.can_run_twice_at_once else threading.Lock()
 
     def add(fetch: Derivation) -> None:
         source = sources[fetch.sha256]
+        progress.start(fetch.path)
         with scratch_folder(cache_folder("downloads")) as scratch:
             path = cache_folder("downloads") / source.sha256
             if source.commit:
                 path = _tree(source, logins)
             elif not path.exists():
                 path = download_to(scratch, source.url, source.sha256, logins)
-            # Calls of nix-portable rewrite each other's settings.
-            with one_at_a_time:
+            with in_turn:
                 nix.must(
                     "store", *_adding(nix, source, path), "--name", fetch.name, scratch=str(scratch)
                 )
+        progress.finish(fetch.path)
 
     wanted = [fetch for fetch in fetches if fetch.sha256 in sources]
     for fetch in [fetch for fetch in wanted if sources[fetch.sha256].commit]:
         add(fetch)
-    if files := [fetch for fetch in wanted if not sources[fetch.sha256].commit]:
-        what = files[0].name if len(files) == 1 else f"{len(files)} files"
-        with console.working(f"Fetching {what}"), ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(add, files))
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        list(pool.map(add, [fetch for fetch in wanted if not sources[fetch.sha256].commit]))
 
 
 def _adding(nix: Nix, source: Source, path: Path) -> list[str]:

@@ -12,7 +12,9 @@ from attrs import evolve
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.host import console
 from nixgen.host.scratch import scratch_folder
+from nixgen.net.download import AT_ONCE
 from nixgen.nix import last_json
+from nixgen.nix.build import Run
 from nixgen.nix.derivations import Derivation, derivation_graph
 from nixgen.oci import summary
 from nixgen.workflows.build import Flake
@@ -41,10 +43,15 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     needed = _external_inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
     sources = users_sources(nix, flake.project, flake.lock)
-    fetch_as_user(nix, [derivation for derivation, _ in missing], sources, logins)
-    if missing:
-        targets = (f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing)
-        flake.builder().must("build", "--no-link", *targets, *flake.arguments, show_progress=True)
+    derivations = list({derivation.path: derivation for derivation, _ in missing}.values())
+    run = Run(flake.builder() if missing else nix, flake.arguments, flake.progress(derivations))
+    with run.progress.shown():
+        fetch_as_user(nix, derivations, sources, logins, run.progress)
+        if missing:
+            targets = [
+                f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing
+            ]
+            run.nix_build(targets, "--no-link", "--max-jobs", str(AT_ONCE))
     paths = {derivation.outputs[output] for derivation, output in needed}
     if flake.lock.nixpkgs:
         archived = last_json(nix.must("flake", "archive", "--json", flake.reference))

@@ -68,7 +68,9 @@ def verify_project(
     with ExitStack() as stack:
 
         def build(*, in_empty_store: bool) -> Image:
-            flake = stack.enter_context(locked_flake(root, nix_arguments))
+            flake = stack.enter_context(
+                locked_flake(root, nix_arguments, as_nix_does=in_empty_store)
+            )
             if record:
                 flake.staged.files.check_clone_is_complete()
             built = _built_image(flake, vendor and root / vendor, in_empty_store=in_empty_store)

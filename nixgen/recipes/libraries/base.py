@@ -74,6 +74,10 @@ class LibraryRecipe:
     has_settings_for_wheels: ClassVar[bool] = False
     """Whether its table may name no source, and only set up the copy that a wheel brings."""
 
+    def cpu_minutes(self, archs: int) -> float | None:
+        """Roughly how long its compile takes for that many GPU architectures, if that is known."""
+        return None
+
     def release(self, version: str) -> Built | None:
         """Where upstream has the source of `version`."""
         return Built(git=self.upstream, rev=f"v{version}") if self.upstream else None

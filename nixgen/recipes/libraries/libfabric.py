@@ -68,6 +68,9 @@ class LibfabricRecipe(LibraryRecipe):
     license = "BSD-2-Clause OR GPL-2.0-only"
     conda_names = ("libfabric", "libfabric1")
 
+    def cpu_minutes(self, archs: int) -> float:
+        return 2
+
     def release(self, version: str) -> Built:
         if "amzn" in version:
             return Built(git="https://github.com/aws/libfabric", rev=f"v{version}")

@@ -65,6 +65,9 @@ class NcclRecipe(LibraryRecipe):
     conda_names = ("nccl",)
     has_settings_for_wheels = True
 
+    def cpu_minutes(self, archs: int) -> float:
+        return 48 * archs
+
     def release(self, version: str) -> Built:
         return Built(git=self.upstream, rev=f"v{version}" if "-" in version else f"v{version}-1")
 

@@ -77,6 +77,9 @@ class OpenMpiRecipe(LibraryRecipe):
     # mpirun looks for ssh even when it starts ranks on one host.
     needs_ssh = True
 
+    def cpu_minutes(self, archs: int) -> float:
+        return 13
+
     def release(self, version: str) -> Built:
         series = "v{}.{}".format(*numbers(version), 0)
         return Built(

@@ -13,6 +13,10 @@ class FlashAttention(Recipe):
     name = "flash-attn"
     upstream = "https://github.com/Dao-AILab/flash-attention"
 
+    def cpu_minutes(self, archs: int) -> float:
+        # Upstream reports 3 to 5 minutes on 64 cores.
+        return 250 * archs
+
     def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
         return [*declared, "torch", "packaging", "psutil", "wheel"]
 

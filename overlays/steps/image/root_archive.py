@@ -95,7 +95,9 @@ def _node(entry: Entry) -> Node:
         # Whoever may read the files of a tree may enter its folders.
         return folder(at, 0o755 if mode is None else mode | (mode & 0o444) >> 2, *owner)
     usual = 0o755 if status.st_mode & 0o100 else 0o644
-    return file(at, Extent(entry.source, 0, status.st_size), usual if mode is None else mode, *owner)
+    return file(
+        at, Extent(entry.source, 0, status.st_size), usual if mode is None else mode, *owner
+    )
 
 
 def main(out: Path, entries: list[dict[str, Any]]) -> None:

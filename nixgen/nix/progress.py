@@ -1,0 +1,141 @@
+"""Tells people what a build is doing: live on a terminal, and in plain lines in a log."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+
+from attrs import Factory, define, frozen
+
+from nixgen.host import console
+from nixgen.host.units import counted, size_in_words, time_in_words
+from nixgen.nix.derivations import Derivation
+
+_SHORTEST_ESTIMATED_MINUTES = 2
+_MOST_SHOWN = 8
+
+
+@frozen
+class _Kind:
+    doing: str
+    done: str
+    noun: str
+
+
+_DOWNLOAD = _Kind("Downloading", "Downloaded", "file")
+_INSTALL = _Kind("Installing", "Installed", "package")
+_COMPILE = _Kind("Compiling", "Compiled", "package")
+_PACK = _Kind("Packing", "Packed", "layer")
+
+
+@define(slots=False)
+class Progress:
+    """Several threads may report to it."""
+
+    pending: Sequence[Derivation]
+    sizes: Mapping[str, int] = Factory(dict)
+    """Of downloads, by their hashes."""
+    cpu_minutes: Mapping[str, float] = Factory(dict)
+    """Of compiles, by the names of their derivations."""
+    jobs: int = 1
+    """What a compile that starts now gets."""
+
+    def __attrs_post_init__(self) -> None:
+        self.changed = threading.Condition()
+        self.finished: set[str] = set()
+        self._by_path = {derivation.path: derivation for derivation in self.pending}
+        self._of_kind = {
+            kind: [derivation for derivation in self.pending if _kind_of(derivation) is kind]
+            for kind in (_DOWNLOAD, _INSTALL, _COMPILE, _PACK)
+        }
+        self._started: dict[str, float] = {}
+        self._received: dict[object, int] = {}
+        self._beginning = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._beginning
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        is_live = self.pending and sys.stderr.isatty()
+        with console.showing(self._lines) if is_live else nullcontext():
+            yield
+
+    def start(self, path: str) -> None:
+        derivation = self._by_path.get(path)
+        with self.changed:
+            is_new = path not in self._started
+            self._started[path] = time.monotonic()
+            if derivation and is_new and (line := self._announcement(derivation)):
+                console.say(line)
+
+    def finish(self, path: str) -> None:
+        with self.changed:
+            self.finished.add(path)
+            self.changed.notify_all()
+
+    def receive(self, transfer: object, size: int) -> None:
+        """`size` bytes of a download have arrived so far."""
+        with self.changed:
+            self._received[transfer] = size
+
+    def _announcement(self, derivation: Derivation) -> str | None:
+        kind, estimate = _kind_of(derivation), self._estimate(derivation)
+        if kind is None or (sys.stderr.isatty() and not estimate):
+            return None
+        like_it = self._of_kind[kind]
+        number = sum(one.path in self._started for one in like_it)
+        if kind is not _DOWNLOAD:
+            return f"{kind.doing} {_title(derivation)} ({number} of {len(like_it)}){estimate}"
+        size = self._size_of(like_it)
+        about = f", about {size_in_words(size)}" if size >= 1e6 else ""
+        return f"Downloading {counted(len(like_it), 'file')}{about}" if number == 1 else None
+
+    def _estimate(self, derivation: Derivation) -> str:
+        minutes = self.cpu_minutes.get(derivation.name, 0) / self.jobs
+        if minutes < _SHORTEST_ESTIMATED_MINUTES:
+            return ""
+        rounded = f"{minutes / 60:.0f} hours" if minutes > 100 else f"{minutes:.0f} minutes"
+        return f", which takes roughly {rounded} with {counted(self.jobs, 'job')}"
+
+    def _lines(self) -> list[str]:
+        with self.changed:
+            counts = [self._count(kind) for kind, listed in self._of_kind.items() if listed]
+            running = [
+                f"  {(_kind_of(derivation) or _Kind('Building', '', '')).doing}"
+                f" {_title(derivation)}, {time_in_words(time.monotonic() - since)}"
+                for path, since in self._started.items()
+                if path not in self.finished and (derivation := self._by_path.get(path))
+            ]
+        return [f"Building for {time_in_words(self.seconds)}", *counts, *running[:_MOST_SHOWN]]
+
+    def _count(self, kind: _Kind) -> str:
+        listed = self._of_kind[kind]
+        done = [derivation for derivation in listed if derivation.path in self.finished]
+        line = f"{kind.done} {len(done)} of {counted(len(listed), kind.noun)}"
+        if kind is _DOWNLOAD:
+            received = max(self._size_of(done), sum(self._received.values()))
+            total = max(received, self._size_of(listed))
+            line += f", {size_in_words(received)} of {size_in_words(total)}"
+        return line
+
+    def _size_of(self, downloads: Sequence[Derivation]) -> int:
+        return sum(self.sizes.get(download.sha256, 0) for download in downloads)
+
+
+def _kind_of(derivation: Derivation) -> _Kind | None:
+    for kind, applies in (
+        (_DOWNLOAD, derivation.is_fetch),
+        (_INSTALL, derivation.is_install),
+        (_COMPILE, derivation.is_compile),
+        (_PACK, derivation.is_layer),
+    ):
+        if applies:
+            return kind
+    return None
+
+
+def _title(derivation: Derivation) -> str:
+    return derivation.name.replace("layer-", "layer ", 1 if derivation.is_layer else 0)
