@@ -12,14 +12,19 @@ from support.projects import REPOSITORY, Project, git
 AWKWARD = "${builtins.abort \"nix\"} $(exit 1) `id` '' \\ \\u0008 \b\f\t\r\n\x7f é 🚀 $$ ${"
 
 
-@pytest.fixture(scope="module")
-def nixpkgs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nixpkgs")
+def stand_in_nixpkgs(folder, reading="path.read_bytes()"):
+    """`reading` is how its dockerTools reads the file `path`. Returns its flake reference."""
     shutil.copytree(REPOSITORY / "tests/stand_ins/nixpkgs", folder, dirs_exist_ok=True)
     Project(folder).edit("@python@", sys.executable, "default.nix")
+    Project(folder).edit("path.read_bytes()", reading, "stream.py")
     for step in (["init"], ["add", "."], ["commit", "--message=stand-in"]):
         git(folder, *step)
     return f"git+file://{folder}"
+
+
+@pytest.fixture(scope="module")
+def nixpkgs(tmp_path_factory):
+    return stand_in_nixpkgs(tmp_path_factory.mktemp("nixpkgs"))
 
 
 @pytest.fixture(scope="module")

@@ -65,7 +65,7 @@ def test_every_blob_has_the_hash_and_size_that_the_layout_gives(image):
 
 def test_each_store_path_is_packed_once_and_no_build_tool_is(image):
     roots = [path for path, _, _ in image.entries() if re.fullmatch("/nix/store/[^/]+", path)]
-    assert len(roots) == len(set(roots)) > 10
+    assert len(roots) == len(set(roots)) > 8
     assert not [path for path in roots if re.search("step|seed|for-builds|setuptools|source", path)]
 
 
@@ -129,7 +129,7 @@ def test_a_small_addition_compiles_nothing_and_keeps_the_large_layers(
     changed = variant.edit(old, new).build_image()
     assert variant.store_path("saxpy") == quickstart.store_path("saxpy")
     moved = {name for name, digest in image.layers.items() if changed.layers[name] != digest}
-    assert moved <= {"remainder", "root", "record"}
+    assert moved <= {"remainder", "root", "python-links", "record"}
     podman.shell(changed, check)
 
 

@@ -81,11 +81,10 @@ def test_files_that_runtimes_rewrite_are_regular(image):
         assert image.files[f"/etc/{name}"][0] == tarfile.REGTYPE
 
 
-def test_every_link_is_relative(image, docker_tools):
-    for files in (image.files, docker_tools.image.files):
-        links = {path: facts[-1] for path, facts in files.items() if facts[0] == tarfile.SYMTYPE}
-        assert [path for path, target in links.items() if target.startswith("/")] == []
-        assert (links["/opt/current"], links["/opt/absolute"]) == ("llm", "../opt/llm/")
+def test_every_link_is_relative(image):
+    links = {path: facts[-1] for path, facts in image.files.items() if facts[0] == tarfile.SYMTYPE}
+    assert [path for path, target in links.items() if target.startswith("/")] == []
+    assert (links["/opt/current"], links["/opt/absolute"]) == ("llm", "../opt/llm/")
 
 
 def test_a_hook_outside_the_root_follows_links_to_the_images_own_files(image, tmp_path):
@@ -108,25 +107,22 @@ def test_the_loader_cache_is_what_ldconfig_would_write(image, podman):
 
 
 def without_record(files):
-    """The image's own manifest and lock name its builder and its compression."""
+    """The image's own manifest names its compression."""
     return {path: facts for path, facts in files.items() if "/usr/share/nixgen/" not in path}
 
 
-def test_gzip_gives_the_same_files(direct, image, podman, tmp_path):
-    gzipped = (
-        direct.copy_to(tmp_path).edit("[image]", '[image]\ncompression = "gzip"').build_image()
-    )
-    assert {layer["mediaType"][-5:] for layer in gzipped.manifest["layers"]} == {"+gzip"}
-    assert without_record(gzipped.files) == without_record(image.files)
-    assert podman.run(gzipped).startswith("trainer")
-
-
-def test_both_builders_give_the_same_files_and_config(image, docker_tools, podman):
-    other = docker_tools.image
-    assert other.digest != image.digest
-    assert other.config == image.config
+def test_gzip_is_the_default_and_zstd_gives_the_same_files(direct, image, podman, tmp_path):
+    other = direct.copy_to(tmp_path).edit("[image]", '[image]\ncompression = "zstd"').build_image()
+    for built, kind in ((image, "+gzip"), (other, "+zstd")):
+        assert {layer["mediaType"][-5:] for layer in built.manifest["layers"]} == {kind}
     assert without_record(other.files) == without_record(image.files)
-    assert podman.run(other) == podman.run(image)
+    assert podman.run(other).startswith("trainer")
+
+
+def test_both_builders_give_one_digest(image, docker_tools):
+    assert docker_tools.image.folder != image.folder
+    assert docker_tools.image.layers == image.layers
+    assert docker_tools.image.digest == image.digest
 
 
 def test_the_flake_lock_is_as_nix_writes_it_and_the_stream_is_a_docker_archive(
@@ -170,10 +166,9 @@ def test_only_auto_falls_back_when_nixpkgs_cannot_be_had(project, server, nix, r
 
 
 @pytest.mark.internet
-def test_real_nixpkgs_gives_the_same_files_and_config(direct, image, podman, tmp_path, monkeypatch):
+def test_real_nixpkgs_gives_the_same_digest(direct, image, tmp_path, monkeypatch):
     monkeypatch.setenv(
         "NIX_CONFIG", "experimental-features = nix-command flakes\nbuild-users-group ="
     )
     real = direct.copy_to(tmp_path).edit('"direct"', '"dockerTools"').build_image(NIX_2_26)
-    assert (real.config, without_record(real.files)) == (image.config, without_record(image.files))
-    assert podman.run(real) == podman.run(image)
+    assert real.digest == image.digest

@@ -65,13 +65,13 @@ print(version.value, *sorted(mapped))
 def test_cuda_libraries_open_by_soname_in_the_image_and_on_the_host(packages, image, podman):
     loaded = python(podman, image, OPEN_BY_SONAME)
     assert loaded.startswith("21801 ")
-    for wheel in (
-        "nvidia-cuda-nvrtc-cu12-12.1.105",
-        "nvidia-cudnn-cu12-9.1.0.70",
-        "nvidia-nccl-cu12-2.18.1",
-    ):
-        assert f"-{wheel}/lib/" in loaded
-    assert packages.run_in_env("python", "-c", OPEN_BY_SONAME) == loaded
+    for folder in ("cuda_nvrtc", "cudnn", "nccl"):
+        assert f"/nix/python/lib/python3.12/site-packages/nvidia/{folder}/lib/" in loaded
+    on_host = packages.run_in_env("python", "-c", OPEN_BY_SONAME)
+    in_site = [
+        {word.rpartition("site-packages")[2] for word in t.split()} for t in (on_host, loaded)
+    ]
+    assert in_site[0] == in_site[1]
 
 
 TRITON_BUILDS_A_LAUNCHER = """

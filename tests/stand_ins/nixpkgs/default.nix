@@ -61,6 +61,7 @@ in
         "tag"
         "config"
         "fakeRootCommands"
+        "includeStorePaths"
       ] == { };
     let
       description = run "${name}-description.json" {
@@ -87,7 +88,8 @@ in
         ];
       }
       ''
-        paths=$(cat description customisation | grep ^/ | sort -u | grep -vxe ${description} -e ${customisation} | xargs)
+        paths=$(cat description customisation | grep ^/ | sort -ur | grep -vxe ${description} -e ${customisation} | xargs)
+        ${if includeStorePaths then "" else "paths="}
         echo "#!/bin/sh
         exec @python@ ${./stream.py} ${name}:${tag} ${description} ${customisation} $paths" > $out
         chmod +x $out

@@ -13,6 +13,10 @@ image = json.loads(Path(description).read_bytes())
 digests = []
 
 
+def content_of(path):
+    return path.read_bytes()
+
+
 def store_layer(store_path, file):
     with tarfile.open(fileobj=file, mode="w") as layer:
         for name in ("/nix", "/nix/store"):
@@ -24,7 +28,7 @@ def store_layer(store_path, file):
             entry = layer.gettarinfo(path)
             entry.name, entry.mtime, entry.uid, entry.gid = str(path), 1, 0, 0
             entry.uname = entry.gname = "root"
-            layer.addfile(entry, io.BytesIO(path.read_bytes()) if entry.isfile() else None)
+            layer.addfile(entry, io.BytesIO(content_of(path)) if entry.isfile() else None)
 
 
 def send(name, file):
