@@ -2,11 +2,10 @@
 
 import statistics
 import sys
-from collections.abc import Iterator
 
 from uv import find_uv_bin
 
-from benchmarks.measuring import NIXGEN, Row, isolating_variables, run, scratch_folder
+from benchmarks.measuring import NIXGEN, Figures, isolating_variables, run, scratch_folder
 from nixgen.lock.file import read_lock
 from support.projects import Project
 
@@ -35,9 +34,9 @@ os._exit(0)  # As nixgen does: rattler's threads can crash an interpreter that s
 """
 
 
-def cold_lock() -> Iterator[Row]:
+def cold_lock() -> Figures:
     ours, theirs = [], []
-    for _ in range(3):
+    for _ in range(5):
         with scratch_folder() as folder:
             project = Project(folder / "project").write(f"""
                 name = "cold"
@@ -61,11 +60,4 @@ def cold_lock() -> Iterator[Row]:
                 XDG_CACHE_HOME=folder / "another cache",
             )
             theirs.append(resolvers.seconds)
-            count = len(lock.python.packages)
-    lock_seconds, resolver_seconds = map(statistics.median, (ours, theirs))
-    yield Row(
-        f"Cold lock, {count} Python packages",
-        f"nixgen {lock_seconds:.1f} s, uv and rattler {resolver_seconds:.1f} s",
-        "At most 1.5 times theirs",
-        lock_seconds <= 1.5 * resolver_seconds,
-    )
+    return {"nixgen": statistics.median(ours), "resolvers": statistics.median(theirs)}

@@ -5,72 +5,32 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import frozen
-
 from benchmarks.bases import push_bases
 from benchmarks.measuring import (
     EXAMPLE,
     NIXGEN,
     Command,
-    Row,
+    Figures,
     isolating_variables,
     run,
     scratch_folder,
 )
 from nixgen.lock.file import read_lock
-from nixgen.lock.model import Lock
 from nixgen.nix import find_nix
+from nixgen.nix.sandbox import sandboxed_if_possible
 from nixgen.oci.images import Registry
+from nixgen.oci.tools import host_tool
 from nixgen.stack.platforms import HOST_PLATFORM
-from support.containers import LIMITS, Podman
+from support.containers import LIMITS, Podman, output_of, run_in
 from support.projects import Project
 from support.registries import registry
 
-_ADDED = "six==1.17.0"
+_ADDED, _ADDED_LATER = "six==1.17.0", "iniconfig==2.1.0"
 _INSTALLERS = {"pip": "pip install", "uv": "uv pip install --compile-bytecode"}
+_IMPORT = "import time; start = time.monotonic(); import torch; print(time.monotonic() - start)"
 
 
-@frozen
-class LoopResult:
-    cold: float
-    add: float
-    edit: float
-    uploaded_share: float
-    """The share of the image's bytes that was uploaded after adding the package."""
-    runtime_bytes: int | None
-
-
-def daily_loop() -> Iterator[Row]:
-    lock = read_lock(EXAMPLE)
-    assert lock is not None
-    with scratch_folder() as folder, registry(folder / "bases") as bases:
-        push_bases(lock, bases)
-        pip, uv = (_with_dockerfile(name, lock, bases) for name in _INSTALLERS)
-    ours, lock_seconds, build_seconds = _with_nixgen()
-
-    def times(step: str) -> str:
-        seconds = (getattr(loop, step) for loop in (ours, pip, uv))
-        return "nixgen {:.1f} s, pip {:.1f} s, uv {:.1f} s".format(*seconds)
-
-    is_met = ours.cold <= min(pip.cold / 2, uv.cold)
-    yield Row("Cold build and push", times("cold"), "Half of pip's, and at most uv's", is_met)
-    is_met = ours.add * 10 <= pip.add
-    yield Row("Add a package, lock, build and push", times("add"), "A tenth of pip's", is_met)
-    shares = "nixgen {:.2%}, pip {:.2%}, uv {:.2%}".format(
-        *(loop.uploaded_share for loop in (ours, pip, uv))
-    )
-    yield Row("What that uploads", shares, "Under 1% of the image", ours.uploaded_share < 0.01)
-    is_met = ours.edit <= min(pip.edit, uv.edit)
-    yield Row("Edit a file, build and push", times("edit"), "At most the Dockerfile's", is_met)
-    yield Row("`lock`, nothing changed", f"{lock_seconds:.2f} s", "Under 0.3 s", lock_seconds < 0.3)
-    yield Row("`nix build`, the same", f"{build_seconds:.2f} s", "Under 1 s", build_seconds < 1)
-    assert ours.runtime_bytes and uv.runtime_bytes
-    sizes = f"nixgen {ours.runtime_bytes / 1e6:,.0f} MB, uv {uv.runtime_bytes / 1e6:,.0f} MB"
-    is_met = ours.runtime_bytes <= uv.runtime_bytes
-    yield Row("Compressed size, `devel = false`", sizes, "At most the Dockerfile's", is_met)
-
-
-def _with_nixgen() -> tuple[LoopResult, float, float]:
+def with_nixgen(nixpkgs: str | None) -> Figures:
     with scratch_folder() as folder, registry(folder / "registry") as host:
         project = Project(folder / "project").copy_example("pytorch")
         project.git("init")
@@ -80,33 +40,56 @@ def _with_nixgen() -> tuple[LoopResult, float, float]:
             return run(*commands, cwd=project.root, **variables).seconds
 
         lock, push = [NIXGEN, "lock"], [NIXGEN, "push", name]
-        cold = timed(lock, push)
+        figures = {"cold": timed(lock, push)}
         nix = find_nix(str(variables["NIXGEN_STORE"]))
-        unchanged = [
-            statistics.median(timed(command) for _ in range(9))
-            for command in (
-                ["unshare", "--net", *lock],
-                [*nix.command, *nix.options, "build", "--no-link"],
-            )
-        ]
+        nix = sandboxed_if_possible(nix, project.root / "nix/seed.tar.xz", ())
+        nix_build = [*nix.command, *nix.options, "build", "--max-jobs", "auto"]
+        idle = {"lock": ["unshare", "--net", *lock], "build": [*nix_build, "--no-link"]}
+        for kind, command in idle.items():
+            figures[f"idle {kind}"] = statistics.median(timed(command) for _ in range(9))
 
         before = _layers(name)
         project.edit('"transformers"', f'"transformers", "{_ADDED}"')
-        add, share = timed(lock, push), _new_share(before, _layers(name))
-        edit = statistics.median(timed(push) for _ in _edits(project.root))
-        timed([NIXGEN, "run", "python", "src/train.py"])
+        figures |= {"add": timed(lock, push), "uploaded": _new_megabytes(before, _layers(name))}
+        figures["edit"] = statistics.median(timed(push) for _ in _edits(project.root))
+
         project.edit("[image]", "[image]\ndevel = false")
         timed(lock, push)
-        return (
-            LoopResult(cold, add, edit, share, sum(_layers(name).values())),
-            unchanged[0],
-            unchanged[1],
-        )
+        figures["size"] = _new_megabytes({}, _layers(name))
+        podman = Podman(folder)
+        output_of(*podman.command, "pull", "--tls-verify=false", name)
+        figures["import"] = _import_time(podman, name)
+        podman.forget_all()
+
+        if nixpkgs:
+            project.edit("devel = false", "").edit('"direct"', '"dockerTools"')
+            project.edit("[cuda]", f'nix.nixpkgs = "{nixpkgs}"\n[cuda]')
+            timed(lock)
+            nix_build += ["--out-link", str(folder / "built")]
+            image = nix.store_root / "nix/store"
+
+            def built_and_pushed(*first: Command) -> float:
+                seconds = timed(*first, nix_build)
+                layout = image / (folder / "built").readlink().name
+                return seconds + timed([host_tool("crane"), "push", layout, name])
+
+            figures["dockerTools all"] = built_and_pushed()
+            project.edit('"transformers"', f'"transformers", "{_ADDED_LATER}"')
+            figures["dockerTools add"] = built_and_pushed(lock)
+            edits = (built_and_pushed() for _ in _edits(project.root))
+            figures["dockerTools edit"] = statistics.median(edits)
+        return figures
 
 
-def _with_dockerfile(installer: str, lock: Lock, bases: str) -> LoopResult:
-    assert lock.python is not None
-    with scratch_folder() as folder, registry(folder / "registry") as host:
+def with_dockerfile(installer: str) -> Figures:
+    lock = read_lock(EXAMPLE)
+    assert lock is not None and lock.python is not None
+    with (
+        scratch_folder() as folder,
+        registry(folder / "bases") as bases,
+        registry(folder / "registry") as host,
+    ):
+        push_bases(lock, bases)
         context = Project(folder / "context").copy_example("pytorch").root
         shutil.copy(Path(__file__).with_name("Dockerfile"), context)
         first = lock.python.packages["fused-swiglu"].build_requires
@@ -120,26 +103,31 @@ def _with_dockerfile(installer: str, lock: Lock, bases: str) -> LoopResult:
             options = ["--network=host", "--tls-verify=false", f"--target={target}", f"-t={name}"]
             return run(
                 [*podman.command, "build", *LIMITS, *arguments, *options, context],
-                [*podman.command, "push", "--tls-verify=false", "--compression-format=zstd", name],
+                [*podman.command, "push", "--tls-verify=false", "--compression-format=gzip", name],
                 # Podman keeps its cache mounts there.
                 TMPDIR=folder,
             ).seconds
 
-        cold, before = timed(), _layers(name)
+        figures, before = {"cold": timed()}, _layers(name)
         (context / "requirements.txt").write_text("\n".join([*rest, _ADDED]))
-        add, share = timed(), _new_share(before, _layers(name))
-        edit = statistics.median(timed() for _ in _edits(context))
-        # The comparison is only fair if the Dockerfile's image works.
-        run([*podman.command, "run", "--rm", "--network=none", *LIMITS, name])
+        figures |= {"add": timed(), "uploaded": _new_megabytes(before, _layers(name))}
+        figures["edit"] = statistics.median(timed() for _ in _edits(context))
         if installer == "uv":
             timed("runtime")
-        size = sum(_layers(name).values()) if installer == "uv" else None
+            figures["size"] = _new_megabytes({}, _layers(name))
+        figures["import"] = _import_time(podman, name)
         podman.forget_all()
-        return LoopResult(cold, add, edit, share, size)
+        return figures
+
+
+def _import_time(podman: Podman, name: str) -> float:
+    # The comparison is only fair if the image works. This also fills the page cache.
+    run_in(podman, name)
+    return statistics.median(float(run_in(podman, name, "python", "-c", _IMPORT)) for _ in range(7))
 
 
 def _edits(root: Path) -> Iterator[None]:
-    for number in range(3):
+    for number in range(5):
         with (root / "src/train.py").open("a") as file:
             file.write(f"# edit {number}\n")
         yield
@@ -149,5 +137,5 @@ def _layers(name: str) -> dict[str, int]:
     return {layer["digest"]: layer["size"] for layer in Registry(name, HOST_PLATFORM).layers}
 
 
-def _new_share(before: dict[str, int], after: dict[str, int]) -> float:
-    return sum(size for digest, size in after.items() if digest not in before) / sum(after.values())
+def _new_megabytes(before: dict[str, int], after: dict[str, int]) -> float:
+    return sum(size for digest, size in after.items() if digest not in before) / 1e6

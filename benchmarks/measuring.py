@@ -1,4 +1,4 @@
-"""Timing commands, and formatting the results as table rows."""
+"""Timing commands."""
 
 import os
 import subprocess
@@ -15,6 +15,8 @@ NIXGEN = str(Path(sys.executable).with_name("nixgen"))
 EXAMPLE = Path(__file__).parent.parent / "examples/pytorch"
 
 Command = Sequence[str | Path]
+Figures = dict[str, float]
+"""In seconds or megabytes, by name."""
 
 
 @frozen
@@ -22,17 +24,6 @@ class Cost:
     seconds: float
     peak_bytes: int
     """The peak memory of the largest single process."""
-
-
-@frozen
-class Row:
-    work: str
-    measured: str
-    goal: str
-    is_met: bool
-
-    def __str__(self) -> str:
-        return f"| {self.work} | {self.measured} | {self.goal} | {'Yes' if self.is_met else 'No'} |"
 
 
 def run(*commands: Command, cwd: Path | None = None, **variables: str | Path) -> Cost:

@@ -2,18 +2,16 @@
 
 import random
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import NIXGEN, Cost, Row, isolating_variables, run, scratch_folder
+from benchmarks.measuring import NIXGEN, Cost, Figures, isolating_variables, run, scratch_folder
 from support.projects import Project
 from support.servers import FileServer
 
-_MAX_BYTES = 500_000_000
 _BLOCK = 1_000_000
 
 
-def scale() -> Iterator[Row]:
+def scale() -> Figures:
     with scratch_folder() as folder, FileServer(folder / "served") as server:
 
         def lock_and_build(name: str, packages: list[str]) -> Cost:
@@ -29,22 +27,15 @@ def scale() -> Iterator[Row]:
 
         # Warm up, so that neither size pays for building glibc and Python.
         lock_and_build("warm", _small_wheels(server, 1))
-        baseline = lock_and_build("least", _small_wheels(server, 2))
         few, many = (lock_and_build(f"n{n}", _small_wheels(server, n)) for n in (30, 300))
-        yield _row("30, then 300 packages", baseline, few, many)
         small, large = (lock_and_build(f"gb{n}", _large_wheel(server, n)) for n in (1, 10))
-        yield _row("A layer of 1 GB, then 10 GB", baseline, small, large)
-
-
-def _row(work: str, baseline: Cost, small: Cost, large: Cost) -> Row:
-    """Subtracts the fixed cost of a build, which would hide worse than linear growth."""
-    first, second = (cost.seconds - baseline.seconds for cost in (small, large))
-    return Row(
-        work,
-        f"{first:.1f} s, then {second:.1f} s and {large.peak_bytes / 1e6:.0f} MB",
-        "At most 10 times the time, and under 500 MB",
-        second <= 10 * first and large.peak_bytes < _MAX_BYTES,
-    )
+    return {
+        "30 packages": few.seconds,
+        "300 packages": many.seconds,
+        "1 GB": small.seconds,
+        "10 GB": large.seconds,
+        "memory": large.peak_bytes / 1e6,
+    }
 
 
 def _small_wheels(server: FileServer, count: int) -> list[str]:

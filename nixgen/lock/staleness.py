@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from nixgen.lock import local_sources, state
 from nixgen.lock.differences import changed_keys, describe, unmet_requirements
@@ -42,9 +42,16 @@ class Fix(Enum):
     """Rendering the flake again."""
     IMAGE = auto()
     """Planning the image again, from the same packages."""
+    SYSTEM = auto()
+    """Solving the conda packages again, beside the same Python packages."""
+    PYTHON = auto()
+    """Solving the Python packages again, and whatever else their result changes."""
     PROBE = auto()
     """Resolving again to see what the sources require now, and keeping the lock if it agrees."""
     RESOLVE = auto()
+
+
+SOLVING = frozenset({Fix.SYSTEM, Fix.PYTHON, Fix.PROBE, Fix.RESOLVE})
 
 
 @frozen
@@ -59,7 +66,9 @@ def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -
         reasons = list(_without_inputs(project, lock))
     else:
         reasons = [*_of_inputs(project, lock), *_of_packer(project.manifest, lock)]
-        reasons = reasons or list(_of_merging(project, lock))
+        # Its reasons would repeat those above, but its fix must not be lost.
+        merging = list(_of_merging(project, lock))
+        reasons = [evolve(one, fix=Fix.RESOLVE) if merging else one for one in reasons] or merging
     is_explained = bool(reasons)
     # These checks need the lock to have an entry for every table.
     if all(reason.fix is not Fix.RESOLVE for reason in reasons):
@@ -73,12 +82,24 @@ def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -
 
 def _of_inputs(project: Project, lock: Lock) -> Iterator[Reason]:
     for keys, old, new in changed_keys(lock.inputs, inputs_of(project)):
-        fix = Fix.IMAGE if keys[0] == "image" else Fix.RESOLVE
-        yield from (Reason(text, fix) for text in describe(keys, old, new, project, lock))
+        yield from (
+            Reason(text, _fix_for(keys)) for text in describe(keys, old, new, project, lock)
+        )
     if any(file.git for file in project.manifest.image.files.values()) and not lock.prefix(
         Role.GIT
     ):
         yield Reason("the lock has no git to fetch image.files with", Fix.RESOLVE)
+
+
+def _fix_for(keys: tuple[str, ...]) -> Fix:
+    match keys:
+        case ("image", *_):
+            return Fix.IMAGE
+        case ("system", *_):
+            return Fix.SYSTEM
+        case ("python", "packages" | "constraints" | "overrides" | "exclude"):
+            return Fix.PYTHON
+    return Fix.RESOLVE
 
 
 def _of_merging(project: Project, lock: Lock) -> Iterator[Reason]:

@@ -1,25 +1,27 @@
 """Resolves everything that is installed, in stages. Each takes the results of those before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from attrs import evolve
 
 from nixgen.errors import InputError, Problem, Problems
 from nixgen.host import console
-from nixgen.lock.model import Library, Lock, Packages, PythonPackage, closure
+from nixgen.lock.model import Library, Lock, Packages, Prefix, PythonPackage, closure
+from nixgen.lock.staleness import Fix
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
+from nixgen.resolve.conda.interpreter import Interpreter
 from nixgen.resolve.conda.prefixes import (
     CondaPins,
     second_copies,
-    solve_interpreter,
     solve_prefixes,
 )
 from nixgen.resolve.conda.python_libraries import misplaced_libraries
-from nixgen.resolve.conda.solver import Conda, Records
-from nixgen.resolve.conda.wanted import Stack, listed_prefixes
+from nixgen.resolve.conda.solver import Conda
+from nixgen.resolve.conda.wanted import Stack, all_wanted, listed_prefixes
 from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler
+from nixgen.resolve.python.licenses import LicenseLookup
 from nixgen.resolve.python.stages import plan_builds, python_context, resolve_runtime
 from nixgen.resolve.sources.remote import Sources
 from nixgen.resolve.sources.tables import Tables
@@ -35,40 +37,47 @@ def resolve_packages(
     sources: Sources,
     previous: Lock | None,
     updating: frozenset[str],
+    fixes: Set[Fix],
     *,
     on_disk: Lock | None,
 ) -> Packages:
-    """Keeps the pins of `previous`, but for `updating`. It is None where `on_disk` is renewed."""
+    """Keeps the pins of `previous`, but for `updating`. It is None where `on_disk` is renewed.
+
+    What `fixes` does not call for is taken from `previous` without solving.
+    """
     manifest, problems = project.manifest, Problems()
     conda = Conda(
         manifest.exclude_newer, sources.offline, sources.logins, platform=manifest.platform
     )
     tables = Tables(project.root, sources, conda)
     pins = CondaPins(conda, previous.prefixes if previous else (), updating)
+    interpreter = Interpreter(manifest, pins, is_as_locked=Fix.RESOLVE not in fixes)
 
-    # After a failed stage the conda packages are still solved, to report their problems too.
-    interpreter: Records = {}
-    stack = Stack(manifest=manifest)
-    with problems.gathering():
-        if manifest.python:
-            with console.working("Solving Python"):
-                interpreter = solve_interpreter(manifest, pins)
-        stack = _resolve_stack(project, interpreter, tables, pins, previous, on_disk)
-    for specs in listed_prefixes(stack).values():
+    with LicenseLookup(previous.python if previous else None, sources) as licenses:
+        # After a failed stage the conda packages are still solved, to report their problems too.
+        stack = Stack(manifest=manifest)
         with problems.gathering():
-            conda.check_each(specs)
-    with problems.gathering(), console.working("Solving the toolchain and system packages"):
-        prefixes = solve_prefixes(stack, interpreter, pins)
-        problems.found += second_copies(prefixes, stack)
-        if stack.python:
-            problems.found += misplaced_libraries(
-                manifest,
-                prefixes,
-                stack.python.packages,
-                offline=sources.offline,
-                locked_before=previous.conda if previous else (),
-            )
-    problems.raise_any()
+            if previous and fixes == {Fix.SYSTEM}:
+                stack = _locked_stack(manifest, previous, sources)
+            else:
+                stack = _resolve_stack(
+                    project, interpreter, tables, pins, licenses, previous, on_disk, fixes
+                )
+        if previous and fixes == {Fix.PYTHON} and _needs_the_same(stack, previous, sources):
+            prefixes = previous.prefixes
+        else:
+            prefixes = _solve_conda(stack, interpreter, pins, problems)
+        with problems.gathering():
+            if stack.python:
+                problems.found += misplaced_libraries(
+                    manifest,
+                    prefixes,
+                    stack.python.packages,
+                    offline=sources.offline,
+                    locked_before=previous.conda if previous else (),
+                )
+        problems.raise_any()
+        python = stack.python and licenses.added_to(stack.python)
 
     _warn_of_missing_plugin(stack)
     return Packages(
@@ -77,17 +86,52 @@ def resolve_packages(
         torch_cuda=str(stack.torch_cuda) if stack.torch_cuda else None,
         prefixes=prefixes,
         libraries=dict(stack.libraries),
-        python=stack.python,
+        python=python,
     )
+
+
+def _solve_conda(
+    stack: Stack, interpreter: Interpreter, pins: CondaPins, problems: Problems
+) -> tuple[Prefix, ...]:
+    for specs in listed_prefixes(stack).values():
+        with problems.gathering():
+            pins.conda.check_each(specs)
+    with problems.gathering():
+        records = interpreter.records
+        with console.working("Solving the toolchain and system packages"):
+            prefixes = solve_prefixes(stack, records, pins)
+        problems.found += second_copies(prefixes, stack)
+        return prefixes
+    return ()
+
+
+def _locked_stack(manifest: Manifest, lock: Lock, sources: Sources) -> Stack:
+    toolkit = None
+    if manifest.cuda and lock.cuda:
+        release = Release.parse(lock.cuda)
+        toolkit = pin_toolkit(release, manifest.cuda, manifest.platform, sources, lock)
+    return Stack(
+        manifest=manifest,
+        toolkit=toolkit,
+        torch_cuda=Release.parse(lock.torch_cuda) if lock.torch_cuda else None,
+        libraries=lock.libraries,
+        python=lock.python,
+    )
+
+
+def _needs_the_same(stack: Stack, lock: Lock, sources: Sources) -> bool:
+    return all_wanted(stack) == all_wanted(_locked_stack(stack.manifest, lock, sources))
 
 
 def _resolve_stack(
     project: Project,
-    interpreter: Records,
+    interpreter: Interpreter,
     tables: Tables,
     pins: CondaPins,
+    licenses: LicenseLookup,
     previous: Lock | None,
     on_disk: Lock | None,
+    fixes: Set[Fix],
 ) -> Stack:
     """Python first, as torch may decide the toolkit, which decides how all else is built."""
     manifest, context, runtime = project.manifest, None, None
@@ -99,9 +143,11 @@ def _resolve_stack(
             previous.python if previous else None,
             pins.updating,
             refresh_all=previous is None,
+            keeps_builds=fixes <= {Fix.PYTHON, Fix.SYSTEM},
             locked_versions=on_disk.python if on_disk else None,
         )
         runtime = resolve_runtime(context)
+        licenses.start(runtime.packages.values())
     torch = runtime.torch if runtime else None
     release = _toolkit_release(manifest, torch)
 

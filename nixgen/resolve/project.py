@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Line, Problems, refusal
 from nixgen.lock.inputs import inputs_of
 from nixgen.lock.model import ImageLock, Lock, Packages, Source, placed_in_image
-from nixgen.lock.staleness import Fix
+from nixgen.lock.staleness import SOLVING, Fix
 from nixgen.manifest.project import Project
 from nixgen.pins import pinned_bootstrap
 from nixgen.resolve.layers import plan_layers
@@ -39,15 +39,15 @@ def resolve_project(
 
     problems = Problems()
     packages: Packages | None = kept
-    must_resolve = kept is None or updating or Fix.RESOLVE in fixes
-    if must_resolve or Fix.PROBE in fixes:
+    solving = SOLVING.intersection(fixes) if kept and not updating else {Fix.RESOLVE}
+    if solving:
         with problems.gathering():
-            packages = resolve_packages(project, sources, kept, updating, on_disk=previous)
+            packages = resolve_packages(project, sources, kept, updating, solving, on_disk=previous)
     files = _pin_files(project, sources, kept, updating, problems)
     problems.raise_any()
     assert packages is not None
     # If the sources still say what they said, newer recipes must change nothing.
-    if kept and not must_resolve and _declarations(packages) == _declarations(kept):
+    if kept and solving <= {Fix.PROBE} and _declarations(packages) == _declarations(kept):
         if kept.inputs is None:
             return kept
         packages = kept

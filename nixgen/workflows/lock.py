@@ -12,7 +12,7 @@ from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources, state
 from nixgen.lock.changes import describe_changes
 from nixgen.lock.model import Lock
-from nixgen.lock.staleness import Depth, Fix, why_stale
+from nixgen.lock.staleness import SOLVING, Depth, Fix, why_stale
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.local.record import Declaration, Record, read_record
 from nixgen.manifest.project import Project
@@ -36,7 +36,7 @@ def lock_project(
         depth = Depth.OFFLINE_LOCK if offline else Depth.LOCK
         reasons = why_stale(project, previous, depth, with_flake=True) if previous else []
         fixes = {reason.fix for reason in reasons}
-        if lock is None or update is not None or fixes & {Fix.IMAGE, Fix.PROBE, Fix.RESOLVE}:
+        if lock is None or update is not None or fixes & {Fix.IMAGE, *SOLVING}:
             lock = _resolve(project, previous, fixes, update, offline)
 
         staging.stage_new_files(files)

@@ -1,6 +1,6 @@
 """Solves the prefixes that a project needs, and gives each its share of the packages."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import frozen
 from rattler import RepoDataRecord
@@ -8,7 +8,6 @@ from rattler import RepoDataRecord
 from nixgen.errors import InputError, Problem
 from nixgen.lock.model import CondaPackage, Prefix, closure
 from nixgen.lock.roles import TRAITS, PrefixId, Role, library_owner
-from nixgen.manifest.model import Manifest
 from nixgen.recipes.libraries import library_recipe
 from nixgen.resolve.conda import wanted
 from nixgen.resolve.conda.solver import Conda, Records, Specs, as_locked, name_of
@@ -44,10 +43,6 @@ class CondaPins:
         return self.conda.records_of(packages) if packages else []
 
 
-def solve_interpreter(manifest: Manifest, pins: CondaPins) -> Records:
-    return pins.conda.solve(wanted.interpreter_specs(manifest), pins.of_shared())
-
-
 def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple[Prefix, ...]:
     together = wanted.shared_prefixes(stack)
     apart = wanted.tool_prefixes(stack) | wanted.listed_prefixes(stack)
@@ -65,7 +60,7 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
     for identity, specs in apart.items():
         names, records = _solve_apart(specs, shared, pins.of(identity), pins.conda)
         contents[identity] = _with_dependencies(names, records)
-        if identity == _TOOLCHAIN and any("triton" in name for name in _python_names(stack)):
+        if identity == _TOOLCHAIN and stack.has_triton:
             compiler = f"gcc_impl_{stack.manifest.platform.conda}"
             contents[PrefixId(Role.C_COMPILER)] = _with_dependencies([compiler], records)
 
@@ -179,7 +174,3 @@ def _bases(identity: PrefixId, packages: list[CondaPackage], stack: Stack) -> tu
         bases.append(_CUDA_RUNTIME)
     # Every base has the runtime below it.
     return tuple(bases or ([] if identity == _RUNTIME else [_RUNTIME]))
-
-
-def _python_names(stack: Stack) -> Mapping[str, object]:
-    return stack.python.packages if stack.python else {}

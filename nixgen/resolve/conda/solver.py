@@ -60,6 +60,18 @@ def as_locked(record: RepoDataRecord) -> CondaPackage:
     )
 
 
+def installed_prefix(packages: Iterable[CondaPackage]) -> Path | None:
+    """Where `Conda.install` has put exactly these packages, if it has."""
+    prefix = _prefix_for(packages)
+    return prefix if (prefix / ".complete").exists() else None
+
+
+def _prefix_for(packages: Iterable[CondaPackage]) -> Path:
+    """By content, as another project's mirror may have other files under these names."""
+    hashes = " ".join(sorted(package.sha256 for package in packages))
+    return cache_folder(f"prefixes/{hashlib.sha256(hashes.encode()).hexdigest()[:32]}")
+
+
 class Conda:
     def __init__(
         self,
@@ -137,12 +149,8 @@ class Conda:
 
     def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
-        records = sorted(records, key=lambda record: record.file_name)
-        # By content: another project's mirror may have other files under these names.
-        name = hashlib.sha256(" ".join(as_locked(r).sha256 for r in records).encode()).hexdigest()[
-            :32
-        ]
-        prefix = cache_folder(f"prefixes/{name}")
+        records = list(records)
+        prefix = _prefix_for(map(as_locked, records))
         with exclusive(prefix):
             if not (prefix / ".complete").exists():
                 with console.working(f"Fetching {what}, to lock with"):

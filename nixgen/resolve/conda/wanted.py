@@ -52,6 +52,17 @@ class Stack:
         has_conda_library = any(library.conda for library in self.libraries.values())
         return cuda.supported(self.torch_cuda) if has_conda_library else None
 
+    @property
+    def has_triton(self) -> bool:
+        return any("triton" in name for name in (self.python.packages if self.python else ()))
+
+
+def all_wanted(stack: Stack) -> object:
+    """Everything about `stack` that decides its prefixes."""
+    links = {name: library.build.links for name, library in stack.libraries.items()}
+    prefixes = shared_prefixes(stack) | tool_prefixes(stack) | listed_prefixes(stack)
+    return prefixes, stack.release, links, stack.has_triton
+
 
 def builtin_specs(specs: str) -> dict[str, Keys]:
     """nixgen's own, which no key of the manifest asks for."""

@@ -1,7 +1,8 @@
 """Locks the environment in which each package that comes as source is built."""
 
+import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -12,6 +13,7 @@ from nixgen.lock.model import PythonLock, PythonPackage, closure
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.local_wheels import is_local
 from nixgen.resolve.python.probe import ProbeError, probe
 from nixgen.resolve.python.uv import Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
@@ -65,11 +67,36 @@ def _with_package(
     in_image = image.packages.get(package.name)
     package = in_image if in_image and in_image.pin == package.pin else package
     if package.wheel is None:
-        tools = _resolve_tools(context, image, package)
+        kept = _kept_tools(context, image, package)
+        tools = _resolve_tools(context, image, package) if kept is None else kept
         for tool in tools:
             locked = _with_package(context, image, locked, tool, (*needed_by, package.pin))
         package = evolve(package, build_requires=tuple(sorted(tool.pin for tool in tools)))
     return {**locked, package.pin: package}
+
+
+def _kept_tools(
+    context: PythonContext, image: _Image, package: PythonPackage
+) -> list[PythonPackage] | None:
+    """The previous lock's tools, if nothing that decides them has changed."""
+    previous = context.previous
+    if previous is None or not context.keeps_builds:
+        return None
+
+    def deciding(packages: Iterable[PythonPackage]) -> list[object]:
+        return [
+            (one.pin, one.wheel, one.source)
+            for one in sorted(packages, key=lambda one: one.name)
+            if one.declared or is_local(one) or re.fullmatch("torch|numpy|nvidia-.*", one.name)
+        ]
+
+    old = previous.build_packages.get(package.pin) or previous.packages.get(package.name)
+    is_same = old and (old.pin, old.source, old.wheel) == (package.pin, package.source, None)
+    if not (old and is_same) or deciding(previous.packages.values()) != deciding(
+        image.packages.values()
+    ):
+        return None
+    return [evolve(tool, depends=(), license=None) for tool in previous.build_environment(old)]
 
 
 def _resolve_tools(

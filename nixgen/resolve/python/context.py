@@ -26,6 +26,8 @@ class PythonContext:
     """The lock whose pins are kept. None if every pin is renewed."""
     updating: frozenset[str]
     """The packages whose pins are renewed all the same."""
+    keeps_builds: bool
+    """Whether tables, indexes and local sources are as they were for `previous`."""
     locked_versions: PythonLock | None
     """The lock on disk, even if every pin is renewed. It has versions that came from git tags."""
 

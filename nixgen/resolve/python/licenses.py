@@ -5,15 +5,17 @@ import hashlib
 import tempfile
 import tomllib
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from attrs import evolve
 
 from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
-from nixgen.lock.model import PythonPackage, Source
+from nixgen.lock.model import PythonLock, PythonPackage, Source
 from nixgen.net.download import AT_ONCE, DownloadError, download_end, download_to
+from nixgen.resolve.python.local_wheels import is_local
 from nixgen.resolve.sources.remote import Sources
 
 _END_BYTES = 2_000_000
@@ -21,22 +23,39 @@ _END_BYTES = 2_000_000
 _LONGEST_NAME = 100
 
 
-def with_licenses(
-    packages: dict[str, PythonPackage], previous: dict[str, PythonPackage], sources: Sources
-) -> dict[str, PythonPackage]:
-    def licensed(package: PythonPackage) -> PythonPackage:
-        old = previous.get(package.name)
-        if old and old.license and (old.wheel, old.source) == (package.wheel, package.source):
-            return evolve(package, license=old.license)
-        file = package.wheel or package.source
-        return evolve(package, license=_license_of(package, file, sources) if file else None)
+class LicenseLookup(ThreadPoolExecutor):
+    """Asks for the licences of wheels in the background, while other things are solved."""
 
-    # Sources are read here and not in the threads, as opening one shows progress.
-    found = {name: licensed(package) for name, package in packages.items() if not package.wheel}
-    wheels = [package for package in packages.values() if package.wheel]
-    with console.working("Reading licences"), ThreadPoolExecutor(AT_ONCE) as pool:
-        found |= {package.name: package for package in pool.map(licensed, wheels)}
-    return {name: found[name] for name in packages}
+    def __init__(self, previous: PythonLock | None, sources: Sources) -> None:
+        super().__init__(AT_ONCE)
+        self._previous, self._sources = previous.packages if previous else {}, sources
+        self._asked: dict[str, Future[str | None]] = {}
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+
+    def start(self, packages: Iterable[PythonPackage]) -> None:
+        """Sources are left for later, as opening one shows progress."""
+        wheels = (package for package in packages if package.wheel)
+        self._asked = {package.name: self.submit(self._of, package) for package in wheels}
+
+    def added_to(self, lock: PythonLock) -> PythonLock:
+        found = {n: self._of(one) for n, one in lock.packages.items() if n not in self._asked}
+        if not all(future.done() for future in self._asked.values()):
+            with console.working("Reading licences"):
+                wait(self._asked.values(), return_when=FIRST_EXCEPTION)
+        found |= {name: future.result() for name, future in self._asked.items()}
+        packages = {name: evolve(one, license=found[name]) for name, one in lock.packages.items()}
+        return evolve(lock, packages=packages)
+
+    def _of(self, package: PythonPackage) -> str | None:
+        if is_local(package):
+            return package.license
+        old = self._previous.get(package.name)
+        if old and old.license and (old.wheel, old.source) == (package.wheel, package.source):
+            return old.license
+        file = package.wheel or package.source
+        return _license_of(package, file, self._sources) if file else None
 
 
 def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str | None:

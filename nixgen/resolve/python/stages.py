@@ -20,7 +20,7 @@ from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.interpreter import requires_python_problem
 from nixgen.manifest.python.local_packages import wheel_path
-from nixgen.resolve.conda.solver import Records
+from nixgen.resolve.conda.interpreter import Interpreter
 from nixgen.resolve.python.build_environments import lock_build_environments
 from nixgen.resolve.python.conflicts import explaining_failures
 from nixgen.resolve.python.context import PythonContext
@@ -28,8 +28,7 @@ from nixgen.resolve.python.extensions import PinnedExtension, pin_source, read_e
 from nixgen.resolve.python.fetched_projects import check_fetched_project
 from nixgen.resolve.python.file_choice import FileChooser, ranked_tags
 from nixgen.resolve.python.indexes import Indexes
-from nixgen.resolve.python.licenses import with_licenses
-from nixgen.resolve.python.local_wheels import LocalWheels, is_local
+from nixgen.resolve.python.local_wheels import LocalWheels
 from nixgen.resolve.python.plans import plan_build
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
@@ -53,23 +52,24 @@ class Runtime:
 
 def python_context(
     project: Project,
-    interpreter_records: Records,
+    interpreter: Interpreter,
     tables: Tables,
     previous: PythonLock | None,
     updating: frozenset[str],
     *,
     refresh_all: bool,
+    keeps_builds: bool,
     locked_versions: PythonLock | None,
 ) -> PythonContext:
     """Installs the image's interpreter on this host, for uv and build backends to run under."""
     manifest, requirements, offline = project.manifest, project.requirements, tables.sources.offline
-    version = str(interpreter_records["python"].version)
+    version = interpreter.version
     indexes = Indexes(requirements, project.logins)
     indexes.refuse_extra_user_indexes()
     renewed = sorted(updating & {package.name for package in previous or ()})
     refresh = ["--refresh"] if refresh_all else [f"--refresh-package={name}" for name in renewed]
     uv = Uv(
-        python=tables.conda.install(interpreter_records.values(), "Python") / "bin/python3",
+        python=interpreter.installed(),
         platform=manifest.platform,
         indexes=indexes,
         exclude_newer=manifest.exclude_newer,
@@ -96,6 +96,7 @@ def python_context(
         tables=tables,
         previous=previous,
         updating=updating,
+        keeps_builds=keeps_builds,
         locked_versions=locked_versions,
     )
 
@@ -127,10 +128,7 @@ def plan_builds(
             name = extension.package.name
             packages[name] = evolve(packages[name], build=build)
     problems.raise_any()
-    lock = lock_build_environments(context, packages, runtime.extensions, runtime.torch)
-    fetched = {name: package for name, package in lock.packages.items() if not is_local(package)}
-    previous = context.previous.packages if context.previous else {}
-    return evolve(lock, packages=lock.packages | with_licenses(fetched, previous, context.sources))
+    return lock_build_environments(context, packages, runtime.extensions, runtime.torch)
 
 
 def _check_python_limits(context: PythonContext) -> None:
