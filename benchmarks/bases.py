@@ -77,7 +77,7 @@ def push_bases(lock: Lock, host: str) -> None:
                     *podman.command,
                     "push",
                     "--tls-verify=false",
-                    "--compression-format=zstd",
+                    "--compression-format=gzip",
                     name,
                     f"{host}/{name}",
                 ],

@@ -29,6 +29,8 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
     def _is_let_in(self):
         self.server.asked.append(self.path)
+        if gate := self.server.held.get(self.path.rpartition("/")[0] + "/"):
+            gate.wait()
         if target := self.server.redirects.get(self.path.split("/")[1]):
             self.send_response(302)
             self.send_header("Location", target + self.path)
@@ -78,6 +80,8 @@ class FileServer:
         self.asked = self._server.asked = []
         self.redirects = self._server.redirects = {}
         """For a top folder, the server to which its requests are sent on."""
+        self.held = self._server.held = {}
+        """For a folder, an event that its files wait for."""
         self.host = f"127.0.0.1:{self._server.server_port}"
         self.url = f"http://{self.host}"
 

@@ -62,3 +62,29 @@ def test_a_copy_without_tags_keeps_its_version_when_every_pin_is_renewed(project
     shutil.rmtree(project.root / ".git")
     project.nixgen("lock", "--update")
     assert project.versions["mine"] == "1.5.0"
+
+
+def test_only_what_a_change_touches_is_solved_and_the_lock_is_that_of_a_full_solve(
+    locked, server, tmp_path
+):
+    server.add_wheel("plain", "1.0")
+    server.add_wheel("triton", "1.0")
+    setup = 'from setuptools import setup; setup(name="source", version="1.0")'
+    index = server.add_sdist("source", "1.0", {"setup.py": setup})
+    locked.edit("[python]", f'[python]\nindexes = ["{index}"]\npackages = ["source"]').nixgen(
+        "lock"
+    )
+    steps = ("Solving Python", SOLVING, "Resolving what builds", "Solving the toolchain")
+
+    def solved(old, new):
+        in_full = locked.edit(old, new).copy_to(tmp_path / str(len(new)))
+        log = locked.nixgen("lock").stderr
+        # A lock that nix/ was not made from is solved as a whole.
+        in_full.edit("\n", "\n\n", "nixgen.lock")
+        assert all(map(in_full.nixgen("lock").stderr.count, steps))
+        assert in_full.lock == locked.lock
+        return [step for step in steps if step in log]
+
+    assert solved('"source"', '"source", "plain"') == [SOLVING]
+    assert SOLVING not in solved("[python]", 'system.packages = ["jq"]\n[python]')
+    assert "Solving the toolchain" in solved('"plain"', '"triton"')
