@@ -44,7 +44,7 @@ def test_a_terminal_shows_counts_and_bytes(with_new_wheels):
     with subprocess.Popen([*project.command, "build"], cwd=project.root, stderr=terminal, env=env):
         os.close(terminal)
         shown = b""
-        with pytest.raises(OSError, match="Input/output"):  # noqa: PT012
+        with pytest.raises(OSError, match="Input/output"):
             while True:
                 shown += os.read(screen, 1 << 16)
     os.close(screen)
