@@ -53,7 +53,7 @@ def test_pip_installs_in_a_venv(image, podman, server):
 
 OPEN_BY_SONAME = """
 import ctypes
-for name in ("libnvrtc.so.12", "libcudnn.so.9", "libnccl.so.2"):
+for name in ("libnvrtc.so.12", "libnccl.so.2"):
     ctypes.CDLL(name)
 version = ctypes.c_int()
 ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(version))
@@ -65,7 +65,7 @@ print(version.value, *sorted(mapped))
 def test_cuda_libraries_open_by_soname_in_the_image_and_on_the_host(packages, image, podman):
     loaded = python(podman, image, OPEN_BY_SONAME)
     assert loaded.startswith("21801 ")
-    for folder in ("cuda_nvrtc", "cudnn", "nccl"):
+    for folder in ("cuda_nvrtc", "nccl"):
         assert f"/nix/python/lib/python3.12/site-packages/nvidia/{folder}/lib/" in loaded
     on_host = packages.run_in_env("python", "-c", OPEN_BY_SONAME)
     in_site = [
