@@ -36,7 +36,8 @@ def wheel_of(name, members):
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "RECORD": listed,
     }
-    members = [*members, *(Member(f"{info}/{n}", text.encode()) for n, text in described.items())]
+    # The metadata goes first, as uv streams a wheel up to it and cannot pass every odd member.
+    members = [*(Member(f"{info}/{n}", text.encode()) for n, text in described.items()), *members]
     body, directory = b"", b""
     for member in members:
         local, central = _records(member, len(body))

@@ -14,8 +14,8 @@ from attrs import evolve
 from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.lock.model import PythonLock, PythonPackage, Source
+from nixgen.manifest.python.local_packages import PROJECT_SCHEME
 from nixgen.net.download import AT_ONCE, DownloadError, download_end, download_to
-from nixgen.resolve.python.local_wheels import is_local
 from nixgen.resolve.sources.remote import Sources
 
 _END_BYTES = 2_000_000
@@ -49,7 +49,8 @@ class LicenseLookup(ThreadPoolExecutor):
         return evolve(lock, packages=packages)
 
     def _of(self, package: PythonPackage) -> str | None:
-        if is_local(package):
+        # A local wheel's licence was read with the rest of it.
+        if package.wheel and package.wheel.url.startswith(PROJECT_SCHEME):
             return package.license
         old = self._previous.get(package.name)
         if old and old.license and (old.wheel, old.source) == (package.wheel, package.source):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..lib.bytecode import site_packages
 from ..lib.step import run_step
-from ..lib.trees import join
+from ..lib.trees import join, walk
 from .launcher import link_interpreter_programs, write_launcher
 from .place import IMAGE_PREFIX
 
@@ -31,6 +31,11 @@ def main(
         libraries=libraries,
         loader=loader,
     )
+    # Some links lead to the interpreter's other programs, which this prefix leaves out.
+    for link in [path for path in walk(out) if not path.exists()]:
+        if (original := base / link.relative_to(out)).exists():
+            link.unlink()
+            link.symlink_to(original)
 
 
 if __name__ == "__main__":
