@@ -1,4 +1,5 @@
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from benchmarks.cold_lock import cold_lock
 from benchmarks.daily_loop import with_dockerfile, with_nixgen
 from benchmarks.floor import floor
 from benchmarks.many_files import many_files
+from benchmarks.measuring import Figures
 from benchmarks.scale import scale
 from benchmarks.table import table
 
@@ -24,7 +26,7 @@ def main(parts: tuple[str, ...], again: bool, nixpkgs: str | None) -> None:
 
     Each result is kept in .cache/benchmark, so an interrupted run can be started again.
     """
-    measure = {
+    measure: dict[str, Callable[[], Figures]] = {
         "nixgen": partial(with_nixgen, nixpkgs),
         "uv": partial(with_dockerfile, "uv"),
         "pip": partial(with_dockerfile, "pip"),

@@ -14,7 +14,7 @@ from attrs import evolve
 from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.lock.model import PythonLock, PythonPackage, Source
-from nixgen.manifest.python.local_packages import PROJECT_SCHEME
+from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
 from nixgen.net.download import AT_ONCE, DownloadError, download_end, download_to
 from nixgen.resolve.sources.remote import Sources
 

@@ -54,9 +54,10 @@ def _inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[byt
     try:
         for chunk in stored_bytes(archive, member):
             yield inflater.decompress(chunk, _CHUNK)
-            while not (inflater.eof or inflater.needs_input):
-                yield inflater.decompress(b"", _CHUNK)
-    except igzip_lib.IsalError as error:
+            # Not `needs_input`, which can be true while output is still held back.
+            while not inflater.eof and (held := inflater.decompress(b"", _CHUNK)):
+                yield held
+    except igzip_lib.IsalError as error:  # type: ignore[misc]
         raise _damaged(member, f"cannot be inflated ({error})") from None
     except EOFError:
         pass

@@ -69,7 +69,7 @@ def _found(sites: Sequence[Path], glob: str) -> list[Path]:
 def _publish_headers(folder: Path, sites: Sequence[Path], site_at: Path) -> None:
     """Offers the headers of NVIDIA's wheels to compilers."""
     folders = (site / inner for inner in _found(sites, "nvidia/*/include") for site in sites)
-    join(list(filter(Path.exists, folders)), folder, must_be_real=lambda _: False)
+    join([one for one in folders if one.exists()], folder, must_be_real=lambda _: False)
     for link in list(filter(Path.is_symlink, walk(folder))):
         target = Path(link_text(link))
         if site := next(filter(target.is_relative_to, sites), None):
