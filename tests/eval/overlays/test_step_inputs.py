@@ -54,7 +54,7 @@ def store_paths(builders=BUILDERS, **platform_changes):
 
 
 def modules_in(source):
-    steps = Path(source.partition(":")[0], "steps")
+    steps = Path(str(source).partition(":")[0], "steps")
     return {str(file.relative_to(steps).with_suffix("")) for file in steps.glob("*/*.py")}
 
 
