@@ -47,10 +47,9 @@ def compile_bytecode(python: Path, folder: Path, recorded_as: Path | None = None
             sources.append(entry.path.removeprefix(str(folder)))
 
     def compile_batch(start: int) -> None:
-        command = [python, "-BS", "-W", "ignore", "-c", _COMPILE, folder, recorded_as or folder]
-        status = subprocess.run(
-            [*command, *sources[start : start + _BATCH]], env=clean_environment(), cwd="/"
-        ).returncode
+        command = [str(python), "-BS", "-W", "ignore", "-c", _COMPILE]
+        command += [str(folder), str(recorded_as or folder), *sources[start : start + _BATCH]]
+        status = subprocess.run(command, env=clean_environment(), cwd="/").returncode
         if status:
             raise BuildError(f"{python} ended with status {status} while compiling {folder}")
 
