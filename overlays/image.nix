@@ -120,7 +120,8 @@ let
     final.pkgs.dockerTools.streamLayeredImage {
       inherit (image) name tag config;
       fakeRootCommands = builtins.concatStringsSep "\n" (
-        builtins.concatMap commandsFor (final.layersOf image)
+        # The layer's files get this time, which must be the one that their bytecode records.
+        [ "export SOURCE_DATE_EPOCH=1" ] ++ builtins.concatMap commandsFor (final.layersOf image)
       );
     };
 

@@ -8,12 +8,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import unquote
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from nixgen.errors import NixgenError
 from nixgen.host.scratch import remove_scratch_folders
@@ -31,6 +31,8 @@ class Nix:
     options: tuple[str, ...] = ("--extra-experimental-features", "nix-command flakes")
     store_root: Path = Path("/")
     """The folder on this host that contains `nix/store`."""
+    settings: Mapping[str, Any] = field(factory=dict, eq=False)
+    """As this host and its user have configured it, without `options`."""
 
     def with_options(self, *options: str) -> "Nix":
         return evolve(self, options=(*self.options, *options))
@@ -117,12 +119,13 @@ class Nix:
         store_path = str(Path(*Path(command[0]).parts[:4]))
         return [*self.command, *self.options, "shell", store_path, "--command", *command]
 
-    def settings(self) -> dict[str, Any]:
-        listing = ["config", "show"] if self.version >= (2, 20) else ["show-config"]
-        result = self.capture(*listing, "--json")
-        if result.returncode:
-            raise NixgenError(f"Nix cannot read its settings:\n{result.stderr.strip()}")
-        return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
+
+def _settings_of(nix: Nix) -> dict[str, Any]:
+    listing = ["config", "show"] if nix.version >= (2, 20) else ["show-config"]
+    result = nix.capture(*listing, "--json")
+    if result.returncode:
+        raise NixgenError(f"Nix cannot read its settings:\n{result.stderr.strip()}")
+    return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
 
 
 def _run_interactively(command: Sequence[str]) -> int:
@@ -162,8 +165,9 @@ def find_nix(store: str | None = None) -> Nix:
         Path(store).mkdir(parents=True, exist_ok=True)
     nix = Nix((program, "nix") if portable else (program,))
     nix = evolve(nix, version=_version_of(nix))
+    settings = _settings_of(nix)
+    nix = evolve(nix, settings=settings)
 
-    settings = nix.settings()
     if portable:
         home = os.environ.get("NP_LOCATION") or Path.home()
         nix = evolve(nix, store_root=Path(home, ".nix-portable"))

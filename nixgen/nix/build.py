@@ -3,16 +3,18 @@
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
 from nixgen.nix import Nix, find_nix, last_json
+from nixgen.nix.derivations import Derivation
 from nixgen.nix.events import EventReader
 from nixgen.nix.jobs import Stage
 from nixgen.nix.progress import Progress
@@ -50,7 +52,7 @@ def split_store(arguments: Sequence[str]) -> tuple[list[str], str | None]:
 def configured_nix(store: str | None, *, uses_nixpkgs: bool) -> Nix:
     nix = find_nix(store)
     # Nix's own cache has none of these paths, and asking it for hundreds takes time.
-    if not uses_nixpkgs and nix.settings().get("substituters") == [NIXOS_CACHE]:
+    if not uses_nixpkgs and nix.settings.get("substituters") == [NIXOS_CACHE]:
         return nix.with_options("--option", "substituters", "")
     return nix
 
@@ -77,21 +79,33 @@ class Run:
     arguments: Sequence[str]
     """The user's."""
     progress: Progress
+    abandoned: threading.Event = Factory(threading.Event)
+    """Set after a failure, so that other threads start nothing more."""
+
+    def check_not_abandoned(self) -> None:
+        if self.abandoned.is_set():
+            raise BuildFailedError
 
     def nix_build(self, installables: Sequence[str], *options: str) -> str:
         """`options` come after the user's arguments, and so win."""
+        self.check_not_abandoned()
         words = ("build", *installables, "--json", "--no-warn-dirty", *self.arguments, *options)
         if wants_nixs_log(self.arguments):
             result = self.nix.capture(*words, show_progress=True)
             status, output = result.returncode, result.stdout
         else:
-            reader = EventReader(self.progress)
+            reader = EventReader(self.progress, self._is_built)
             status, output = self.nix.follow(
                 *words, "--log-format", "internal-json", on_line=reader.read
             )
         if status:
             raise BuildFailedError
         return output
+
+    def _is_built(self, derivation: Derivation) -> bool:
+        """Nix keeps a lock file beside an output until that is whole and registered."""
+        outputs = [self.nix.on_host(path) for path in derivation.outputs.values()]
+        return all(os.path.lexists(out) and not os.path.lexists(f"{out}.lock") for out in outputs)
 
     def all_outputs(self, derivations: Iterable[str]) -> list[str]:
         return [f"{path}^*" if self.nix.version >= (2, 15) else path for path in derivations]

@@ -35,25 +35,34 @@ def download_and_unpack(
                 for path in paths:
                     progress.finish(path)
 
-    with ThreadPoolExecutor(1) as pool:
-        downloading = pool.submit(download)
-        downloading.add_done_callback(lambda _: progress.finish("all downloads"))
-        try:
-            while run.nix.can_run_twice_at_once:
-                with progress.changed:
-                    progress.changed.wait_for(
-                        lambda: downloading.done() or _ready(pending, progress.finished)
-                    )
-                    ready = _ready(pending, progress.finished)
-                if downloading.done():
-                    break
-                run.nix_build(run.all_outputs(final_derivations(ready)), "--no-link")
-                for derivation in ready:
-                    progress.finish(derivation.path)
-        except Exception:
-            terminate_children()
-            raise
+    def unpack() -> None:
+        with progress.changed:
+            ready = _ready(pending, progress.finished)
+        if ready:
+            run.nix_build(run.all_outputs(final_derivations(ready)), "--no-link")
+        for derivation in ready:
+            progress.finish(derivation.path)
+
+    # Not in a `with`, which after a failure would wait for a download that cannot be interrupted.
+    downloading = ThreadPoolExecutor(1).submit(download)
+    downloading.add_done_callback(lambda _: progress.finish("all downloads"))
+    try:
+        while run.nix.can_run_twice_at_once:
+            with progress.changed:
+                progress.changed.wait_for(
+                    lambda: downloading.done() or _ready(pending, progress.finished)
+                )
+            if downloading.done():
+                break
+            unpack()
         downloading.result()
+    except BaseException:
+        run.abandoned.set()
+        terminate_children()
+        raise
+    # Nix builds in the order of names, and would pack layers before a compile has its inputs.
+    if any(derivation.is_compile for derivation in pending):
+        unpack()
     return [derivation for derivation in pending if derivation.path not in progress.finished]
 
 

@@ -3,14 +3,16 @@
 import json
 import re
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from nixgen.host import console
+from nixgen.nix.derivations import Derivation
 from nixgen.nix.progress import Progress
 
 _PREFIX = "@nix "
 # From ActivityType and ResultType in Nix's logging.hh.
-_FILE_TRANSFER, _BUILD, _SUBSTITUTE, _WAITING = 101, 105, 108, 111
+_FILE_TRANSFER, _ALL_BUILDS, _BUILD, _SUBSTITUTE, _WAITING = 101, 104, 105, 108, 111
 _LOG_LINE, _PROGRESS = 101, 105
 _WARNING_LEVEL = 1
 
@@ -22,8 +24,9 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class EventReader:
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress, is_built: Callable[[Derivation], bool]) -> None:
+        self._progress, self._is_built = progress, is_built
+        self._all_builds: int | None = None
         self._builds: dict[int, str] = {}
         self._transfers: set[int] = set()
         self._tails: dict[str, deque[str]] = {}
@@ -49,6 +52,8 @@ class EventReader:
             path = self._builds[event["id"]] = event["fields"][0]
             self._tails[path] = deque(maxlen=_TAIL_LINES)
             self._progress.start(path)
+        elif event["type"] == _ALL_BUILDS:
+            self._all_builds = event["id"]
         elif event["type"] == _FILE_TRANSFER:
             self._transfers.add(event["id"])
         elif event["type"] == _SUBSTITUTE:
@@ -61,6 +66,11 @@ class EventReader:
             self._tails[self._builds[event["id"]]].append(event["fields"][0])
         elif event["type"] == _PROGRESS and event["id"] in self._transfers:
             self._progress.receive((id(self), event["id"]), event["fields"][0])
+        elif event["type"] == _PROGRESS and event["id"] == self._all_builds:
+            # Nix 2.8 and 2.26 say that a build which was asked for by name has stopped only when
+            # all have. Until then they only count those that are done.
+            for derivation in filter(self._is_built, self._progress.running()):
+                self._progress.finish(derivation.path)
 
     def _message(self, text: str) -> None:
         if _CONSEQUENCE.search(text):

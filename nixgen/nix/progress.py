@@ -68,13 +68,20 @@ class Progress:
         with self.changed:
             is_new = path not in self._started
             self._started[path] = time.monotonic()
-            if derivation and is_new and (line := self._announcement(derivation)):
-                console.say(line)
+            line = self._announcement(derivation) if derivation and is_new else None
+        # Outside the lock, which the live display takes while it holds the terminal.
+        if line:
+            console.say(line)
 
     def finish(self, path: str) -> None:
         with self.changed:
             self.finished.add(path)
             self.changed.notify_all()
+
+    def running(self) -> list[Derivation]:
+        with self.changed:
+            unfinished = (path for path in self._started if path not in self.finished)
+            return [self._by_path[path] for path in unfinished if path in self._by_path]
 
     def receive(self, transfer: object, size: int) -> None:
         """`size` bytes of a download have arrived so far."""
@@ -104,10 +111,9 @@ class Progress:
         with self.changed:
             counts = [self._count(kind) for kind, listed in self._of_kind.items() if listed]
             running = [
-                f"  {(_kind_of(derivation) or _Kind('Building', '', '')).doing}"
-                f" {_title(derivation)}, {time_in_words(time.monotonic() - since)}"
-                for path, since in self._started.items()
-                if path not in self.finished and (derivation := self._by_path.get(path))
+                f"  {(_kind_of(one) or _Kind('Building', '', '')).doing} {_title(one)},"
+                f" {time_in_words(time.monotonic() - self._started[one.path])}"
+                for one in self.running()
             ]
         return [f"Building for {time_in_words(self.seconds)}", *counts, *running[:_MOST_SHOWN]]
 

@@ -1,6 +1,5 @@
 """Finds the programs that nixgen runs on this host, or installs pinned conda-forge builds."""
 
-import asyncio
 import hashlib
 import os
 import shutil
@@ -30,6 +29,8 @@ def pinned_tool(program: str) -> Path:
     prefix = cache_folder(f"tools/{program}-{pins[:16]}")
     with exclusive(prefix):
         if not (prefix / ".complete").exists():
+            import asyncio
+
             asyncio.run(_install(packages, prefix))
             (prefix / ".complete").touch()
     return prefix / "bin" / program

@@ -19,7 +19,8 @@ def choose_builder(
     manifest: Manifest, previous: Lock | None, *, update: bool, offline: bool
 ) -> tuple[str, Nixpkgs | None]:
     builder = manifest.image.builder
-    if builder == "auto" and previous and not update:
+    # An update may gain nixpkgs, but must not lose it to a fault in the network.
+    if builder == "auto" and previous and not (update and previous.image.builder == "direct"):
         builder = previous.image.builder
     needed_by: Keys | None = None
     if manifest.system.nixpkgs:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from attrs import frozen
@@ -119,7 +118,7 @@ class Flake:
         sources = fetch.users_sources(self.nix, self.project, self.lock)
 
         def as_user(fetches: Sequence[Derivation]) -> None:
-            fetch.fetch_as_user(run.nix, fetches, sources, self.project.logins, run.progress)
+            fetch.fetch_as_user(run, fetches, sources, self.project.logins)
 
         by_user = [derivation for derivation in pending if derivation.sha256 in sources]
         return download_and_unpack(run, pending, by_user, as_user)
@@ -196,8 +195,9 @@ class Flake:
 
     @property
     def _takes_short_cut(self) -> bool:
-        """The builders that came with format 1 gave each packer a digest of its own."""
-        is_open = self.project.manifest.image.builder == "auto" and self.lock.inputs is not None
+        """Stored builders that pin no compressors give each packer a digest of its own."""
+        has_one_digest = bool(self.lock.bootstrap.compressors)
+        is_open = self.project.manifest.image.builder == "auto" and has_one_digest
         return is_open and self.lock.image.builder == "dockerTools" and not self.as_nix_does
 
     @cached_property
@@ -226,8 +226,9 @@ class Flake:
 
     @cached_property
     def nix(self) -> Nix:
-        is_needed = self.project.manifest.builds_with_nixpkgs or not self._takes_short_cut
-        uses_nixpkgs = self.lock.nixpkgs is not None and is_needed
+        manifest = self.project.manifest
+        is_needed = manifest.system.nixpkgs or manifest.nix.overlays or not self._takes_short_cut
+        uses_nixpkgs = bool(self.lock.nixpkgs and is_needed)
         return nix_build.configured_nix(self.store, uses_nixpkgs=uses_nixpkgs)
 
     def _gib_per_job(self) -> dict[str, float]:
@@ -239,16 +240,12 @@ class Flake:
         }
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
-        return self.nix.settings()
-
-    @cached_property
     def _limits(self) -> jobs.Limits:
-        return jobs.limits_here(self._settings, self.arguments)
+        return jobs.limits_here(self.nix.settings, self.arguments)
 
     def builder(self) -> Nix:
         """Nix with the options for building: in parallel, and in a sandbox if that works."""
-        nix = self.nix.with_options(*jobs.parallel_options(self._settings))
+        nix = self.nix.with_options(*jobs.parallel_options(self.nix.settings))
         return sandboxed_if_possible(nix, self.project.root / write.SEED, self.arguments)
 
 

@@ -18,9 +18,9 @@ from nixgen.net import mirrors
 from nixgen.net.credentials import Logins
 from nixgen.net.download import AT_ONCE, download_to
 from nixgen.nix import Nix, last_json
+from nixgen.nix.build import Run
 from nixgen.nix.derivations import Derivation
 from nixgen.nix.nar import nar_sha256
-from nixgen.nix.progress import Progress
 from nixgen.overlays.steps.lib.step import BuildError
 from nixgen.resolve.sources.remote import Sources
 
@@ -47,18 +47,15 @@ def users_sources(nix: Nix, project: Project, lock: Lock) -> dict[str, Source]:
 
 
 def fetch_as_user(
-    nix: Nix,
-    fetches: Iterable[Derivation],
-    sources: dict[str, Source],
-    logins: Logins,
-    progress: Progress,
+    run: Run, fetches: Iterable[Derivation], sources: dict[str, Source], logins: Logins
 ) -> None:
     """Does the work of each of `fetches` whose hash is in `sources`, and adds it to the store."""
-
+    nix, progress = run.nix, run.progress
     in_turn = nullcontext() if nix.can_run_twice_at_once else threading.Lock()
 
     def add(fetch: Derivation) -> None:
         source = sources[fetch.sha256]
+        run.check_not_abandoned()
         progress.start(fetch.path)
         with scratch_folder(cache_folder("downloads")) as scratch:
             path = cache_folder("downloads") / source.sha256
@@ -67,6 +64,7 @@ def fetch_as_user(
             elif not path.exists():
                 path = download_to(scratch, source.url, source.sha256, logins)
             with in_turn:
+                run.check_not_abandoned()
                 nix.must(
                     "store", *_adding(nix, source, path), "--name", fetch.name, scratch=str(scratch)
                 )

@@ -6,6 +6,7 @@ and the user's overlays, of which the lock knows nothing.
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
 
@@ -82,7 +83,8 @@ def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]
     try:
         nix = find_nix()
         known: dict[str, Derivation] = {}
-        old, new = (_evaluate(nix, project.root, side, known) for side in (before, after))
+        with ThreadPoolExecutor(2 if nix.can_run_twice_at_once else 1) as pool:
+            old, new = pool.map(lambda s: _evaluate(nix, project.root, s, known), (before, after))
     except NixgenError:
         why = "nixgen's builders changed" if has_new_builders else "Nix cannot compare the flakes"
         return [f"May compile {names}: {why}"]

@@ -46,7 +46,7 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     derivations = list({derivation.path: derivation for derivation, _ in missing}.values())
     run = Run(flake.builder() if missing else nix, flake.arguments, flake.progress(derivations))
     with run.progress.shown():
-        fetch_as_user(nix, derivations, sources, logins, run.progress)
+        fetch_as_user(run, derivations, sources, logins)
         if missing:
             targets = [
                 f"{d.path}^{out}" if nix.version >= (2, 15) else d.path for d, out in missing

@@ -98,7 +98,7 @@ def _built_image(flake: Flake, vendor: Path | None, *, in_empty_store: bool) -> 
             scratch = stack.enter_context(scratch_folder(cache_folder("rebuilds")))
             # Turn off caches and remote builders, or the rebuild could be a mere download. Only
             # nixpkgs' own cache stays.
-            listed = flake.nix.settings().get("substituters", [])
+            listed = flake.nix.settings.get("substituters", [])
             kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
             local_only = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
             flake = evolve(

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from support.odd_wheels import Member, wheel_of
 from support.servers import FileServer
 
 
@@ -66,3 +67,18 @@ def test_with_one_slot_packages_are_installed_while_a_download_waits(with_new_wh
         released.set()
         build.communicate()
     assert build.returncode == 0
+
+
+def test_a_failed_install_does_not_wait_for_the_downloads(with_new_wheels):
+    project, server, names = with_new_wheels
+    liar = f"liar{secrets.token_hex(4)}"
+    wheel = wheel_of(liar, [Member("data", b"x", crc_error=1)])
+    server.add_to_index(liar, f"{liar}-1.0-py3-none-any.whl", wheel)
+    project.edit("packages = [", f'packages = ["{liar}", ').nixgen("lock")
+    released = server.held[f"/index/{names[0]}/"] = threading.Event()
+    giving_up = threading.Timer(300, released.set)
+    giving_up.start()
+    assert "stated CRC" in project.nixgen("build", status=1, NIXGEN_TIMEOUT="600").stderr
+    assert not released.is_set()
+    giving_up.cancel()
+    released.set()

@@ -7,7 +7,9 @@ import tarfile
 
 import pytest
 
-from support.full_image import AWKWARD
+from nixgen.nix.build import NIXOS_CACHE
+from nixgen.workflows.build import locked_flake
+from support.full_image import AWKWARD, stand_in_nixpkgs
 from support.nixes import NIX_2_8, NIX_2_26
 
 
@@ -172,3 +174,30 @@ def test_real_nixpkgs_gives_the_same_digest(direct, image, tmp_path, monkeypatch
     )
     real = direct.copy_to(tmp_path).edit('"direct"', '"dockerTools"').build_image(NIX_2_26)
     assert real.digest == image.digest
+
+
+def test_an_update_that_cannot_reach_nixpkgs_keeps_its_pin(project, tmp_path):
+    nixpkgs = stand_in_nixpkgs(tmp_path / "gone")
+    project.write(f'name = "a"\nnix.nixpkgs = "{nixpkgs}"').nixgen(
+        "lock", NIXGEN_NIX=NIX_2_26.program
+    )
+    before = project.lock
+    shutil.rmtree(tmp_path / "gone")
+    refused = project.nixgen("lock", "--update", status=2, NIXGEN_NIX=NIX_2_26.program)
+    assert "cannot be fetched" in refused.stderr
+    assert project.lock == before
+
+
+def test_an_overlay_may_take_nixpkgs_programs_from_its_cache(project, nixpkgs, monkeypatch):
+    monkeypatch.setenv("NIXGEN_NIX", str(NIX_2_26.program))
+    project.write(f'name = "a"\nnix.nixpkgs = "{nixpkgs}"', {"own.nix": "_: _: { }"}).nixgen("lock")
+
+    def turns_the_cache_off():
+        with monkeypatch.context() as default, locked_flake(project.root) as flake:
+            default.setenv("NIX_CONFIG", f"substituters = {NIXOS_CACHE}")
+            return "substituters" in flake.nix.options
+
+    project.edit(f'nix.nixpkgs = "{nixpkgs}"', "").nixgen("lock")
+    assert turns_the_cache_off()
+    project.edit('"a"', '"a"\nnix.overlays = ["own.nix"]').nixgen("lock")
+    assert not turns_the_cache_off()

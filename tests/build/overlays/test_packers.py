@@ -159,3 +159,5 @@ def test_the_stream_is_a_whole_image_too(project_of_wheels, engine, tmp_path):
     with subprocess.Popen([tmp_path / "stream"], stdout=subprocess.PIPE) as stream:
         subprocess.run([*engine.command, "load"], stdin=stream.stdout, check=True)
     assert run_in(engine, "packed:latest", "python", "-c", SURVEY).splitlines()[1] == "42"
+    log = run_in(engine, "packed:latest", "sh", "-c", "python -v -c 'import both' 2>&1")
+    assert "both.cpython-312.pyc matches" in log

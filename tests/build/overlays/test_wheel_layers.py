@@ -3,11 +3,14 @@
 import hashlib
 import os
 import random
+import shutil
 import subprocess
 
 import pytest
 
+from support.layer_readers import READERS
 from support.odd_wheels import DEFLATED, STORED, Member, wheel_of
+from support.registries import registry
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "12")))
 SITE = "/nix/python/lib/python3.12/site-packages"
@@ -88,6 +91,25 @@ def test_every_member_arrives_and_large_streams_are_copied(spliced):
         rewritten = script.content.replace(b"python", b"/nix/python/bin/python3")
         assert files[f"/nix/python/bin/odd{seed}"][-1] == hashlib.sha256(rewritten).hexdigest()
     assert copied > len(SEEDS)
+
+
+@pytest.fixture(scope="module")
+def pushed(spliced, tmp_path_factory):
+    with registry(tmp_path_factory.mktemp("pushed") / "registry") as host:
+        spliced.nixgen("push", f"{host}/odd:latest")
+        yield f"{host}/odd:latest"
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_other_programs_read_them(pushed, reader, tmp_path):
+    root, scratch = tmp_path / "root", tmp_path / "scratch"
+    root.mkdir()
+    scratch.mkdir()
+    reader(pushed, root, scratch)
+    for seed in SEEDS:
+        for member in random_members(seed)[:-1]:
+            assert (root / SITE[1:] / member.name).read_bytes() == member.content
+    shutil.rmtree(root)
 
 
 @pytest.mark.parametrize(

@@ -83,4 +83,4 @@ def test_the_newest_release_is_understood(monkeypatch):
     monkeypatch.setenv("NIXGEN_NIX", str(NIX_NEWEST.program))
     nix = find_nix()
     assert nix.version >= (2, 34)
-    assert (str(nix.store_root), nix.settings()["sandbox"]) == ("/", False)
+    assert (str(nix.store_root), nix.settings["sandbox"]) == ("/", False)

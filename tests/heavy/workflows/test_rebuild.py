@@ -1,5 +1,7 @@
 """`verify --rebuild`, on a package that is not reproducible."""
 
+from support.full_image import stand_in_nixpkgs
+from support.nixes import NIX_2_26
 from support.registries import registry
 
 
@@ -30,3 +32,16 @@ def test_a_package_with_random_bytes_still_pushes_and_a_rebuild_names_its_file(r
     ]
     assert "20 -> 20 bytes; 1 of its 4 KiB blocks differ, from byte" in lines[4]
     assert len(lines) == 7
+
+
+def test_with_auto_a_rebuild_goes_through_docker_tools(project, tmp_path):
+    """The stand-in for dockerTools alters a byte here, so only a build that uses it differs."""
+    reading = 'b"!" + path.read_bytes()[1:] if path.name == "ldd" else path.read_bytes()'
+    nixpkgs = stand_in_nixpkgs(tmp_path / "nixpkgs", reading)
+    project.write(f'name = "auto"\nnix.nixpkgs = "{nixpkgs}"\nimage.devel = false')
+    variables = {"NIXGEN_NIX": NIX_2_26.program}
+    project.nixgen("lock", **variables)
+    project.nixgen("verify", "--record", **variables)
+    project.nixgen("verify", **variables)
+    rebuilt = project.nixgen("verify", "--rebuild", "--", "--no-sandbox", status=1, **variables)
+    assert "bin/ldd: other content" in rebuilt.stdout

@@ -75,7 +75,8 @@ in
       customisation = run "${name}-customisation.tar" { inherit fakeRootCommands; } ''
         mkdir root
         cd root
-        fakeroot bash -ec 'eval "$fakeRootCommands"; tar --sort=name --numeric-owner --mtime=@315532800 -cf $out .'
+        export SOURCE_DATE_EPOCH=315532800
+        fakeroot bash -ec 'eval "$fakeRootCommands"; tar --sort=name --numeric-owner --mtime=@$SOURCE_DATE_EPOCH -cf $out .'
       '';
     in
     run "stream-${name}"

@@ -1,9 +1,11 @@
 """The estimate before a long compile, and how Nix's errors are passed on."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from nixgen.host import console
 from nixgen.nix.derivations import Derivation
 from nixgen.nix.events import EventReader
 from nixgen.nix.progress import Progress
@@ -16,7 +18,7 @@ NCCL = Derivation(
 
 
 def read(progress, *events):
-    reader = EventReader(progress)
+    reader = EventReader(progress, is_built=lambda _: False)
     for event in events:
         reader.read(f"@nix {json.dumps(event)}\n")
 
@@ -34,6 +36,15 @@ def test_a_long_compile_starts_with_an_estimate(capsys, jobs, estimate):
     start = {"action": "start", "id": 1, "type": 105, "fields": [PATH]}
     read(Progress([NCCL], {}, minutes, jobs), start)
     assert capsys.readouterr().err == f"Compiling nccl-2.29.7 (1 of 1){estimate}\n"
+
+
+def test_the_live_display_can_refresh_while_a_line_is_printed(monkeypatch):
+    progress, seen, pool = Progress([NCCL]), [], ThreadPoolExecutor(1)
+    monkeypatch.setattr(
+        console, "say", lambda _: seen.extend(pool.submit(progress.running).result(30))
+    )
+    progress.start(PATH)
+    assert seen == [NCCL]
 
 
 def test_a_failure_gets_the_end_of_its_log_and_not_its_consequences(capsys):

@@ -1,0 +1,89 @@
+"""Other programs that unpack an image. Each takes it from a registry into the folder `root`."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+
+from nixgen.oci.tools import host_tool
+from support.containers import Podman, output_of
+from support.nixes import public_folder
+
+
+def _untar(command, root):
+    output_of("bash", "-o", "pipefail", "-c", '"$@" | tar -xC "$0"', root, *command)
+
+
+def _layers_from_skopeo(name, folder, *options):
+    output_of(
+        "skopeo", "copy", "--src-tls-verify=false", *options, f"docker://{name}", f"dir:{folder}"
+    )
+    layers = json.loads((folder / "manifest.json").read_bytes())["layers"]
+    return [folder / layer["digest"].removeprefix("sha256:") for layer in layers]
+
+
+def gzip_and_tar(name, root, scratch):
+    for layer in _layers_from_skopeo(name, scratch):
+        _untar(["gzip", "-dc", layer], root)
+
+
+def skopeo(name, root, scratch):
+    for layer in _layers_from_skopeo(name, scratch, "--dest-decompress"):
+        _untar(["cat", layer], root)
+
+
+def crane(name, root, scratch):
+    _untar([host_tool("crane"), "export", name, "-"], root)
+
+
+def podman(name, root, scratch):
+    engine = Podman(scratch)
+    try:
+        container = output_of(*engine.command, "create", "--tls-verify=false", name)
+        _untar([*engine.command, "export", container], root)
+    finally:
+        engine.forget_all()
+
+
+def apptainer(name, root, scratch):
+    program = host_tool("apptainer")
+    env = {"PATH": f"{program.parent}:{os.environ['PATH']}", "HOME": str(scratch)}
+    root.rmdir()
+    output_of(program, "build", "--no-https", "--sandbox", root, f"docker://{name}", env=env)
+
+
+def containerd(name, root, scratch):
+    with _containerd() as ctr:
+        output_of(*ctr, "images", "pull", "--plain-http", name)
+        output_of(*ctr, "images", "mount", name, scratch)
+        try:
+            _untar(["tar", "-cC", scratch, "."], root)
+        finally:
+            output_of(*ctr, "images", "unmount", scratch)
+
+
+@contextmanager
+def _containerd():
+    """Yields the client's command. A socket's path must be shorter than pytest's folders are."""
+    with public_folder() as folder:
+        (folder / "config.toml").write_text(f"""
+            version = 2
+            root = "{folder}/root"
+            state = "{folder}/state"
+            disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
+            grpc.address = "{folder}/socket"
+        """)
+        with (folder / "log").open("w") as log:
+            server = subprocess.Popen(["containerd", "-c", folder / "config.toml"], stderr=log)
+        try:
+            while "successfully booted" not in (folder / "log").read_text():
+                assert server.poll() is None, (folder / "log").read_text()
+                time.sleep(0.05)
+            yield ["ctr", "--address", folder / "socket"]
+        finally:
+            server.terminate()
+            server.wait()
+
+
+READERS = (gzip_and_tar, skopeo, crane, podman, apptainer, containerd)
