@@ -18,6 +18,8 @@ from nixgen.nix.derivations import Derivation
 from nixgen.overlays.steps.lib.machine import EXACT_JOBS, usable_gib
 
 DEFAULT_GIB_PER_JOB = 1
+# A step also holds its slot while it waits for the disk, and while Nix hashes another's output.
+_SPARE_SLOTS = 2
 
 
 @frozen(kw_only=True)
@@ -52,7 +54,8 @@ def limits_here(settings: Mapping[str, Any], arguments: Sequence[str]) -> Limits
 
 def parallel_options(settings: Mapping[str, Any]) -> list[str]:
     """Replaces Nix's default of one build at a time, but no other setting."""
-    return ["--max-jobs", str(_cpus())] if str(settings.get("max-jobs")) == "1" else []
+    builds = _cpus() + _SPARE_SLOTS
+    return ["--max-jobs", str(builds)] if str(settings.get("max-jobs")) == "1" else []
 
 
 def cores_for(gib_per_job: float, limits: Limits) -> int:

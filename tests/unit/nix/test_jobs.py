@@ -126,4 +126,4 @@ def test_remote_builders_are_noticed_wherever_they_are_named(tmp_path):
 
 def test_only_nixs_default_of_one_build_at_a_time_is_replaced(sixteen_cpus):
     options = [parallel_options({"max-jobs": builds}) for builds in (0, 1, 3)]
-    assert options == [[], ["--max-jobs", "16"], []]
+    assert options == [[], ["--max-jobs", "18"], []]
