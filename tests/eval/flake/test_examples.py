@@ -21,9 +21,10 @@ def variant(quickstart, project):
 
 
 @pytest.mark.parametrize("example", ["quickstart", "pytorch", "multinode"])
-def test_every_release_gives_one_derivation_and_no_warning(project, example):
+def test_every_release_gives_one_derivation_and_no_warning(project, example, tmp_path):
     with_offline_flake(project, example)
-    command = ("eval", "--offline", ".#default.drvPath")
+    # In the shared store, Nix warns that the database is busy while another test writes to it.
+    command = ("eval", "--offline", "--store", tmp_path / "store", ".#default.drvPath")
     results = [nix.run(*command, cwd=project.root) for nix in RELEASES.values()]
     assert len({result.stdout for result in results}) == 1
     assert [result.stderr for result in results if "warning" in result.stderr] == []
