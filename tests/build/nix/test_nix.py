@@ -15,7 +15,8 @@ def test_targets_and_arguments_for_nix(minimal, tmp_path):
     assert result.stdout == f"{project.store_path('env')}\n"
     assert "without a sandbox, as it was turned off" in result.stderr
     assert "cuda: there is no such target" in project.nixgen("build", "cuda", status=2).stderr
-    assert "the build failed" in project.nixgen("build", "--", "--nonsense", status=1).stderr
+    refused = project.nixgen("build", "--", "--nonsense", status=1)
+    assert "unrecognised flag '--nonsense'" in refused.stderr
 
 
 @pytest.mark.internet
