@@ -162,6 +162,11 @@ class Bootstrap:
     compressors: tuple[Source, ...] = ()
     """Absent from format 1, whose builders had no use for them."""
 
+    @property
+    def tools(self) -> tuple[Source, ...]:
+        """What the builders run, and no image holds."""
+        return *self.unpacker, *self.python, *self.compressors
+
 
 @frozen(kw_only=True)
 class Nixpkgs:
@@ -245,7 +250,7 @@ class Lock(Packages):
         """All that Nix fetches. The seed is in the project instead."""
         conda = [self.bootstrap.glibc, *self.conda]
         yield from (Source(url=package.url, sha256=package.sha256) for package in conda)
-        yield from (*self.bootstrap.unpacker, *self.bootstrap.python, *self.bootstrap.compressors)
+        yield from self.bootstrap.tools
         yield from self.image.files.values()
         yield from (archive for prefix in self.prefixes for archive in prefix.archives)
         yield from filter(None, (library.source for library in self.libraries.values()))

@@ -196,9 +196,9 @@ def _source(built: Compiled) -> object:
 
 
 def _downloads(closure: Closure, lock: Lock) -> set[tuple[str, str]]:
-    """Each with the name of its package, and its hash."""
-    names = dict(_names_by_hash(lock))
-    fetches = (derivation for derivation in closure.values() if derivation.is_fetch)
+    """Each with the name of its package, and its hash. The builders' own tools are left out."""
+    names, tools = dict(_names_by_hash(lock)), {tool.sha256 for tool in lock.bootstrap.tools}
+    fetches = (d for d in closure.values() if d.is_fetch and d.sha256 not in tools)
     return {(names.get(fetch.sha256, fetch.name), fetch.sha256) for fetch in fetches}
 
 

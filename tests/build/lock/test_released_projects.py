@@ -6,6 +6,8 @@ import tomllib
 
 import pytest
 
+from nixgen.pins import pinned_bootstrap
+from nixgen.stack.platforms import HOST_PLATFORM
 from support.locks import FIRST_RELEASE, released_file
 from support.projects import REPOSITORY, Project
 
@@ -15,6 +17,8 @@ MANIFEST = """
     image.files."/src" = { path = ".", exclude = ["*.log", "docs/**"] }
 """
 FILES = {"a.py": "", "logs/1.log": "", "docs/deep/a": "", "data/b.py": "", ".gitignore": "data"}
+# The only pins that the newer builders add.
+COMPRESSORS = {source.sha256 for source in pinned_bootstrap(HOST_PLATFORM).compressors}
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +94,7 @@ def test_a_change_brings_format_2_with_every_pin_and_says_what_is_compiled(quick
     assert locked.stdout == "Will compile saxpy: nixgen's builders changed\n"
     assert "the digest will change" in locked.stderr
     assert project.lock["inputs"]["cuda"]["version"] == "12.8"
-    assert pinned_hashes(project) == pinned_hashes(quickstart)
+    assert pinned_hashes(project) == pinned_hashes(quickstart) | COMPRESSORS
     assert not list(project.root.glob("nix/builders/steps/*.py"))
     project.nixgen("lock", "--check")
 
@@ -109,7 +113,7 @@ def test_a_library_from_conda_forge_keeps_its_version_though_a_newer_one_fits(re
     project.write('name = "a"\nnative.jq.version = "1.7.1"').nixgen("lock", PYTHONPATH=release)
     before = pinned_hashes(project)
     assert project.edit("1.7.1", "1").nixgen("lock").stdout == "No pin changed\n"
-    assert pinned_hashes(project) == before
+    assert pinned_hashes(project) == before | COMPRESSORS
     assert "jq (conda) 1.7.1" in project.nixgen("lock", "--update", "jq").stdout
 
 
