@@ -26,7 +26,8 @@ def test_a_download_counts_as_finished_while_another_waits(release, sandbox, tmp
             (server.folder / name / "file").write_text(name)
             expression = f"""(derivation {{
                 name = "{name}"; system = "builtin"; builder = "builtin:fetchurl";
-                url = "{server.url}/{name}/file"; outputHashAlgo = "sha256"; outputHashMode = "flat";
+                url = "{server.url}/{name}/file";
+                outputHashAlgo = "sha256"; outputHashMode = "flat";
                 outputHash = "{hashlib.sha256(name.encode()).hexdigest()}";
             }}).drvPath"""
             return read_derivation(nix, nix.must("eval", "--raw", "--expr", expression))
