@@ -52,6 +52,7 @@ def with_nixgen(nixpkgs: str | None) -> Figures:
         project.edit('"transformers"', f'"transformers", "{_ADDED}"')
         figures |= {"add": timed(lock, push), "uploaded": _new_megabytes(before, _layers(name))}
         figures["edit"] = statistics.median(timed(push) for _ in _edits(project.root))
+        direct = Registry(name, HOST_PLATFORM).digest
 
         project.edit("[image]", "[image]\ndevel = false")
         timed(lock, push)
@@ -74,6 +75,7 @@ def with_nixgen(nixpkgs: str | None) -> Figures:
                 return seconds + timed([host_tool("crane"), "push", layout, name])
 
             figures["dockerTools all"] = built_and_pushed()
+            assert Registry(name, HOST_PLATFORM).digest == direct, "The packers' images differ"
             project.edit('"transformers"', f'"transformers", "{_ADDED_LATER}"')
             figures["dockerTools add"] = built_and_pushed(lock)
             edits = (built_and_pushed() for _ in _edits(project.root))
