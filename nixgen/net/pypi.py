@@ -15,12 +15,18 @@ from nixgen.values.addresses import keep_private, without_login
 # PyPI stores a file under its BLAKE2 hash, and most of its mirrors keep that layout.
 FILE = re.compile(r"(?P<base>.*/)(?P<path>[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+)([?#].*)?")
 
+# Downloads ask from several threads, and uv's search for its own program is not thread-safe.
 _ONE_AT_A_TIME = threading.Lock()
 
 
-@cache
 def public_index() -> str:
     """The URL of uv's default index. This needs no network."""
+    with _ONE_AT_A_TIME:
+        return _public_index()
+
+
+@cache
+def _public_index() -> str:
     answer = _compiled([], {}, "requirements.txt", "--offline", "--emit-index-url")
     if not (found := re.search(r"--index-url (\S+)", answer)):
         raise NixgenError("uv does not say where PyPI is", "Install nixgen again.")
@@ -34,7 +40,6 @@ def public_files() -> str:
 
 def files_of(index: str) -> str | None:
     """The base URL of a mirror's files, found by looking up pip. None unless laid out as PyPI."""
-    # Downloads ask from several threads at once.
     with _ONE_AT_A_TIME:
         return _files_of(index)
 

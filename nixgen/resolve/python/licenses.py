@@ -15,9 +15,12 @@ from nixgen.host import console
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.lock.model import PythonLock, PythonPackage, Source
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
-from nixgen.net.download import AT_ONCE, DownloadError, download_end, download_to
+from nixgen.net.download import DownloadError, download_end, download_to
 from nixgen.resolve.sources.remote import Sources
 
+# These requests are small, so their time is the wait for each answer. Twice as many new
+# connections at once have made a resolver drop lookups.
+_AT_ONCE = 16
 _END_BYTES = 2_000_000
 # Some packages put the licence's whole text in the field for its name.
 _LONGEST_NAME = 100
@@ -27,7 +30,7 @@ class LicenseLookup(ThreadPoolExecutor):
     """Asks for the licences of wheels in the background, while other things are solved."""
 
     def __init__(self, previous: PythonLock | None, sources: Sources) -> None:
-        super().__init__(AT_ONCE)
+        super().__init__(_AT_ONCE)
         self._previous, self._sources = previous.packages if previous else {}, sources
         self._asked: dict[str, Future[str | None]] = {}
 
