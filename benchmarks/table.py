@@ -21,18 +21,19 @@ _COMPARISONS = (
         None,
     ),
     (
-        "Pack all layers through dockerTools, against the cold build",
+        "Pack all layers through dockerTools, against nixgen's cold build",
         "nixgen dockerTools all",
         "nixgen cold",
         None,
     ),
     ("Megabytes with `devel = false`, against uv", "nixgen size", "uv size", 1.0),
     ("`import torch` in the container, against uv", "nixgen import", "uv import", 1.0),
+    ("The same, against pip", "nixgen import", "pip import", 1.0),
     ("Cold lock, against uv and rattler alone", "lock nixgen", "lock resolvers", 1.3),
     ("A layer of 10 GB, against 1 GB", "scale 10 GB", "scale 1 GB", 11),
     ("300 packages, against 30", "scale 300 packages", "scale 30 packages", 10),
     *(
-        (f"{work} of 50,000 files, against 5,000", f"files {name} 50000", f"files {name} 5000", 10)
+        (f"{work}, 50,000 files against 5,000", f"files {name} 50000", f"files {name} 5000", 10)
         for work, name in (
             ("The first `lock`", "first"),
             ("An idle `lock`", "lock"),
