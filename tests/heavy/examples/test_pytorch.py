@@ -40,7 +40,7 @@ def test_a_process_holds_one_cuda_runtime_and_it_is_torchs(pytorch, podman):
         pytorch.image, "python", "-c", "import fused_swiglu; print(open('/proc/self/maps').read())"
     )
     (runtime,) = set(re.findall(r"\S+/libcudart\S+", maps))
-    assert "-nvidia-cuda-runtime-" in runtime
+    assert runtime.startswith("/nix/python/lib/python3.12/site-packages/nvidia/")
 
 
 def test_data_loader_workers_can_share_memory(pytorch, podman):

@@ -36,7 +36,7 @@ def test_they_import_and_ds_report_lists_the_ops(example, podman):
 
 def test_hard_coded_arch_lists_are_narrowed(example, podman):
     script = r"""
-        find /nix/store/*-{causal,flash,deep}* \( -name '*_cuda*.so' -o -name 'fused_adam*.so' \) \
+        find /nix/python \( -name '*_cuda*.so' -o -name 'fused_adam*.so' \) \
             -exec cuobjdump --list-elf --list-ptx {} \;
     """
     listing = podman.shell(example.image, script)

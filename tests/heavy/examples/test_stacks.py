@@ -38,7 +38,7 @@ def test_axolotl(built):
     report = image.run("env", "DS_ACCELERATOR=cuda", "ds_report")
     installed = re.findall(r"^(\w+) \.+ \S*\[YES\]", report, re.M)
     assert set(installed) == {"async_io", "cpu_adam", "fused_adam"}
-    kernels = "cuobjdump --list-elf /nix/store/*-deepspeed-0*/lib/*/*/deepspeed/ops/adam/fused*.so"
+    kernels = "cuobjdump --list-elf /nix/python/lib/*/*/deepspeed/ops/adam/fused*.so"
     assert re.findall(r"sm_\d+", image.run("bash", "-c", kernels)) == ["sm_80"]
     assert "git-lfs" in image.run("git", "config", "filter.lfs.process")
 
