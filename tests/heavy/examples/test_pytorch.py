@@ -60,11 +60,8 @@ def test_a_small_addition_compiles_nothing_and_keeps_the_large_layers(pytorch, t
     layers = variant.build_image().layers
     assert variant.store_path("fused-swiglu") == pytorch.store_path("fused-swiglu")
     moved = {name for name, digest in pytorch.image.layers.items() if layers[name] != digest}
-    moved.remove("record")
-    assert len(moved - {"remainder", "root"}) <= 1
-    assert all(
-        name in ("remainder", "root", "tools") or name.startswith("wheels-") for name in moved
-    )
+    (own,) = moved - {"record", "remainder", "root", "python-links"}
+    assert own == "tools" or own.startswith("wheels-")
     assert {"cuda", "python-torch", "python-nvidia-cublas"} <= layers.keys()
 
 

@@ -1,5 +1,7 @@
 """`verify --rebuild`, on a package that is not reproducible."""
 
+import sys
+
 from support.full_image import stand_in_nixpkgs
 from support.nixes import NIX_2_26
 from support.registries import registry
@@ -43,5 +45,8 @@ def test_with_auto_a_rebuild_goes_through_docker_tools(project, tmp_path):
     project.nixgen("lock", **variables)
     project.nixgen("verify", "--record", **variables)
     project.nixgen("verify", **variables)
-    rebuilt = project.nixgen("verify", "--rebuild", "--", "--no-sandbox", status=1, **variables)
+    # A rebuild's own store always has a sandbox, and the stand-in runs the host's tools.
+    tools = f"/usr /lib /lib64 /bin/bash /etc/alternatives {sys.prefix} {sys.base_prefix}"
+    with_host = ("--", "--option", "extra-sandbox-paths", tools)
+    rebuilt = project.nixgen("verify", "--rebuild", *with_host, status=1, **variables)
     assert "bin/ldd: other content" in rebuilt.stdout

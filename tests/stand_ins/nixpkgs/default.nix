@@ -19,6 +19,8 @@ let
           "${script}\ntrue"
         ];
         PATH = "/usr/bin:/bin";
+        # In a sandbox a real chown fails, which nixpkgs has patched its fakeroot to ignore.
+        FAKEROOTDONTTRYCHOWN = 1;
       }
     );
 in
