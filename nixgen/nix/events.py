@@ -51,7 +51,7 @@ class EventReader:
         if event["type"] == _BUILD:
             path = self._builds[event["id"]] = event["fields"][0]
             self._tails[path] = deque(maxlen=_TAIL_LINES)
-            self._progress.start(path)
+            self._progress.start(path, event["fields"][1])
         elif event["type"] == _ALL_BUILDS:
             self._all_builds = event["id"]
         elif event["type"] == _FILE_TRANSFER:

@@ -63,12 +63,13 @@ class Progress:
         with console.showing(self._lines) if is_live else nullcontext():
             yield
 
-    def start(self, path: str) -> None:
+    def start(self, path: str, machine: str = "") -> None:
+        """`machine` is the address of the remote builder that took it, if one did."""
         derivation = self._by_path.get(path)
         with self.changed:
             is_new = path not in self._started
             self._started[path] = time.monotonic()
-            line = self._announcement(derivation) if derivation and is_new else None
+            line = self._announcement(derivation, machine) if derivation and is_new else None
         # Outside the lock, which the live display takes while it holds the terminal.
         if line:
             console.say(line)
@@ -88,14 +89,16 @@ class Progress:
         with self.changed:
             self._received[transfer] = size
 
-    def _announcement(self, derivation: Derivation) -> str | None:
-        kind, estimate = _kind_of(derivation), self._estimate(derivation)
-        if kind is None or (sys.stderr.isatty() and not estimate):
+    def _announcement(self, derivation: Derivation, machine: str) -> str | None:
+        # A remote builder chooses its own number of jobs, so its time cannot be estimated.
+        detail = f" on {machine.partition('?')[0]}" if machine else self._estimate(derivation)
+        kind = _kind_of(derivation)
+        if kind is None or (sys.stderr.isatty() and not detail):
             return None
         like_it = self._of_kind[kind]
         number = sum(one.path in self._started for one in like_it)
         if kind is not _DOWNLOAD:
-            return f"{kind.doing} {_title(derivation)} ({number} of {len(like_it)}){estimate}"
+            return f"{kind.doing} {_title(derivation)} ({number} of {len(like_it)}){detail}"
         size = self._size_of(like_it)
         about = f", about {size_in_words(size)}" if size >= 1e6 else ""
         return f"Downloading {counted(len(like_it), 'file')}{about}" if number == 1 else None

@@ -63,8 +63,8 @@ def test_one_machine_compiles_and_an_empty_store_takes_the_result_from_a_cache(p
         address = f"ssh://root@127.0.0.1?remote-program={program}&remote-store={remote}"
         builders = f"{address} x86_64-linux {tmp_path}/user 2"
         built = project.nixgen("build", "--", "--builders", builders, NIX_SSHOPTS=options)
-        sent = [line for line in built.stderr.splitlines() if " on 'ssh://" in line]
-        assert [line.split(".drv")[0].rpartition("/")[2][33:] for line in sent] == ["greet-0"]
+        sent = [line for line in built.stderr.splitlines() if "ssh://" in line]
+        assert sent == ["Compiling greet-0 (1 of 1) on ssh://root@127.0.0.1"]
         assert (remote / greet.lstrip("/") / "bin/greet").exists()
 
     key = NIX_2_8.run("key", "generate-secret", "--key-name", "team-1").stdout

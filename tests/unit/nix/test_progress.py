@@ -33,7 +33,7 @@ def read(progress, *events):
 )
 def test_a_long_compile_starts_with_an_estimate(capsys, jobs, estimate):
     minutes = {NCCL.name: library_recipe("nccl").cpu_minutes(3)}
-    start = {"action": "start", "id": 1, "type": 105, "fields": [PATH]}
+    start = {"action": "start", "id": 1, "type": 105, "fields": [PATH, "", 1, 1]}
     read(Progress([NCCL], {}, minutes, jobs), start)
     assert capsys.readouterr().err == f"Compiling nccl-2.29.7 (1 of 1){estimate}\n"
 
@@ -50,7 +50,7 @@ def test_the_live_display_can_refresh_while_a_line_is_printed(monkeypatch):
 def test_a_failure_gets_the_end_of_its_log_and_not_its_consequences(capsys):
     read(
         Progress([]),
-        {"action": "start", "id": 1, "type": 105, "fields": [PATH]},
+        {"action": "start", "id": 1, "type": 105, "fields": [PATH, "", 1, 1]},
         {"action": "result", "id": 1, "type": 101, "fields": ["no space"]},
         {"action": "msg", "level": 3, "msg": "these 2 derivations will be built"},
         {
