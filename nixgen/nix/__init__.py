@@ -17,7 +17,7 @@ from attrs import evolve, field, frozen
 
 from nixgen.errors import NixgenError
 from nixgen.host.scratch import remove_scratch_folders
-from nixgen.nix.portable import downloaded_nix_portable
+from nixgen.nix.portable import downloaded_nix_portable, is_portable, portable_folder
 
 _OLDEST_VERSION = (2, 8)
 
@@ -40,7 +40,7 @@ class Nix:
     @property
     def can_run_twice_at_once(self) -> bool:
         """Calls of nix-portable rewrite each other's settings."""
-        return not _is_portable(self.command[0])
+        return not is_portable(self.command[0])
 
     def on_host(self, store_path: str) -> Path:
         """Returns where a store path really is, which differs if the store is relocated."""
@@ -110,7 +110,7 @@ class Nix:
 
     def _with_store_mounted(self, command: Sequence[str]) -> list[str]:
         """Wraps `command` so that it sees the store at /nix, even if the store is relocated."""
-        if _is_portable(self.command[0]):
+        if is_portable(self.command[0]):
             # nix-portable's `nix shell` would create a namespace in a chroot, which Linux refuses.
             return [self.command[0], "debug", "env", *command]
         if self.store_root == Path("/"):
@@ -135,10 +135,6 @@ def _run_interactively(command: Sequence[str]) -> int:
         return process.wait()
 
 
-def _is_portable(program: str) -> bool:
-    return Path(program).name.startswith("nix-portable")
-
-
 def _environment() -> dict[str, str]:
     # nix-portable would otherwise download a git of its own.
     git = shutil.which("git")
@@ -157,7 +153,7 @@ def installed_nix() -> str | None:
 def find_nix(store: str | None = None) -> Nix:
     """Finds Nix, or downloads nix-portable, and sets it up to use `store` or a usable default."""
     program = installed_nix() or str(downloaded_nix_portable())
-    portable, store = _is_portable(program), store or os.environ.get("NIXGEN_STORE")
+    portable, store = is_portable(program), store or os.environ.get("NIXGEN_STORE")
     # nix-portable moves its store only by NP_LOCATION. Set that before its first call, in which it
     # unpacks itself there.
     if portable and store:
@@ -169,8 +165,7 @@ def find_nix(store: str | None = None) -> Nix:
     nix = evolve(nix, settings=settings)
 
     if portable:
-        home = os.environ.get("NP_LOCATION") or Path.home()
-        nix = evolve(nix, store_root=Path(home, ".nix-portable"))
+        nix = evolve(nix, store_root=portable_folder(store))
     elif store := store or _configured_or_private_store(nix, settings["store"]):
         root = folder_of_store(store)
         nix = evolve(nix.with_options("--store", str(root or store)), store_root=root or Path("/"))

@@ -1,6 +1,12 @@
-"""Downloads nix-portable, for hosts that have no Nix."""
+"""nix-portable, for hosts that have no Nix: its download, its folder and its runtime."""
 
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
@@ -10,6 +16,57 @@ from nixgen.pins import pinned_nix_portable
 from nixgen.stack.platforms import HOST_PLATFORM
 
 _DOWNLOADS = "https://github.com/DavHau/nix-portable/releases/download/"
+
+Runtime = Literal["nix", "bwrap", "proot"]
+_RUNTIMES: dict[str, Runtime] = {"nix": "nix", "bwrap": "bwrap"}
+
+# Ubuntu lets anyone make the namespaces, and then refuses the mount.
+_MOUNT_IN_A_NAMESPACE = """
+import ctypes
+libc = ctypes.CDLL(None)
+CLONE_NEWUSER, CLONE_NEWNS, MS_BIND, MS_REC = 0x10000000, 0x20000, 0x1000, 0x4000
+failed = libc.unshare(CLONE_NEWUSER | CLONE_NEWNS)
+raise SystemExit(failed or libc.mount(b"/dev", b"/dev", None, MS_BIND | MS_REC, None))
+"""
+
+
+def is_portable(program: str) -> bool:
+    return Path(program).name.startswith("nix-portable")
+
+
+def portable_folder(store: str | None = None) -> Path:
+    """Returns the folder in which nix-portable keeps its programs and `nix/store`."""
+    location = store or os.environ.get("NIXGEN_STORE") or os.environ.get("NP_LOCATION")
+    return Path(location or Path.home()).resolve() / ".nix-portable"
+
+
+def portable_runtime(folder: Path | None = None) -> Runtime:
+    """Returns the runtime that nix-portable uses, or would choose here if it has never run."""
+    chosen = os.environ.get("NP_RUNTIME")
+    with suppress(FileNotFoundError):
+        chosen = chosen or ((folder or portable_folder()) / "conf/last_auto_runtime").read_text()
+    # nix-portable takes any name that it does not know for proot.
+    return _RUNTIMES.get(chosen.strip(), "proot") if chosen else runtime_for_this_host()
+
+
+def runtime_for_this_host() -> Runtime:
+    """Returns the first runtime that works here, whichever one nix-portable has recorded."""
+    if _succeeds(sys.executable, "-ISc", _MOUNT_IN_A_NAMESPACE):
+        return "nix"
+    # The bundled bwrap needs those namespaces too. The host's may be setuid, or exempt in AppArmor.
+    bwrap = os.environ.get("NP_BWRAP") or shutil.which("bwrap")
+    return (
+        "bwrap" if bwrap and _succeeds(bwrap, "--bind", "/", "/", "/bin/sh", "-c", ":") else "proot"
+    )
+
+
+def _succeeds(*command: str) -> bool:
+    try:
+        return (
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+        )
+    except OSError:
+        return False
 
 
 def nix_portable_path() -> Path:

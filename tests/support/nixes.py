@@ -10,6 +10,11 @@ from pathlib import Path
 
 FOLDER = Path(os.environ.get("TEST_NIX_FOLDER", "/var/tmp/nixgen-test-nix"))
 NOBODY = 65534
+# Runs the rest as an ordinary user who owns the caller's files, and can make no namespace.
+WITHOUT_NAMESPACES = (
+    *("bwrap", "--unshare-user", "--disable-userns", "--uid", "1000", "--gid", "1000"),
+    *("--dev-bind", "/", "/"),
+)
 
 
 @dataclass(frozen=True)
