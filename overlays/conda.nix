@@ -47,6 +47,17 @@ in
   /** A `condaPrefix` with CUDA packages, laid out as NVIDIA's installer would. */
   cudaPrefix = lib.overridable (install "prefix/cuda_prefix" { inherit (platform) cudaTarget; });
 
+  /** The folder of NVIDIA's forward-compatibility libraries, or null without them. */
+  compatFolder = if final.cudaCompat == null then null else "${final.cudaCompat}/cuda-compat";
+
+  /** Links to `toolkit`, and `compat`. It is a path of its own, so that nothing is compiled again. */
+  withCudaCompat =
+    toolkit:
+    final.runStep "image/cuda_with_compat" { name = "cuda-with-compat"; } {
+      inherit toolkit;
+      compat = final.compatFolder;
+    };
+
   /** A `condaPrefix` with OpenSSH, which reads /etc/ssh. */
   sshPrefix = lib.overridable (install "prefix/ssh_prefix" { });
 

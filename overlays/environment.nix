@@ -29,8 +29,8 @@ in
       hasTorch ? false,
     }:
     let
-      withPython =
-        python:
+      withPlaces =
+        python: compat:
         final.runStep "image/selftest" { name = "nixgen-selftest"; } {
           source = builtins.path {
             name = "nixgen-selftest-source";
@@ -40,14 +40,19 @@ in
           inherit (final) base;
           toolchain = final.toolchain or null;
           facts = {
-            inherit cuda;
+            inherit cuda python compat;
             targets = toString targets;
             torch = if hasTorch then "${python}/bin/python3" else null;
             nccl = final.libraries.nccl or null;
           };
         };
     in
-    withPython final.python // { inImage = withPython final.pythonInImage; };
+    withPlaces final.python final.compatFolder
+    // {
+      inImage = withPlaces final.pythonInImage (
+        if final.compatFolder == null then null else "/usr/local/cuda/compat"
+      );
+    };
 
   # An overlay may put any derivation in a component's place. That has no check.
   checks = builtins.mapAttrs (_: built: built.check or built) (final.extensions // final.libraries);

@@ -27,11 +27,27 @@ in
     `activate`, for bash to source, and `bin/nixgen-run`, which runs a command after that.
 
     `variables` replace the caller's. `settings` apply only where the caller has set none.
+    `plugins` have libraries that others open by name. With a driver for a CUDA release before
+    `compatBelow`, the compatibility libraries are tried.
   */
   makeActivation =
-    { variables, settings }:
+    {
+      variables,
+      settings,
+      plugins ? [ ],
+      compatBelow ? null,
+    }:
     final.runStep "host/activation" { name = "nixgen-activation"; } {
-      inherit variables settings;
+      inherit variables settings plugins;
+      compat =
+        if compatBelow == null then
+          null
+        else
+          {
+            below = compatBelow;
+            folder = final.compatFolder;
+            probe = "${final.selftest}/libexec/nixgen-probe";
+          };
       inherit (final) base env python;
       editables = builtins.mapAttrs editableBuild final.editables;
     };

@@ -31,6 +31,7 @@ let
 
     # What a project has only if its manifest asks; its overlays fill these in.
     cuda = null;
+    cudaCompat = null;
     python = null;
     extensions = { };
     editables = { };

@@ -82,6 +82,7 @@ def decode(file: stored.LockFile, variant: str, platform: Platform) -> Lock:
         exclude_newer=str(exclude_newer) if exclude_newer else None,
         cuda=image.cuda,
         torch_cuda=image.torch_cuda,
+        cuda_compat=image.cuda_compat,
         prefixes=prefixes,
         libraries={n: _library(image.libraries[n], pool) for n in by_precedence(image.libraries)},
         python=_python(image.python, pool) if image.python else None,
@@ -132,6 +133,7 @@ def _image_section(lock: Lock, pool: stored.PackagePool) -> stored.ImageSection:
     return stored.ImageSection(
         cuda=lock.cuda,
         torch_cuda=lock.torch_cuda,
+        cuda_compat=lock.cuda_compat,
         layers=tuple(
             stored.LayerEntry(**_fields(layer, prefixes=_names(layer.prefixes)))
             for layer in lock.image.layers

@@ -6,7 +6,15 @@ reads the same tables. Users keep these files, so a change here needs a migratio
 
 from attrs import Factory, frozen
 
-from nixgen.lock.model import Bootstrap, CondaPackage, Declared, LibrarySetup, Nixpkgs, Source
+from nixgen.lock.model import (
+    Bootstrap,
+    CondaPackage,
+    CudaCompat,
+    Declared,
+    LibrarySetup,
+    Nixpkgs,
+    Source,
+)
 from nixgen.lock.roles import Owner, Role
 
 VERSION = 2
@@ -108,6 +116,7 @@ class ImageSection:
 
     cuda: str | None = None
     torch_cuda: str | None = None
+    cuda_compat: CudaCompat | None = None
     layers: tuple[LayerEntry, ...]
     files: dict[str, Source] = Factory(dict)
     python: PythonSection | None = None

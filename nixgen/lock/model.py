@@ -67,6 +67,16 @@ class Prefix:
 
 
 @frozen(kw_only=True)
+class CudaCompat:
+    """What NVIDIA's forward-compatibility libraries state of themselves."""
+
+    cuda: str
+    """The newest CUDA release that they serve."""
+    drivers: tuple[int, ...]
+    """The branches of older drivers that they work with."""
+
+
+@frozen(kw_only=True)
 class Declared:
     """The requirements that an extension's source states, and whether it has CUDA files."""
 
@@ -147,6 +157,7 @@ class LibrarySetup:
     linked_at: str | None = None
     config_files: dict[str, str] = Factory(dict)
     host_variables: dict[str, str] = Factory(dict)
+    is_plugin: bool = False
     replaced_wheels: tuple[str, ...] = ()
     selftest: str = ""
 
@@ -205,6 +216,7 @@ class Packages:
     exclude_newer: str | None = None
     cuda: str | None = None
     torch_cuda: str | None = None
+    cuda_compat: CudaCompat | None = None
     prefixes: tuple[Prefix, ...]
     libraries: dict[str, Library] = Factory(dict)
     python: PythonLock | None = None

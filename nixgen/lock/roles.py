@@ -9,6 +9,7 @@ class Role(StrEnum):
     RUNTIME = "runtime"
     BASE = "base"
     CUDA_RUNTIME = "cuda-runtime"
+    CUDA_COMPAT = "cuda-compat"
     CUDA = "cuda"
     TOOLCHAIN = "toolchain"
     C_COMPILER = "c-compiler"
@@ -44,6 +45,7 @@ TRAITS = {
     Role.RUNTIME: Traits("the C and C++ run time", "glibc", is_shared=True),
     Role.BASE: Traits("the usual small tools", "base", is_shared=True),
     Role.CUDA_RUNTIME: Traits("the CUDA runtime", "cuda-runtime", is_shared=True),
+    Role.CUDA_COMPAT: Traits("the compatibility libraries for older drivers", "cuda-runtime"),
     Role.CUDA: Traits("the CUDA toolkit", "cuda", is_shared=True, without_devel=False),
     Role.TOOLCHAIN: Traits("the compilers", "toolchain", without_devel=False),
     Role.C_COMPILER: Traits("Triton's C compiler", "toolchain", with_devel=False),

@@ -55,6 +55,7 @@ class Cuda:
         Also(str, _all_libraries),
     ] = ()
     archives: tuple[Address, ...] = ()
+    compat: bool = False
 
 
 @frozen

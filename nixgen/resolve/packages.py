@@ -11,6 +11,7 @@ from nixgen.lock.staleness import Fix
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
+from nixgen.resolve.conda.cuda_compat import read_compat
 from nixgen.resolve.conda.interpreter import Interpreter
 from nixgen.resolve.conda.prefixes import (
     CondaPins,
@@ -84,6 +85,7 @@ def resolve_packages(
         exclude_newer=manifest.exclude_newer,
         cuda=str(stack.toolkit.release) if stack.toolkit else None,
         torch_cuda=str(stack.torch_cuda) if stack.torch_cuda else None,
+        cuda_compat=read_compat(prefixes, previous, offline=sources.offline),
         prefixes=prefixes,
         libraries=dict(stack.libraries),
         python=python,

@@ -25,6 +25,7 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "builder": lock.image.builder,
         "cuda": release,
         "least-driver": release and cuda.oldest_driver(cuda.Release.parse(release)),
+        "compat-drivers": lock.cuda_compat and list(map(str, lock.cuda_compat.drivers)),
         "archs": [str(arch) for arch in archs.merged(manifest.cuda.archs if manifest.cuda else ())],
         "gcc": lock.gcc_version,
         "python": lock.python and lock.python.version,

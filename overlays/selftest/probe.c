@@ -50,6 +50,22 @@ static void list_gpus(void) {
   }
 }
 
+/* This does not start the driver, which can take seconds. */
+static int is_driver_before(const char *release) {
+  int version, major, minor;
+  CALL(opened("libcuda.so.1"), cuDriverGetVersion, AT(version));
+  return sscanf(release, "%d.%d", &major, &minor) == 2 && version < major * 1000 + minor * 10;
+}
+
+/* NCCL chooses its network, and logs which, when it makes a communicator. */
+static void start_nccl(const char *library) {
+  void *nccl = opened(library);
+  size_t communicator;
+  int device = 0;
+  CALL(nccl, ncclCommInitAll, AT(communicator), 1, &device);
+  CALL(nccl, ncclCommDestroy, communicator);
+}
+
 static void describe_nccl(void) {
   void *nccl = opened("libnccl.so.2");
   int code;
@@ -90,6 +106,8 @@ static void allreduce(void) {
 int main(int count, char **words) {
   if (count == 3 && !strcmp(words[1], "open")) print_path(opened(words[2]));
   else if (count == 2 && !strcmp(words[1], "gpus")) list_gpus();
+  else if (count == 3 && !strcmp(words[1], "driver-before")) return !is_driver_before(words[2]);
+  else if (count == 3 && !strcmp(words[1], "start-nccl")) start_nccl(words[2]);
   else if (count == 2 && !strcmp(words[1], "nccl")) describe_nccl();
   else if (count == 2 && !strcmp(words[1], "allreduce")) allreduce();
   else return 2;

@@ -1,16 +1,16 @@
-# nixgen-selftest. The build puts before this the image's facts (probe, cuda, targets, torch and nccl,
-# each empty where it does not apply), and the functions that `library_checks` lists.
+# nixgen-selftest. The build puts before this the image's facts (probe, cuda, compat, targets, python,
+# torch and nccl, each empty where it does not apply), and the functions that `library_checks` lists.
 set -uo pipefail
 
-with_gpu=1 with_efa=1 failed=0
+with_gpu=1 with_efa=1 expects_efa=1 failed=0
 for option; do
   case $option in
     --no-gpu) with_gpu='' with_efa='' ;;
-    --no-efa) with_efa='' ;;
+    --no-efa) with_efa='' expects_efa='' ;;
     *)
       echo "Usage: nixgen-selftest [--no-gpu] [--no-efa]"
       echo "Checks that what the manifest asks for works here, and exits 1 if it does not."
-      echo "--no-gpu skips all that needs a GPU or an EFA device, and --no-efa only the latter."
+      echo "--no-gpu skips all that needs a GPU or an EFA device. --no-efa lets NCCL use any network."
       [[ $option == -h || $option == --help ]] && exit 0 || exit 2
       ;;
   esac
@@ -40,19 +40,47 @@ is_compiled_for() {
   done
 }
 
+# By the file's name, as some of NVIDIA's hooks mount it in the driver's folder.
+loads_compat() {
+  local loaded
+  [[ $compat ]] && loaded=$("$probe" open libcuda.so.1) &&
+    [[ -f $compat/${loaded##*/} && ! -L $compat/${loaded##*/} ]]
+}
+
+advice_for_old_driver() {
+  local path=$compat${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  if [[ ! $compat ]]; then
+    echo "Upgrade it or, for a data-centre GPU, set cuda.compat = true in nixgen.toml."
+  elif LD_LIBRARY_PATH=$path ask "$probe" gpus; then
+    echo "Set LD_LIBRARY_PATH=$path"
+  else
+    echo "Upgrade it, as the compatibility libraries do not work with it or this GPU: $last."
+  fi
+}
+
+# Leaves the probe's report in $output.
+check_driver() {
+  if ! ask "$probe" gpus; then
+    local advice="Start the container with a GPU, or pass --no-gpu."
+    if [[ $last == *" error 80"[34] ]] && loads_compat; then
+      advice="The compatibility libraries were loaded, and do not work with this driver or GPU."
+      advice+=" Take them off LD_LIBRARY_PATH, or build without cuda.compat."
+    fi
+    fail driver "$last. $advice"
+    return 1
+  fi
+  local newest=${output%%$'\n'*}
+  if ((${newest%.*} < ${cuda%%.*})); then
+    fail driver "it serves CUDA up to $newest, and the image has $cuda. $(advice_for_old_driver)"
+    return 1
+  fi
+  say ok driver "it serves CUDA up to $newest$(loads_compat && echo ', through the compatibility libraries')"
+}
+
 check_gpus() {
   [[ $with_gpu ]] || { say skip driver "--no-gpu"; return; }
-  if ! ask "$probe" gpus; then
-    fail driver "$last. Start the container with a GPU, or pass --no-gpu."
-    with_gpu=''
-    return
-  fi
-  local newest=${output%%$'\n'*} major minor name
-  if ((${newest%.*} < ${cuda%%.*})); then
-    fail driver "it serves CUDA up to $newest, and the image has $cuda"
-  else
-    say ok driver "it serves CUDA up to $newest"
-  fi
+  check_driver || { with_gpu=''; return; }
+  local major minor name
   while read -r major minor name; do
     if [[ ! $targets ]] || is_compiled_for "$major$minor"; then
       say ok gpu "$name, arch $major.$minor${targets:+, among $targets}"

@@ -9,8 +9,8 @@ LOAD = f"import ctypes; assert ctypes.CDLL('libcuda.so.1').stand_in_version() ==
 _CODE = """
 #include <string.h>
 int stand_in_version(void) { return VERSION; }
-int cuInit(int flags) { return 0; }
-int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
+int cuInit(int flags) { return INIT_STATUS; }
+int cuDriverGetVersion(int *version) { return *version = CUDA, 0; }
 int cuDeviceGetCount(int *count) { return *count = 2, 0; }
 int cuDeviceGetName(char *name, int size, int device) { return strcpy(name, "Stand-in"), 0; }
 int cuDeviceGetAttribute(int *value, int which, int device) {
@@ -19,11 +19,12 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
 """
 
 
-def stand_in_driver(folder):
-    library = folder / "libcuda.so.580.65.06"
+def stand_in_driver(folder, release="580.65.06", cuda=13000, init_status=0):
+    library = folder / f"libcuda.so.{release}"
+    defined = {"VERSION": VERSION, "CUDA": cuda, "INIT_STATUS": init_status}
     subprocess.run(
         ["gcc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-xc", "-", "-o", library],
-        input=f"#define VERSION {VERSION}{_CODE}",
+        input="".join(f"#define {name} {value}\n" for name, value in defined.items()) + _CODE,
         text=True,
         check=True,
     )

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.flake.render import references
 from nixgen.flake.render.builds import arch_lists, extension_arguments, library_arguments
-from nixgen.flake.render.host import editable_paths, host_variables
+from nixgen.flake.render.host import activation_arguments, editable_paths
 from nixgen.flake.render.image import image_context
 from nixgen.flake.render.prefixes import prefix_calls
 from nixgen.lock.encoding import DEFAULT_VARIANT
@@ -23,7 +23,7 @@ from nixgen.lock.state import HEADER
 from nixgen.manifest.model import Manifest
 from nixgen.nix.expression import Code, attribute, to_nix
 
-_CUDA_ROLES = (Role.CUDA_RUNTIME, Role.CUDA)
+_CUDA_ROLES = (Role.CUDA_RUNTIME, Role.CUDA_COMPAT, Role.CUDA)
 _PYTHON_ROLES = (Role.INTERPRETER, Role.WHEEL_LIBRARIES)
 _SYSTEM_ROLES = [role for role in Role if role not in (*_CUDA_ROLES, *_PYTHON_ROLES, Role.LIBRARY)]
 
@@ -60,7 +60,9 @@ def overlay_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
         overlays["python"] = _render("python.nix", lock=lock, **_python_context(manifest, lock))
     overlays["image"] = _render("image.nix", lock=lock, **image_context(manifest, lock))
     overlays["host"] = _render(
-        "host.nix", activation=host_variables(manifest, lock), editables=editable_paths(manifest)
+        "host.nix",
+        activation=activation_arguments(manifest, lock),
+        editables=editable_paths(manifest),
     )
     platform = {references.camel_case(k): v for k, v in attrs.asdict(lock.platform).items()}
     entry = _render(

@@ -5,11 +5,12 @@ import re
 from packaging.utils import canonicalize_name
 
 from nixgen.flake.render.image_config import Parts, image_variables, with_prefixes
-from nixgen.flake.render.references import fixed_links
+from nixgen.flake.render.references import fixed_links, library
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.skeleton import PYTHON
 from nixgen.nix.expression import Code, Text
+from nixgen.stack.cuda import Release
 
 _ONLY_IN_A_CONTAINER = re.compile(
     r"PATH|LD_LIBRARY_PATH|LANG|SSL_CERT_FILE|GIT_SSL_CAINFO|NVIDIA_\w+|HOME"
@@ -17,6 +18,16 @@ _ONLY_IN_A_CONTAINER = re.compile(
 # A cluster's modules set these for its own toolchain.
 _TOOLCHAIN = ("CC", "CXX", "CUDA_VERSION", "TORCH_CUDA_ARCH_LIST")
 _SHELL_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def activation_arguments(manifest: Manifest, lock: Lock) -> dict[str, object]:
+    arguments: dict[str, object] = {**host_variables(manifest, lock)}
+    if plugins := [library(name) for name, setup in lock.image.setup.items() if setup.is_plugin]:
+        arguments["plugins"] = plugins
+    if lock.cuda_compat:
+        releases = map(Release.parse, filter(None, (lock.cuda, lock.torch_cuda)))
+        arguments["compatBelow"] = str(max(releases))
+    return arguments
 
 
 def host_variables(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Text]]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from nixgen.errors import refusal
+from nixgen.flake.render.driver import driver_variables
 from nixgen.flake.render.references import library, prefix
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
@@ -12,18 +13,11 @@ from nixgen.manifest.model import Manifest
 from nixgen.manifest.skeleton import CA_BUNDLE, PYTHON
 from nixgen.nix.expression import Code, Text
 from nixgen.stack import archs
-from nixgen.stack.cuda import Release
-from nixgen.stack.platforms import Platform
 
 Parts = tuple[str | Code, ...]
 
 _OCI = "org.opencontainers.image."
 _MOST_REFERENCES = 200
-
-
-def driver_folders(platform: Platform) -> tuple[str, ...]:
-    """Where runtimes put the driver. Some of them do not update the loader's cache."""
-    return "/usr/local/nvidia/lib64", f"/usr/lib/{platform.multiarch}", "/usr/lib64"
 
 
 def _components(lock: Lock) -> dict[str, Parts]:
@@ -82,16 +76,11 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
             *python,
             "/usr/sbin:/usr/bin",
         ),
-        "LD_LIBRARY_PATH": (":".join(driver_folders(lock.platform)),),
         "LANG": ("C.UTF-8",),
         "SSL_CERT_FILE": (CA_BUNDLE,),
         "GIT_SSL_CAINFO": (CA_BUNDLE,),
-        "NVIDIA_VISIBLE_DEVICES": ("all",),
-        "NVIDIA_DRIVER_CAPABILITIES": ("compute,utility",),
+        **{name: (value,) for name, value in driver_variables(lock).items()},
     }
-    if release := lock.cuda or lock.torch_cuda:
-        # Within a major version, newer CUDA runs on older drivers.
-        env["NVIDIA_REQUIRE_CUDA"] = (f"cuda>={Release.parse(release).major}.0",)
     if manifest.cuda and lock.cuda:
         env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
         if manifest.cuda.archs:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from nixgen.flake.render import references
-from nixgen.flake.render.image_config import driver_folders, with_prefixes
+from nixgen.flake.render.driver import driver_folders
+from nixgen.flake.render.image_config import with_prefixes
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.manifest import skeleton
@@ -36,6 +37,8 @@ def system_entries(manifest: Manifest, lock: Lock) -> list[Entry]:
         skeleton.CA_BUNDLE: Text((base, "/ssl/cacert.pem")),
         **references.fixed_links(lock),
     }
+    if lock.cuda_compat:
+        links["/usr/local/cuda"] = Code(f"final.withCudaCompat {to_nix(links['/usr/local/cuda'])}")
     # Regular files, as enroot and NVIDIA's hooks rewrite some of them.
     texts: dict[str, object] = {
         **_accounts(image),

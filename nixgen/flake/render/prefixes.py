@@ -41,6 +41,7 @@ _CALLS = {
     Role.RUNTIME: _Call(title="runtime-libraries", omit=_MANUALS),
     Role.BASE: _Call(title="base-tools", omit=(*_MANUALS, *_FOR_COMPILING)),
     Role.CUDA_RUNTIME: _Call("cudaPrefix", "cuda-runtime", "cuda-cudart"),
+    Role.CUDA_COMPAT: _Call(versioned_by="cuda-compat"),
     Role.CUDA: _Call("cudaPrefix", "cuda-toolkit", "cuda-nvcc-impl"),
     Role.TOOLCHAIN: _Call("gccPrefix", "gcc", "gcc_impl_{}", _UNUSED_BY_COMPILERS),
     Role.C_COMPILER: _Call("gccPrefix", None, "gcc_impl_{}", (*_UNUSED_BY_COMPILERS, *_BEYOND_C)),

@@ -33,15 +33,7 @@ _UNRELEASED = (999,)
 # The GPUs of p4 and p5. On other instances, asking for RDMA aborts the job.
 _WITH_RDMA = {(8, 0), (9, 0)}
 
-_SELFTEST = """\
-if ! ask "$probe" open libnccl-net.so; then
-  fail plugin "$last"
-elif [[ $last != "${aws-ofi-nccl}/"* ]]; then
-  fail plugin "NCCL would load $last, not the pinned one in ${aws-ofi-nccl}"
-else
-  say ok plugin "$last"
-fi
-"""
+_SELFTEST = 'check_plugin "${aws-ofi-nccl}"'
 
 
 class AwsOfiNccl(LibraryRecipe):
@@ -52,6 +44,7 @@ class AwsOfiNccl(LibraryRecipe):
     links = ("libfabric", "nccl")
     requires = ("cuda", "libfabric")
     conda_names = ("aws-ofi-nccl",)
+    is_plugin = True
 
     def release(self, version: str) -> Built:
         # These came from two branches, and only this one has AWS's settings.
@@ -119,7 +112,7 @@ class AwsOfiNccl(LibraryRecipe):
         return found
 
     def selftest(self, table: Configured, installed: Installed) -> str:
-        return _SELFTEST
+        return _SELFTEST + " && check_network" * installed.nccl_needs_efa
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -48,6 +48,8 @@ class Installed:
     """The GPUs that the image is for. None if it has no CUDA toolkit."""
     beside: Collection[str]
     """The names of the image's other libraries."""
+    nccl_needs_efa: bool = False
+    """Whether the manifest asks that NCCL use EFA."""
 
 
 class LibraryRecipe:
@@ -70,6 +72,8 @@ class LibraryRecipe:
     """The conda packages that contain a copy of it."""
     linked_at: ClassVar[str | None] = None
     """A fixed path in the image that links to its folder."""
+    is_plugin: ClassVar[bool] = False
+    """Whether another library opens it by name, so that on the host it must be on the path."""
     needs_ssh: ClassVar[bool] = False
     has_settings_for_wheels: ClassVar[bool] = False
     """Whether its table may name no source, and only set up the copy that a wheel brings."""

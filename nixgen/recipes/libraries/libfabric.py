@@ -50,6 +50,7 @@ else
   %s
 fi
 """
+_TAKES_SOCKETS = '[[ ! $expects_efa ]] || fail network "NCCL would take sockets, as %s."\n'
 _NO_DEVICE = 'say skip efa "no device"'
 _NO_DEVICE_FOR_NCCL = (
     'fail efa "no device, so NCCL would take sockets. Pass in /dev/infiniband, or pass --no-efa."'
@@ -132,7 +133,12 @@ class LibfabricRecipe(LibraryRecipe):
 
     def selftest(self, table: Libfabric, installed: Installed) -> str:
         script = f"providers={shlex.quote(' '.join(table.providers))}\n{_SELFTEST}"
-        if "efa" not in table.providers:
-            return script
-        has_plugin = "aws-ofi-nccl" in installed.beside
-        return script + _EFA_SELFTEST % (_NO_DEVICE_FOR_NCCL if has_plugin else _NO_DEVICE)
+        if installed.nccl_needs_efa and "aws-ofi-nccl" not in installed.beside:
+            script += _TAKES_SOCKETS % "the manifest lacks [aws-ofi-nccl]"
+        if "efa" in table.providers:
+            script += _EFA_SELFTEST % (
+                _NO_DEVICE_FOR_NCCL if installed.nccl_needs_efa else _NO_DEVICE
+            )
+        elif installed.nccl_needs_efa:
+            script += _TAKES_SOCKETS % "libfabric.providers lacks efa"
+        return script

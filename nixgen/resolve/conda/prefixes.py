@@ -10,6 +10,7 @@ from nixgen.lock.model import CondaPackage, Prefix, closure
 from nixgen.lock.roles import TRAITS, PrefixId, Role, library_owner
 from nixgen.recipes.libraries import library_recipe
 from nixgen.resolve.conda import wanted
+from nixgen.resolve.conda.cuda_compat import oldest_compat
 from nixgen.resolve.conda.solver import Conda, Records, Specs, as_locked, name_of
 from nixgen.resolve.conda.wanted import Stack
 from nixgen.stack import cuda
@@ -18,6 +19,7 @@ Contents = dict[PrefixId, list[CondaPackage]]
 
 _RUNTIME, _BASE = PrefixId(Role.RUNTIME), PrefixId(Role.BASE)
 _CUDA_RUNTIME, _TOOLCHAIN = PrefixId(Role.CUDA_RUNTIME), PrefixId(Role.TOOLCHAIN)
+_CUDA_COMPAT = PrefixId(Role.CUDA_COMPAT)
 
 
 @frozen
@@ -57,6 +59,8 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
     if stack.toolkit:
         roots[_CUDA_RUNTIME] += _cuda_runtime_extras(stack, shared)
     contents = {identity: _with_dependencies(names, shared) for identity, names in roots.items()}
+    if _CUDA_COMPAT in apart:
+        apart[_CUDA_COMPAT] = oldest_compat(apart[_CUDA_COMPAT], pins.conda)
     for identity, specs in apart.items():
         names, records = _solve_apart(specs, shared, pins.of(identity), pins.conda)
         contents[identity] = _with_dependencies(names, records)

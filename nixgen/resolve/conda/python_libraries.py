@@ -1,14 +1,10 @@
 """Finds conda packages that are meant to be imported, as the image's Python cannot see them."""
 
-import io
 import json
 import re
-import tarfile
-import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import zstandard
 from attrs import frozen
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -18,6 +14,7 @@ from nixgen.lock.model import CondaPackage, Prefix
 from nixgen.lock.roles import PrefixId, Role, library_owner, python_owner
 from nixgen.manifest.model import Manifest
 from nixgen.net.download import download
+from nixgen.resolve.conda.archives import read_files
 from nixgen.resolve.conda.solver import name_of
 
 # A library often comes with a command, so its files cannot tell a tool from one.
@@ -124,26 +121,10 @@ def _library_in(
 
 
 def _read_contents(archive: Path) -> _Contents:
-    info = _info_files(archive)
+    info = read_files(archive, "info/files", "info/paths.json")
     paths = info.get("info/files", b"").decode().splitlines()
     paths += [
         entry["_path"] for entry in json.loads(info.get("info/paths.json", "{}")).get("paths", ())
     ]
     modules = (re.match(r"(?:lib/python[^/]*/)?site-packages/(.*)", path) for path in paths)
     return _Contents([found[1] for found in modules if found], is_empty=not paths)
-
-
-def _info_files(archive: Path) -> dict[str, bytes]:
-    wanted = ("info/files", "info/paths.json")
-    if zipfile.is_zipfile(archive):
-        with zipfile.ZipFile(archive) as parts:
-            packed = parts.read(next(name for name in parts.namelist() if name.startswith("info-")))
-        content = zstandard.ZstdDecompressor().stream_reader(packed).read()
-    else:
-        content = archive.read_bytes()
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r|*") as tar:
-        return {
-            member.name: file.read()
-            for member in tar
-            if member.name in wanted and (file := tar.extractfile(member))
-        }

@@ -147,6 +147,10 @@ class Conda:
         records = {record.sha256.hex(): record for record in found if record.sha256}
         return [records[sha256] for sha256 in wanted if sha256 in records]
 
+    def versions_matching(self, spec: str) -> list[str]:
+        """From the oldest to the newest."""
+        return list(map(str, sorted({record.version for record in self._query([spec])})))
+
     def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
         records = list(records)

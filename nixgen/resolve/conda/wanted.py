@@ -106,6 +106,9 @@ def tool_prefixes(stack: Stack) -> Wanted:
         # Not with the toolkit: conda-forge's nvcc 12.4 forbids the GCC 13 that NVIDIA supports.
         tools = f"make ninja patch pkg-config sysroot_{manifest.platform.conda}=2.28"
         wanted[PrefixId(Role.TOOLCHAIN)] = _compiler_spec(stack) | builtin_specs(tools)
+    if stack.toolkit and stack.toolkit.table.compat:
+        newest = max(filter(None, (stack.toolkit.release, stack.torch_cuda)))
+        wanted[PrefixId(Role.CUDA_COMPAT)] = {f"cuda-compat>={newest}": ("cuda", "compat")}
     sources = [*(one.source for one in libraries), *(one.source for one in stack.python or ())]
     has_git_files = any(file.git for file in manifest.image.files.values())
     if has_git_files or any(source and source.commit for source in sources):

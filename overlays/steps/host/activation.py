@@ -17,6 +17,19 @@ for folder in /run/opengl-driver/lib /usr/local/nvidia/lib64; do
 done
 """  # noqa: E501
 
+# Only a trial tells whether the compatibility libraries fit this driver and GPU. A choice that was
+# inherited may have been made on another node, so it is undone first.
+_COMPAT = """\
+if [[ ${{LD_LIBRARY_PATH:-}} == *{folder}* ]]; then
+  LD_LIBRARY_PATH=${{LD_LIBRARY_PATH//"{folder}:"}}
+  LD_LIBRARY_PATH=${{LD_LIBRARY_PATH%"{folder}"}}
+  LD_LIBRARY_PATH=${{LD_LIBRARY_PATH%:}}
+fi
+if {probe} driver-before {below} >/dev/null &&
+  LD_LIBRARY_PATH={folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}} {probe} gpus >/dev/null; then
+  {prepend}fi
+"""
+
 # pip would write in the store wherever the user owns it.
 _PYTHON = "unset PYTHONHOME VIRTUAL_ENV\nexport PIP_REQUIRE_VIRTUALENV=1 PYTHONNOUSERSITE=1\n"
 
@@ -49,11 +62,16 @@ def main(
     python: str | None,
     variables: dict[str, str],
     settings: dict[str, str],
+    plugins: list[str],
+    compat: dict[str, str] | None,
     editables: dict[str, Any],
 ) -> None:
     write_program(out / "bin/nixgen-run", _RUN.format(bash=f"{base}/bin/bash", out=out).encode())
     (out / "bashrc").write_text(_BASHRC.format(out=out))
     script = f"export PATH={env}/bin:$PATH\n{_DRIVER}{_PYTHON if python else ''}"
+    script += "".join(_searched_first(f"{plugin}/lib") for plugin in plugins)
+    if compat:
+        script += _COMPAT.format(**compat, prepend=_searched_first(compat["folder"]))
     for name, value in (variables | settings).items():
         unless_set = f"[[ -v {name} ]] || " if name in settings else ""
         script += f"{unless_set}export {name}={shlex.quote(value)}\n"
@@ -63,6 +81,10 @@ def main(
         install = command_for(editables_module, base, description)
         script += _EDITABLES.format(install=install)
     (out / "activate").write_text(f"{script}unset NIXGEN_PROJECT\n")
+
+
+def _searched_first(folder: str) -> str:
+    return f"export LD_LIBRARY_PATH={folder}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\n"
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..lib.elf import read_elf
@@ -12,16 +13,36 @@ _ENTRY = struct.Struct("<iIIIQ")
 _LITTLE_ENDIAN = 2
 
 
-def libraries_in(folder: Path, elf_machine: str) -> Iterator[Path]:
-    """Those that ldconfig would list."""
-    for path in sorted([*folder.glob("lib*.so*"), *folder.glob("ld-*.so*")]):
-        elf = read_elf(path, elf_machine) if path.is_file() else None
-        if elf and is_listed(path.name, elf.soname):
-            yield path
+@dataclass(frozen=True)
+class Library:
+    path: Path
+    soname: str | None
+    is_link: bool = False
+
+    @property
+    def is_listed(self) -> bool:
+        return self.path.name == self.soname or self.path.name.endswith(".so")
+
+    @property
+    def is_alias(self) -> bool:
+        """Whether it has a name of its own that ldconfig would leave out of the cache.
+
+        ldconfig lists a library by its soname, and by a link such as libz.so that starts that.
+        """
+        name, soname = self.path.name, self.soname
+        if soname is None or name.startswith(soname):
+            return False
+        return not (self.is_link and name.endswith(".so") and soname.startswith(name))
 
 
-def is_listed(name: str, soname: str | None) -> bool:
-    return name.startswith(("lib", "ld-")) and (name == soname or name.endswith(".so"))
+def is_library_name(name: str) -> bool:
+    return name.startswith(("lib", "ld-")) and ".so" in name
+
+
+def libraries_in(folder: Path, elf_machine: str) -> Iterator[Library]:
+    for path in sorted(folder.glob("*.so*")):
+        if is_library_name(path.name) and path.is_file() and (elf := read_elf(path, elf_machine)):
+            yield Library(path, elf.soname, path.is_symlink())
 
 
 def loader_cache(paths: Iterable[Path], flags: int) -> bytes:

@@ -26,9 +26,8 @@ def main(
     header += "".join(f"{name}() {{\n{body}\n}}\n" for name, body in functions.items())
     header += f"library_checks=({' '.join(functions)})\n"
     script = f"#!{base}/bin/bash\nPATH=$PATH:{base}/bin\n{header}\n"
-    write_program(
-        out / "bin/nixgen-selftest", script.encode() + Path(source, "selftest.sh").read_bytes()
-    )
+    script += "\n".join(Path(source, part).read_text() for part in ("network.sh", "selftest.sh"))
+    write_program(out / "bin/nixgen-selftest", script.encode())
 
 
 if __name__ == "__main__":

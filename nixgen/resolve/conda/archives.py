@@ -1,0 +1,29 @@
+"""Reads files from a conda package without installing it."""
+
+import tarfile
+import zipfile
+from contextlib import ExitStack
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+
+def read_files(archive: Path, *patterns: str) -> dict[str, bytes]:
+    """The regular files that match `patterns`, which are either all in `info/` or all outside."""
+    with ExitStack() as opened:
+        stream: IO[bytes] = opened.enter_context(archive.open("rb"))
+        if zipfile.is_zipfile(archive):
+            parts = opened.enter_context(zipfile.ZipFile(stream))
+            part = "info-" if patterns[0].startswith("info/") else "pkg-"
+            packed = parts.open(next(name for name in parts.namelist() if name.startswith(part)))
+            stream = opened.enter_context(zstandard.ZstdDecompressor().stream_reader(packed))
+        tar = opened.enter_context(tarfile.open(fileobj=stream, mode="r|*"))
+        return {
+            member.name: file.read()
+            for member in tar
+            if member.isfile()
+            and any(fnmatchcase(member.name, pattern) for pattern in patterns)
+            and (file := tar.extractfile(member))
+        }

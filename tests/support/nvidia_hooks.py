@@ -1,0 +1,45 @@
+"""Stand-ins for NVIDIA's hooks: what each does in a container, with the host's real ldconfig.
+
+Written from libnvidia-container 1.17 and nvidia-container-toolkit 1.20, which no registry has.
+"""
+
+import operator
+import re
+
+HOST_LDCONFIG = ["--volume", "/sbin/ldconfig:/host-ldconfig:ro"]
+_COMPAT = "/usr/local/cuda/compat"
+_LDCONFIG = "/host-ldconfig -f /etc/ld.so.conf -C /etc/ld.so.cache"
+_BRANCH = f"branch=$(cd {_COMPAT}; ls libcuda.so.*.* | cut -d. -f3)"
+
+# Each has the folder in which it mounts the host's driver, and a script that takes its branch.
+HOOKS = {
+    "CDI": (
+        "/usr/lib/x86_64-linux-gnu",
+        f"{_BRANCH}; ((branch <= $1)) || realpath {_COMPAT} > /etc/ld.so.conf.d/00-compat-1.conf\n"
+        f"{_LDCONFIG}",
+    ),
+    "legacy, mode ldconfig": (
+        "/usr/lib64",
+        f"{_BRANCH}; first=; ((branch <= $1)) || first=$(realpath {_COMPAT})\n"
+        f"{_LDCONFIG} $first /usr/lib64",
+    ),
+    # enroot gets this mode. It mounts the libraries even beside a newer driver.
+    "legacy, mode mount": (
+        "/usr/lib64",
+        f"{_BRANCH}; ((branch == $1)) || cp {_COMPAT}/libcuda.so.*.* /usr/lib64\n"
+        f"{_LDCONFIG} /usr/lib64",
+    ),
+}
+
+_OPERATORS = {">=": operator.ge, "<": operator.lt, "=": operator.eq}
+
+
+def meets(requirement, **host):
+    """Evaluates NVIDIA_REQUIRE_CUDA, in which a space is "or" and a comma is "and"."""
+
+    def holds(condition):
+        name, sign, wanted = re.fullmatch(r"(\w+)(>=|<|=)(.+)", condition).groups()
+        read = str.lower if name == "brand" else lambda text: tuple(map(int, text.split(".")))
+        return _OPERATORS[sign](read(host[name]), read(wanted))
+
+    return any(all(map(holds, term.split(","))) for term in requirement.split())
