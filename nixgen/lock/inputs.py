@@ -82,7 +82,12 @@ def _of_image(manifest: Manifest) -> dict[str, Any]:
         }
         for name, table in manifest.library_tables.items()
     }
-    parts = {"files": as_document(fetched), "libraries": _given(settings)}
+    # `[efa]` decides what the selftest expects, even where other tables replace all its libraries.
+    parts = {
+        "efa": bool(manifest.efa),
+        "files": as_document(fetched),
+        "libraries": _given(settings),
+    }
     return {"devel": manifest.image.devel, **_given(parts)}
 
 
