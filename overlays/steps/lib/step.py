@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .proot import hide_untranslated_calls, may_be_under_proot
+
 
 class BuildError(Exception):
     """A failure that is reported with its message alone, without a traceback."""
@@ -18,6 +20,8 @@ def run_step(main: Callable[..., None]) -> None:
     """Calls `main` with the output path and the arguments from Nix, renamed to snake case."""
     arguments = json.loads(Path(os.environ["argumentsPath"]).read_bytes())  # noqa: SIM112
     os.umask(0o022)
+    if may_be_under_proot():
+        hide_untranslated_calls()
     try:
         main(Path(os.environ["out"]), **snake_case(arguments))  # noqa: SIM112
     except BuildError as error:
