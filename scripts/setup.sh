@@ -44,4 +44,5 @@ install_for_tests() {
   command -v nix >/dev/null || apt_install nix-bin
   export TEST_NIX_FOLDER=${TEST_NIX_FOLDER:-/var/tmp/nixgen-test-nix}
   printf '%s\n' bookworm trixie sid | xargs -P3 -I{} scripts/unpack-nix {} "$TEST_NIX_FOLDER/{}"
+  scripts/unpack-proot "$TEST_NIX_FOLDER/proot"
 }

@@ -33,6 +33,7 @@ NIX_2_8 = NixRelease(FOLDER / "bookworm/nix")
 NIX_2_26 = NixRelease(FOLDER / "trixie/nix")
 # 2.34 or later: Debian sid has no fixed version.
 NIX_NEWEST = NixRelease(FOLDER / "sid/nix")
+PROOT = FOLDER / "proot/proot"
 RELEASES = {"2.8": NIX_2_8, "2.26": NIX_2_26, "newest": NIX_NEWEST}
 
 
