@@ -5,19 +5,29 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import unquote
 
 from attrs import evolve, field, frozen
 
 from nixgen.errors import NixgenError
-from nixgen.host.scratch import remove_scratch_folders
-from nixgen.nix.portable import downloaded_nix_portable, is_portable, portable_folder
+from nixgen.nix.mounting import run_interactively
+from nixgen.nix.portable import (
+    Runtime,
+    downloaded_nix_portable,
+    is_portable,
+    portable_folder,
+    portable_lock,
+    portable_runtime,
+    portable_variables,
+)
+from nixgen.nix.turns import turn
+from nixgen.overlays.steps.lib.proot import hide_untranslated_calls
 
 _OLDEST_VERSION = (2, 8)
 
@@ -33,6 +43,9 @@ class Nix:
     """The folder on this host that contains `nix/store`."""
     settings: Mapping[str, Any] = field(factory=dict, eq=False)
     """As this host and its user have configured it, without `options`."""
+    runtime: Runtime | None = None
+    """How nix-portable puts the store at /nix. None for any other Nix."""
+    variables: Mapping[str, str] = field(factory=dict, eq=False)
 
     def with_options(self, *options: str) -> "Nix":
         return evolve(self, options=(*self.options, *options))
@@ -40,7 +53,7 @@ class Nix:
     @property
     def can_run_twice_at_once(self) -> bool:
         """Calls of nix-portable rewrite each other's settings."""
-        return not is_portable(self.command[0])
+        return not self.runtime
 
     def on_host(self, store_path: str) -> Path:
         """Returns where a store path really is, which differs if the store is relocated."""
@@ -50,28 +63,34 @@ class Nix:
         self, *arguments: str, show_progress: bool = False, scratch: str | None = None
     ) -> subprocess.CompletedProcess[str]:
         """Runs Nix and captures its output, whatever its exit status. `scratch` sets TMPDIR."""
-        try:
-            return subprocess.run(
-                [*self.command, *self.options, *arguments],
-                env=_environment() | ({"TMPDIR": scratch} if scratch else {}),
-                stdout=subprocess.PIPE,
-                stderr=None if show_progress else subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-            )
-        except OSError as error:
-            raise NixgenError(
-                f"cannot run {self.command[0]}: {error.strerror}",
-                "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
-            ) from None
+        with self._turn():
+            try:
+                return subprocess.run(
+                    [*self.command, *self.options, *arguments],
+                    env={**os.environ, **self.variables} | ({"TMPDIR": scratch} if scratch else {}),
+                    preexec_fn=self._before_start,
+                    stdout=subprocess.PIPE,
+                    stderr=None if show_progress else subprocess.PIPE,
+                    encoding="utf-8",
+                    errors="replace",
+                )
+            except OSError as error:
+                raise NixgenError(
+                    f"cannot run {self.command[0]}: {error.strerror}",
+                    "Name a `nix` or `nix-portable` program in NIXGEN_NIX.",
+                ) from None
 
     def follow(self, *arguments: str, on_line: Callable[[str], None]) -> tuple[int, str]:
         """Runs Nix, passes on each line of its log, and returns its exit status and its output."""
+        starting = ExitStack()
+        starting.enter_context(self._turn())
         with (
+            starting,
             tempfile.TemporaryFile("w+", encoding="utf-8") as output,
             subprocess.Popen(
                 [*self.command, *self.options, *arguments],
-                env=_environment(),
+                env={**os.environ, **self.variables},
+                preexec_fn=self._before_start,
                 stdout=output,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
@@ -79,6 +98,9 @@ class Nix:
             ) as process,
         ):
             for line in process.stderr or ():
+                # Nix has read its settings, so another nix-portable may start during the build.
+                if line.startswith("@nix "):
+                    starting.close()
                 on_line(line)
             process.wait()
             output.seek(0)
@@ -91,33 +113,17 @@ class Nix:
             raise NixgenError(f"`nix {arguments[0]}` failed\n{(result.stderr or '').strip()}")
         return result.stdout
 
-    def run(self, *arguments: str) -> int:
-        """Runs Nix attached to the terminal, and returns its exit status."""
-        return _run_interactively([*self.command, *self.options, *arguments])
-
     def run_from_store(self, command: Sequence[str]) -> int:
         """Runs a program in the store attached to the terminal, and returns its exit status."""
-        return _run_interactively(self._with_store_mounted(command))
+        return run_interactively(self.store_root, command)
 
-    def become(self, command: Sequence[str], **variables: str) -> NoReturn:
-        """Execs a program in the store, so that it gets the signals and sets the exit status."""
-        command = self._with_store_mounted(command)
-        # Python ignores these two signals, and the program would inherit that.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        remove_scratch_folders()
-        os.execvpe(command[0], command, _environment() | variables)
+    def _turn(self) -> AbstractContextManager[None]:
+        return turn(portable_lock(self.store_root)) if self.runtime else nullcontext()
 
-    def _with_store_mounted(self, command: Sequence[str]) -> list[str]:
-        """Wraps `command` so that it sees the store at /nix, even if the store is relocated."""
-        if is_portable(self.command[0]):
-            # nix-portable's `nix shell` would create a namespace in a chroot, which Linux refuses.
-            return [self.command[0], "debug", "env", *command]
-        if self.store_root == Path("/"):
-            return list(command)
-        # Nix mounts a relocated store at /nix for what it runs.
-        store_path = str(Path(*Path(command[0]).parts[:4]))
-        return [*self.command, *self.options, "shell", store_path, "--command", *command]
+    @property
+    def _before_start(self) -> Callable[[], None] | None:
+        # The build steps do this for themselves, but Nix and nixpkgs' builders do not.
+        return hide_untranslated_calls if self.runtime == "proot" else None
 
 
 def _settings_of(nix: Nix) -> dict[str, Any]:
@@ -126,19 +132,6 @@ def _settings_of(nix: Nix) -> dict[str, Any]:
     if result.returncode:
         raise NixgenError(f"Nix cannot read its settings:\n{result.stderr.strip()}")
     return {name: setting["value"] for name, setting in last_json(result.stdout).items()}
-
-
-def _run_interactively(command: Sequence[str]) -> int:
-    with subprocess.Popen(command, env=_environment()) as process:
-        # Ctrl-C is meant for the child process.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        return process.wait()
-
-
-def _environment() -> dict[str, str]:
-    # nix-portable would otherwise download a git of its own.
-    git = shutil.which("git")
-    return ({"NP_GIT": git} if git else {}) | os.environ
 
 
 def last_json(output: str) -> Any:
@@ -153,25 +146,28 @@ def installed_nix() -> str | None:
 def find_nix(store: str | None = None) -> Nix:
     """Finds Nix, or downloads nix-portable, and sets it up to use `store` or a usable default."""
     program = installed_nix() or str(downloaded_nix_portable())
-    portable, store = is_portable(program), store or os.environ.get("NIXGEN_STORE")
-    # nix-portable moves its store only by NP_LOCATION. Set that before its first call, in which it
-    # unpacks itself there.
-    if portable and store:
-        os.environ["NP_LOCATION"] = str(Path(store).absolute())
-        Path(store).mkdir(parents=True, exist_ok=True)
-    nix = Nix((program, "nix") if portable else (program,))
+    store = store or os.environ.get("NIXGEN_STORE")
+    nix = _portable_nix(program, store) if is_portable(program) else Nix((program,))
     nix = evolve(nix, version=_version_of(nix))
+    if nix.runtime:
+        # By now it has chosen a runtime, if it had none.
+        nix = evolve(_portable_nix(program, store), version=nix.version)
     settings = _settings_of(nix)
     nix = evolve(nix, settings=settings)
 
-    if portable:
-        nix = evolve(nix, store_root=portable_folder(store))
-    elif store := store or _configured_or_private_store(nix, settings["store"]):
+    if not nix.runtime and (store := store or _configured_or_private_store(nix, settings["store"])):
         root = folder_of_store(store)
         nix = evolve(nix.with_options("--store", str(root or store)), store_root=root or Path("/"))
     if os.geteuid() == 0 and not _can_build_as(settings.get("build-users-group"), nix.store_root):
         nix = nix.with_options("--option", "build-users-group", "")
     return nix
+
+
+def _portable_nix(program: str, store: str | None) -> Nix:
+    folder = portable_folder(store)
+    runtime = portable_runtime(folder)
+    variables = portable_variables(folder, runtime)
+    return Nix((program, "nix"), store_root=folder, runtime=runtime, variables=variables)
 
 
 def folder_of_store(store: str) -> Path | None:

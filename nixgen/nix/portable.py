@@ -1,12 +1,13 @@
 """nix-portable, for hosts that have no Nix: its download, its folder and its runtime."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from nixgen.errors import NixgenError
 from nixgen.host.files import cache_folder
@@ -19,6 +20,12 @@ _DOWNLOADS = "https://github.com/DavHau/nix-portable/releases/download/"
 
 Runtime = Literal["nix", "bwrap", "proot"]
 _RUNTIMES: dict[str, Runtime] = {"nix": "nix", "bwrap": "bwrap"}
+
+_CA_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+)
 
 # Ubuntu lets anyone make the namespaces, and then refuses the mount.
 _MOUNT_IN_A_NAMESPACE = """
@@ -40,13 +47,33 @@ def portable_folder(store: str | None = None) -> Path:
     return Path(location or Path.home()).resolve() / ".nix-portable"
 
 
+def portable_lock(folder: Path) -> Path:
+    """The lock that one must hold to start nix-portable, which rewrites `folder` at each start."""
+    return folder / "nixgen-turn"
+
+
 def portable_runtime(folder: Path | None = None) -> Runtime:
     """Returns the runtime that nix-portable uses, or would choose here if it has never run."""
-    chosen = os.environ.get("NP_RUNTIME")
+    if asked := asked_runtime():
+        return asked
+    # It keeps to its first choice, but nixgen overrules that on a node where it would not work.
+    recorded = _recorded_runtime(folder or portable_folder())
+    return max(recorded or "nix", runtime_for_this_host(), key=get_args(Runtime).index)
+
+
+def asked_runtime() -> Runtime | None:
+    return _runtime_named(os.environ.get("NP_RUNTIME", ""))
+
+
+def _recorded_runtime(folder: Path) -> Runtime | None:
     with suppress(FileNotFoundError):
-        chosen = chosen or ((folder or portable_folder()) / "conf/last_auto_runtime").read_text()
+        return _runtime_named((folder / "conf/last_auto_runtime").read_text().strip())
+    return None
+
+
+def _runtime_named(name: str) -> Runtime | None:
     # nix-portable takes any name that it does not know for proot.
-    return _RUNTIMES.get(chosen.strip(), "proot") if chosen else runtime_for_this_host()
+    return _RUNTIMES.get(name, "proot") if name else None
 
 
 def runtime_for_this_host() -> Runtime:
@@ -54,10 +81,34 @@ def runtime_for_this_host() -> Runtime:
     if _succeeds(sys.executable, "-ISc", _MOUNT_IN_A_NAMESPACE):
         return "nix"
     # The bundled bwrap needs those namespaces too. The host's may be setuid, or exempt in AppArmor.
-    bwrap = os.environ.get("NP_BWRAP") or shutil.which("bwrap")
-    return (
-        "bwrap" if bwrap and _succeeds(bwrap, "--bind", "/", "/", "/bin/sh", "-c", ":") else "proot"
-    )
+    bwrap = hosts_bwrap()
+    works = bwrap and _succeeds(bwrap, "--bind", "/", "/", "/bin/sh", "-c", ":")
+    return "bwrap" if works else "proot"
+
+
+def hosts_bwrap() -> str | None:
+    return os.environ.get("NP_BWRAP") or shutil.which("bwrap")
+
+
+def portable_variables(folder: Path, runtime: Runtime) -> dict[str, str]:
+    """Returns what nix-portable must be told. The user's own command gets none of it."""
+    if re.search(r"[\s:]", str(folder)):
+        raise NixgenError(
+            f"nix-portable cannot work in {folder.parent}, whose path has a space or a colon",
+            "Name another folder in NIXGEN_STORE.",
+        )
+    bundle = os.environ.get("SSL_CERT_FILE") or next(filter(os.path.exists, _CA_BUNDLES), None)
+    defaults = {
+        # It would download a git of its own.
+        "NP_GIT": shutil.which("git"),
+        # It would prefer the host's proot, which may be too old to know `statx`.
+        "NP_PROOT": str(folder / "bin/proot"),
+        # It replaces SSL_CERT_FILE with a bundle from 2024. Nix reads this variable first.
+        "NIX_SSL_CERT_FILE": bundle and str(Path(bundle).absolute()),
+        "NP_RUNTIME": runtime if _recorded_runtime(folder) else None,
+    }
+    unset = {name: value for name, value in defaults.items() if value and not os.environ.get(name)}
+    return unset | {"NP_LOCATION": str(folder.parent)}
 
 
 def _succeeds(*command: str) -> bool:

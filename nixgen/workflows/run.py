@@ -4,14 +4,31 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from nixgen.workflows.build import locked_flake
+from nixgen.nix.environments import Environment, Environments
+from nixgen.nix.mounting import become
+from nixgen.nix.turns import turn
+from nixgen.workflows.build import Flake, locked_flake
 
 
 def exec_in_environment(folder: Path, command: Sequence[str]) -> NoReturn:
     """Replaces this process with `command`, or with a shell if that is empty."""
     with locked_flake(folder, with_image=False) as flake:
-        program = f"{flake.activation()}/bin/nixgen-run"
-    flake.nix.become([program, *command], NIXGEN_PROJECT=str(flake.project.root))
+        environment = _built_environment(flake)
+    program = f"{environment.output}/bin/nixgen-run"
+    become(environment.store_root, [program, *command], NIXGEN_PROJECT=str(flake.project.root))
+
+
+def _built_environment(flake: Flake) -> Environment:
+    """The ranks of a job all come here at once. At most one of them starts Nix."""
+    known = Environments(flake.project.root, flake.staged.stamp)
+    if environment := known.find():
+        return environment
+    with turn(known.lock, unless=known.find):
+        if environment := known.find():
+            return environment
+        environment = Environment(flake.nix.store_root, flake.activation())
+        known.remember(environment)
+        return environment
 
 
 def run_in_build(folder: Path, package: str, command: Sequence[str]) -> int:

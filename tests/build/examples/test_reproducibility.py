@@ -1,7 +1,6 @@
 """One digest, whatever the machine. docs/status.md has the table of what differs."""
 
 import subprocess
-import sys
 import time
 
 import pytest
@@ -9,8 +8,9 @@ import pytest
 from support.elsewhere import TEN_YEARS, in_ten_years
 from support.examples import recorded_digest
 from support.images import Image
-from support.nixes import NIX_2_26, NIX_NEWEST, build_as_ordinary_user, public_folder
-from support.projects import REPOSITORY, Project
+from support.login_nodes import NIX_PORTABLE, login_node
+from support.nixes import NIX_NEWEST, build_as_ordinary_user, public_folder
+from support.projects import NIXGEN, Project
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +33,9 @@ def test_nixgen_and_nix_portable_in_ten_years_with_only_the_vendor_folder(vendor
     with public_folder() as home:
         there = in_ten_years(home)
         project = Project(vendor / "project").copy_to(tmp_path / "ünï çode")
-        project.command = [*there, sys.executable, "-m", "nixgen"]
+        project.command = [*there, *login_node(namespaces=True), *NIXGEN]
         portable = {
-            "NIXGEN_NIX": REPOSITORY / "tests/stand_ins/nix-portable",
-            "STAND_IN_NIX": NIX_2_26.program,
+            "NIXGEN_NIX": NIX_PORTABLE,
             "NIXGEN_STORE": home,
             "XDG_CACHE_HOME": tmp_path / "empty cache",
         }

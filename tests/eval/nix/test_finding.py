@@ -11,10 +11,8 @@ from nixgen.nix import find_nix, portable
 from nixgen.pins import pinned_nix_portable
 from nixgen.stack.platforms import HOST_PLATFORM
 from support.examples import with_offline_flake
-from support.nixes import NIX_2_8, NIX_2_26, NIX_NEWEST
-from support.projects import REPOSITORY
-
-STAND_IN = REPOSITORY / "tests/stand_ins/nix-portable"
+from support.login_nodes import NIX_PORTABLE
+from support.nixes import NIX_2_8, NIX_NEWEST
 
 
 @pytest.fixture
@@ -22,18 +20,17 @@ def path_without_nix(tmp_path, monkeypatch):
     """The only folder on PATH, with no Nix in it."""
     folder = tmp_path / "bin"
     folder.mkdir()
-    for name in ("bash", "bwrap", "dirname", "find", "git", "mkdir", "readlink"):
+    for name in ("bash", "git", "readlink"):
         (folder / name).symlink_to(shutil.which(name))
     monkeypatch.delenv("NIXGEN_NIX")
     monkeypatch.setenv("PATH", str(folder))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("NP_LOCATION", str(tmp_path))
-    monkeypatch.setenv("STAND_IN_NIX", str(NIX_2_26.program))
     return folder
 
 
 def test_nix_comes_before_nix_portable(path_without_nix, tmp_path):
-    (path_without_nix / "nix-portable").symlink_to(STAND_IN)
+    (path_without_nix / "nix-portable").symlink_to(NIX_PORTABLE)
     assert (find_nix().version, find_nix().store_root) == ((2, 26), tmp_path / ".nix-portable")
     (path_without_nix / "nix").symlink_to(NIX_2_8.program)
     assert find_nix().version == (2, 8)
@@ -43,11 +40,11 @@ def test_nix_portable_is_downloaded_and_taken_only_with_the_pinned_hash(
     path_without_nix, server, monkeypatch
 ):
     pin = pinned_nix_portable(HOST_PLATFORM)
-    server.add(f"{pin.release}/{pin.file}", STAND_IN.read_bytes())
+    server.add(f"{pin.release}/{pin.file}", NIX_PORTABLE.read_bytes())
     monkeypatch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", server.url)
     with pytest.raises(NixgenError, match=f"not {pin.sha256}"):
         find_nix()
-    stand_in = evolve(pin, sha256=hashlib.sha256(STAND_IN.read_bytes()).hexdigest())
+    stand_in = evolve(pin, sha256=hashlib.sha256(NIX_PORTABLE.read_bytes()).hexdigest())
     monkeypatch.setattr(portable, "pinned_nix_portable", lambda _: stand_in)
     assert find_nix().version == (2, 26)
 

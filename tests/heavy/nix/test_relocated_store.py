@@ -1,8 +1,6 @@
 """A build in a store outside /nix."""
 
-import shutil
-
-from support.nixes import public_folder
+from support.nixes import NIX_2_26, public_folder
 
 
 def test_result_opens_on_the_host_with_a_relocated_store(minimal, tmp_path):
@@ -15,8 +13,7 @@ def test_result_opens_on_the_host_with_a_relocated_store(minimal, tmp_path):
         assert "/etc/passwd" in moved.image.files
         # This host's own store has the same paths, so ask where one really is.
         script = 'test "$BASH" -ef "$0$BASH"'
-        # To mount the store, Nix runs itself again, which an unpacked release cannot.
-        installed = {"NIXGEN_STORE": store, "NIXGEN_NIX": shutil.which("nix")}
-        moved.nixgen("run", "bash", "-c", script, store, **installed)
+        chosen = {"NIXGEN_STORE": store, "NIXGEN_NIX": NIX_2_26.program}
+        moved.nixgen("run", "bash", "-c", script, store, **chosen)
     assert moved.nixgen("build").stdout == f"{digest}\n"
     assert moved.image.folder.is_relative_to("/nix/store")
