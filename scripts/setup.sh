@@ -40,7 +40,7 @@ install_for_tests() {
   install_nixgen '[dev]'
   apt_install bubblewrap containerd debian-archive-keyring docker-registry fakeroot gcc git \
     iproute2 libc6-dev locales mmdebstrap mount openssh-client openssh-server openssl podman runc \
-    skopeo tzdata zstd
+    skopeo squashfs-tools tzdata zstd
   command -v nix >/dev/null || apt_install nix-bin
   export TEST_NIX_FOLDER=${TEST_NIX_FOLDER:-/var/tmp/nixgen-test-nix}
   printf '%s\n' bookworm trixie sid | xargs -P3 -I{} scripts/unpack-nix {} "$TEST_NIX_FOLDER/{}"

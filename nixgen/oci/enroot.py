@@ -3,6 +3,7 @@
 import contextlib
 import io
 import posixpath
+import re
 import shlex
 import subprocess
 import tarfile
@@ -15,7 +16,7 @@ from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.oci.images import Image
 from nixgen.oci.layers import entries
-from nixgen.oci.tools import host_tool
+from nixgen.oci.tools import host_tool, pinned_tool
 
 Entry = tuple[tarfile.TarInfo, IO[bytes] | None]
 
@@ -34,7 +35,7 @@ exec {entrypoint} "$@"
 def write_squashfs(image: Image, file: Path) -> None:
     """Streams the layers to sqfstar, so the image is never unpacked on disk."""
     config_files = _config_files(image.config["config"])
-    command = [str(host_tool("sqfstar")), "-quiet", "-no-progress", *_OPTIONS.split(), str(file)]
+    command = [str(_sqfstar()), "-quiet", "-no-progress", *_OPTIONS.split(), str(file)]
     with tempfile.TemporaryFile("w+") as log, console.working("Writing the squashfs"):
         with (
             contextlib.suppress(BrokenPipeError),
@@ -46,6 +47,13 @@ def write_squashfs(image: Image, file: Path) -> None:
         if process.wait():
             log.seek(0)
             raise NixgenError(f"sqfstar failed:\n{log.read().strip()}")
+
+
+def _sqfstar() -> Path:
+    """Release 4.5, which Debian 12 and Ubuntu 22.04 have, cannot read the compressor's options."""
+    program = host_tool("sqfstar")
+    banner = subprocess.run([program, "-version"], capture_output=True, text=True).stdout
+    return pinned_tool("sqfstar") if re.search(r"version 4\.5\b", banner) else program
 
 
 def _config_files(config: dict[str, Any]) -> dict[str, str]:

@@ -124,6 +124,7 @@ def test_apptainer_runs_the_sif(ship, tmp_path):
 
 
 def test_the_sqsh_has_the_images_files_and_what_enroot_reads(ship, tmp_path):
+    assert shutil.which("sqfstar"), "every host with enroot has its distribution's"
     ship.nixgen("export", "-o", tmp_path / "ship.sqsh")
     root = tmp_path / "root"
     unsquashfs = host_tool("sqfstar").with_name("unsquashfs")
