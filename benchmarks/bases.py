@@ -12,6 +12,7 @@ from benchmarks.measuring import run, scratch_folder
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.net import mirrors
+from nixgen.net.credentials import Logins
 from nixgen.resolve.conda.solver import Conda
 from nixgen.stack.platforms import HOST_PLATFORM
 from support.containers import LIMITS, Podman
@@ -58,7 +59,7 @@ def push_bases(lock: Lock, host: str) -> None:
             ssl.get_default_verify_paths().cafile or _CERTIFICATES, context / "certificates"
         )
         debian = ["--variant=apt", "--include=passwd", "bookworm", str(context / "debian.tar")]
-        run(["mmdebstrap", *debian, mirrors.debian()[0]])
+        run(["mmdebstrap", *debian, next(mirrors.addresses("mirror://debian/", Logins()))])
         conda = Conda(None, offline=False, platform=HOST_PLATFORM)
         for name, roles in _ROLES.items():
             prefixes = filter(None, map(lock.prefix, roles))

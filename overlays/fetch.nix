@@ -2,12 +2,14 @@ final: _prev:
 let
   inherit (final) lib;
 
-  address =
+  # A mirror has one base, or several with spaces between them.
+  addresses =
     url:
     let
       parts = builtins.match "mirror://([^/]+)/(.*)" url;
+      bases = builtins.filter builtins.isString (builtins.split " +" final.mirrors.${builtins.head parts});
     in
-    if parts == null then url else final.mirrors.${builtins.head parts} + builtins.elemAt parts 1;
+    if parts == null then [ url ] else map (base: base + builtins.elemAt parts 1) bases;
 
   proxyVariables = [
     "http_proxy"
@@ -23,19 +25,33 @@ in
   /** One file, by hash. Its store path does not depend on the mirror. */
   fetchFile =
     { url, sha256, ... }:
-    derivation {
-      name = lib.storeName (
-        builtins.replaceStrings [ "%2B" ] [ "+" ] (baseNameOf (builtins.head (builtins.split "[?#]" url)))
+    let
+      urls = addresses url;
+      file = {
+        name = lib.storeName (
+          builtins.replaceStrings [ "%2B" ] [ "+" ] (baseNameOf (builtins.head (builtins.split "[?#]" url)))
+        );
+        outputHashMode = "flat";
+        outputHashAlgo = "sha256";
+        outputHash = sha256;
+      };
+    in
+    # The step's Python comes from conda-forge, which therefore has only one base.
+    if builtins.length urls > 1 then
+      final.runStep "lib/fetch_file" (
+        file // { impureEnvVars = proxyVariables ++ [ "NIX_SSL_CERT_FILE" ]; }
+      ) { inherit urls sha256; }
+    else
+      derivation (
+        file
+        // {
+          system = "builtin";
+          builder = "builtin:fetchurl";
+          url = builtins.head urls;
+          impureEnvVars = proxyVariables;
+          preferLocalBuild = true;
+        }
       );
-      system = "builtin";
-      builder = "builtin:fetchurl";
-      url = address url;
-      outputHashMode = "flat";
-      outputHashAlgo = "sha256";
-      outputHash = sha256;
-      impureEnvVars = proxyVariables;
-      preferLocalBuild = true;
-    };
 
   /** The tree of one commit with its submodules, by the hash of its Nix archive. */
   fetchGit =

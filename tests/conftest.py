@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from nixgen.net import mirrors
+from nixgen.net import debian
 from support import caches, offline
 from support.nixes import NIX_2_8
 from support.projects import REPOSITORY, Project
@@ -68,7 +68,7 @@ def _isolated_environment(tmp_path_factory):
             patch.delenv(name)
         for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
             patch.delenv(name, raising=False)
-        patch.setenv("NIXGEN_MIRROR_DEBIAN", mirrors.debian()[0])
+        patch.setenv("NIXGEN_MIRROR_DEBIAN", next(debian.bases()))
         patch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", CLOSED_PORT)
         # Too old for nixpkgs, so `builder = "auto"` never asks GitHub.
         patch.setenv("NIXGEN_NIX", str(NIX_2_8.program))

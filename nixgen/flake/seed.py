@@ -8,7 +8,6 @@ import threading
 from nixgen.errors import InputError, NixgenError
 from nixgen.host.files import cache_folder, exclusive, replace_files
 from nixgen.lock.model import Source
-from nixgen.net import mirrors
 from nixgen.net.credentials import Logins
 from nixgen.net.download import FROM_THE_ENVIRONMENT, download
 from nixgen.overlays.steps.lib.deb import open_deb
@@ -30,7 +29,6 @@ def prepare_seed(package: Source, logins: Logins) -> None:
         # The caller that needs the seed tries again, and reports the error.
         with contextlib.suppress(NixgenError, InputError, OSError):
             seed_archive(package, logins, offline=False)
-            mirrors.public("debian")
 
     threading.Thread(target=prepare, daemon=True).start()
 

@@ -1,6 +1,6 @@
 """Writes the lock, the flake and `nix/` into a project, all or nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from importlib import resources
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +13,7 @@ from nixgen.lock.model import Lock
 from nixgen.lock.state import FLAKE_FILES, HEADER, MIRRORS_FILE
 from nixgen.manifest.local.record import Record
 from nixgen.manifest.project import Project
-from nixgen.net import mirrors
+from nixgen.net import debian, mirrors
 
 SEED = "nix/seed.tar.xz"
 ATTRIBUTES = "nix/.gitattributes"
@@ -54,13 +54,13 @@ def renewed_state(
     return state.state_file(project, lock, mirrors, hashes, local)
 
 
-def refresh_project(project: Project, lock: Lock, local: Record) -> None:
+def refresh_project(project: Project, lock: Lock, local: Record, *, offline: bool) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
     recorded = state.read_state(project.root)
     is_current = recorded and state.has_current_mirrors(project, recorded)
     listed = (project.root / MIRRORS_FILE).read_bytes() if is_current else b""
     if not (recorded and state.sha256(listed) == recorded.mirrors_file):
-        listed = _mirrors_file(project, lock)
+        listed = _mirrors_file(project, lock, state.generated_hashes(project.root), offline)
     renewed = renewed_state(project, local, {}, listed)
     _write_changed(project.root, {MIRRORS_FILE: listed, state.FILE_NAME: renewed})
 
@@ -85,7 +85,8 @@ def write_project(project: Project, lock: Lock, local: Record, *, offline: bool)
     if state.has_own_flake(root):
         way = "`import ./nix { inherit self; }`"
         console.say(f"Left your flake.nix alone. It gets nixgen's outputs from {way}.")
-    text, listed = lock_file.lock_text(lock).encode(), _mirrors_file(project, lock)
+    text = lock_file.lock_text(lock).encode()
+    listed = _mirrors_file(project, lock, generated, offline)
     # The state goes last: until then, Nix and the next lock both see a stale project.
     files = {
         lock_file.FILE_NAME: text,
@@ -121,19 +122,24 @@ def _generated(project: Project, lock: Lock, offline: bool) -> dict[str, bytes]:
     }
 
 
-def _mirrors_file(project: Project, lock: Lock) -> bytes:
+def _mirrors_file(project: Project, lock: Lock, generated: Container[str], offline: bool) -> bytes:
     """It is committed, and so holds no address from the user's own settings."""
     from nixgen.flake.render import mirrors_file
 
+    fetched = set(filter(None, (mirrors.mirror_of(source.url) for source in lock.sources())))
+
+    def default(name: str) -> str:
+        if name != "debian":
+            # Nix cannot fetch from a mirror that only a variable names, but `nixgen build` can.
+            return mirrors.public(name) or f"mirror://{name}/"
+        # A site with a mirror of its own may have no way to Debian's list.
+        may_fetch = name in fetched and not offline and not mirrors.site_mirror(name)
+        bases = debian.public_bases(may_fetch=may_fetch)
+        # Earlier builders take only one.
+        return " ".join(bases if f"{BUILDERS}steps/lib/fetch_file.py" in generated else bases[:1])
+
     declared = project.manifest.mirrors
-    names = {mirrors.mirror_of(source.url) for source in (*lock.sources(), lock.bootstrap.seed)}
-    # Nix cannot fetch from a mirror that only a variable names, but `nixgen build` can.
-    return mirrors_file(
-        {
-            name: declared.get(name) or mirrors.public(name) or f"mirror://{name}/"
-            for name in sorted(filter(None, names))
-        }
-    )
+    return mirrors_file({n: declared.get(n) or default(n) for n in sorted({*fetched, "debian"})})
 
 
 def _hashes(files: Mapping[str, bytes]) -> dict[str, str]:

@@ -8,8 +8,9 @@ from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
-from nixgen.net import mirrors, timeouts
+from nixgen.net import mirrors
 from nixgen.net.credentials import Logins
+from nixgen.net.failures import way_out_for
 from nixgen.values import variables
 from nixgen.values.addresses import without_login, without_secrets
 
@@ -21,9 +22,7 @@ _redirects_checked: set[str] = set()
 
 class DownloadError(NixgenError):
     def __init__(self, url: str, reason: str, status: int | None = None) -> None:
-        way_out = timeouts.WAY_OUT
-        if status in (401, 403):
-            way_out = "Give its host a login in ~/.netrc, or check the one that it has."
+        way_out = way_out_for(status)
         super().__init__(without_secrets(f"cannot download {url}: {reason}"), way_out)
         self.status = status
 
@@ -49,16 +48,24 @@ def download(
 
 def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
     """Like `download`, but without the cache or a progress display, so a thread may call it."""
-    *preferred, last = mirrors.addresses(url, logins)
-    for address in preferred:
-        with contextlib.suppress(DownloadError):
+    failures = []
+    for address in mirrors.addresses(url, logins):
+        try:
             return _download_and_verify(folder, address, sha256, logins)
-    return _download_and_verify(folder, last, sha256, logins)
+        except DownloadError as error:
+            failures.append(error)
+    if len(failures) == 1:
+        raise failures[0]
+    causes = "".join(f"\n  {one.cause.removeprefix('cannot download ')}" for one in failures)
+    failure = DownloadError(url, f"no mirror gave it:{causes}")
+    variable = mirrors.variable_for(mirrors.mirror_of(url) or "")
+    failure.way_out = f"Check the network, or name a mirror in [mirrors] or {variable}."
+    raise failure
 
 
 def download_end(url: str, size: int, target: Path, logins: Logins) -> None:
     """Writes the last `size` bytes of a file, or all of it if the server ignores ranges."""
-    _fetch(mirrors.addresses(url, logins)[0], target, logins, Range=f"bytes=-{size}")
+    _fetch(next(mirrors.addresses(url, logins)), target, logins, Range=f"bytes=-{size}")
 
 
 def for_another_client(address: str, logins: Logins, below: str = "", *, offline: bool) -> str:

@@ -1,21 +1,14 @@
 """What `mirror://NAME/` stands for: the user's mirror, the project's, or the public registry."""
 
 import os
-import re
-import shutil
-import subprocess
-from functools import cache
+from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
 from nixgen.errors import NixgenError
-from nixgen.net import pypi
+from nixgen.net import debian, pypi
 from nixgen.net.credentials import Logins
 from nixgen.net.uv_settings import users_settings
 from nixgen.values.addresses import checked_address
-
-# For hosts that are not Debian, and for files that have left Debian's pool.
-_DEBIAN_SNAPSHOT = "https://snapshot.debian.org/archive/debian/20261220T000000Z/"
-_ON_DEBIANS_HOSTS = re.compile(r"https?://[\w.-]+\.debian\.org/debian/")
 
 
 def variable_for(name: str) -> str:
@@ -29,7 +22,7 @@ def site_mirror(name: str) -> str | None:
 
 def is_users_own(name: str) -> bool:
     """Whether this user may fetch from elsewhere than a plain `nix build` does."""
-    # Debian's files move from its pool to its archive, and Nix knows only one of the two.
+    # apt may know a mirror of Debian that only this site has.
     if name == "debian" or site_mirror(name):
         return True
     return name == "pypi" and users_settings().default_index is not None
@@ -41,26 +34,7 @@ def public(name: str) -> str | None:
         from rattler import Channel
 
         return str(Channel("conda-forge").base_url)
-    if name == "debian":
-        return next(filter(_ON_DEBIANS_HOSTS.fullmatch, _apt_sources()), _DEBIAN_SNAPSHOT)
     return pypi.public_files() if name == "pypi" else None
-
-
-def debian() -> list[str]:
-    if base := site_mirror("debian"):
-        return [base]
-    return [*_apt_sources(), _DEBIAN_SNAPSHOT]
-
-
-@cache
-def _apt_sources() -> list[str]:
-    if not shutil.which("apt-get"):
-        return []
-    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-    # apt would otherwise read all its package lists, which takes a second in a container.
-    command += ["--option", "Dir::State::lists=/nonexistent"]
-    listing = subprocess.run(command, capture_output=True, text=True).stdout
-    return list(dict.fromkeys(re.findall(r"^https?://\S+/debian/$", listing, re.MULTILINE)))
 
 
 def mirror_of(url: str) -> str | None:
@@ -68,22 +42,22 @@ def mirror_of(url: str) -> str | None:
     return parts.netloc if parts.scheme == "mirror" else None
 
 
-def addresses(url: str, logins: Logins) -> list[str]:
+def addresses(url: str, logins: Logins) -> Iterator[str]:
     """The places where this user may find the file at `url`, best first."""
     name = mirror_of(url)
     if name is None:
-        return [url]
-    return [base + url.removeprefix(f"mirror://{name}/") for base in bases(name, logins)]
+        return iter([url])
+    return (base + url.removeprefix(f"mirror://{name}/") for base in bases(name, logins))
 
 
-def bases(name: str, logins: Logins) -> list[str]:
+def bases(name: str, logins: Logins) -> Iterable[str]:
     base = site_mirror(name)
     if not base and name == "pypi" and (index := users_settings().default_index):
         base = pypi.files_of(logins.added_to(index.url))
     if base := base or logins.mirrors.get(name):
         return [base]
     if name == "debian":
-        return debian()
+        return debian.bases()
     if base := public(name):
         return [base]
     way_out = f"Add {name} to the manifest's [mirrors], or set {variable_for(name)}."

@@ -51,7 +51,7 @@ def lock_project(
             and (write.filters_local_files(project.root) or not _needs_filter(files, record))
             and (Fix.FILES not in fixes or write.restore_project(project, lock, offline=offline))
         ):
-            write.refresh_project(project, lock, record)
+            write.refresh_project(project, lock, record, offline=offline)
             staging.stage_flake(files)
             return []
 
