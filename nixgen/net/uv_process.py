@@ -15,13 +15,14 @@ import tomlkit
 from uv import find_uv_bin
 
 from nixgen.host.files import cache_folder
+from nixgen.host.loader import startable
 from nixgen.net import timeouts
 from nixgen.net.credentials import netrc_file
 from nixgen.net.uv_settings import users_settings
 from nixgen.overlays.steps.lib import fetch_git
 from nixgen.values.addresses import without_login
 
-# NIX_LD lets NixOS start conda's Python.
+# NixOS's nix-ld, which may stand in for the loader, reads NIX_LD.
 _FOR_BACKENDS = re.compile(
     "PATH|TMPDIR|NIX_LD|NIX_LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
 )
@@ -50,6 +51,7 @@ def run_uv(
     requirements: Sequence[str] = (),
     settings: Mapping[str, Any] = {},
     cache: str,
+    with_warnings: bool = False,
 ) -> subprocess.CompletedProcess[str]:
     """Runs in `folder`, as a project with these requirements and this `[tool.uv]`."""
     project = {"name": "your-manifest", "version": "0", "dependencies": list(requirements)}
@@ -59,7 +61,8 @@ def run_uv(
 
     network = _proxies_with_logins() | users_settings().network
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    common = ["--quiet", "--color=never", "--no-python-downloads", "--system-certs"]
+    common = ["--color=never", "--no-python-downloads", "--system-certs"]
+    common.append("--no-progress" if with_warnings else "--quiet")
     with tempfile.TemporaryDirectory() as home, _login_programs(Path(home)) as programs:
         Path(home, ".config/uv").mkdir(parents=True)
         Path(home, ".config/uv/uv.toml").write_text(tomlkit.dumps(network), "utf-8")
@@ -74,7 +77,7 @@ def run_uv(
             "UV_NO_WRAP": "1",
         }
         return subprocess.run(
-            [find_uv_bin(), *arguments, *common],
+            [*startable(Path(find_uv_bin())), *arguments, *common],
             cwd=folder,
             env=env,
             capture_output=True,

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.net import timeouts
+from nixgen.net.failures import way_out_for_crane
 from nixgen.oci.tools import host_tool, pinned_tool, run_tool
 from nixgen.stack.platforms import Platform
 
@@ -169,8 +170,7 @@ class Registry(Image):
             raise NixgenError(f"{self}: the registry stopped answering", timeouts.WAY_OUT)
         # The caller checks a blob's digest too, and gives a better message for a wrong one.
         if process.returncode and "error verifying" not in reason:
-            way_out = "Check the name, and log in with `docker login` or `crane auth login`."
-            raise NixgenError(f"{self}: {reason}", way_out)
+            raise NixgenError(f"{self}: {reason}", way_out_for_crane(reason))
 
 
 def _crane_that_follows_links() -> Path:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nixgen.errors import NixgenError
+from nixgen.host import loader
 from nixgen.host.files import cache_folder, exclusive
 from nixgen.lock.model import Source
 from nixgen.net.download import download
@@ -26,12 +27,13 @@ def pinned_tool(program: str) -> Path:
     """Installs the pinned build of `program` in the cache if necessary, and returns its path."""
     packages = pinned_tools(HOST_PLATFORM)[program]
     pins = hashlib.sha256(" ".join(package.sha256 for package in packages).encode()).hexdigest()
-    prefix = cache_folder(f"tools/{program}-{pins[:16]}")
+    prefix = cache_folder(f"tools/{program}-{pins[:16]}{loader.folder_suffix()}")
     with exclusive(prefix):
         if not (prefix / ".complete").exists():
             import asyncio
 
             asyncio.run(_install(packages, prefix))
+            loader.patch_programs(prefix)
             (prefix / ".complete").touch()
     return prefix / "bin" / program
 

@@ -6,19 +6,21 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from nixgen.errors import InputError, Problems, refusal
+from nixgen.errors import InputError, Line, Problem, Problems, refusal
 from nixgen.host import console
 from nixgen.lock.model import Library, Lock, Source, by_precedence, closure
 from nixgen.lock.roles import PrefixId, Role, library_owner
 from nixgen.manifest.canonical import as_document
 from nixgen.manifest.library_rules import links_by_library
 from nixgen.manifest.model import Manifest
+from nixgen.net.failures import way_out_for
 from nixgen.recipes.base import Tree
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.libraries.base import numbers
 from nixgen.recipes.tables import Built, LibraryTable
 from nixgen.resolve.conda.prefixes import CondaPins
 from nixgen.resolve.conda.solver import as_locked
+from nixgen.resolve.sources.remote import NO_SUCH_REV
 from nixgen.resolve.sources.tables import Tables, blaming, inside, with_table
 from nixgen.resolve.toolkit import Toolkit
 from nixgen.stack import archs
@@ -28,6 +30,10 @@ Libraries = Mapping[str, Library]
 
 _NO_TREE = Path("/nonexistent")
 _VERSION_IN_A_NAME = re.compile(r"(?:^v?|[-_/]v?)(\d+(?:\.\d+)+)")
+
+
+class _NoSourceError(InputError):
+    """The source of a library's `version` cannot be had."""
 
 
 @frozen(kw_only=True)
@@ -80,8 +86,40 @@ def _resolve(
     has_no_inputs = context.previous and context.previous.inputs is None
     spellings = (table.version, (table.version or "").partition("-")[0])
     stays_compiled = has_no_inputs and kept and kept.source and kept.version in spellings
-    from_conda = None if stays_compiled else _from_conda(table, tree, locked, context)
-    return from_conda or _from_source(table, tree, context)
+    if stays_compiled or not _may_come_from_conda(table):
+        return _from_source(table, tree, context)
+    with console.working(f"Looking for {tree} on conda-forge"):
+        from_conda = _from_conda(table, tree, locked, context)
+    try:
+        return from_conda or _from_source(table, tree, context)
+    except _NoSourceError as error:
+        raise InputError(_with_other_versions(error.problems[0], tree, locked, context)) from None
+
+
+def _may_come_from_conda(table: LibraryTable) -> bool:
+    changes_build = table.patches or table.pre_build or table.env or table.build_packages
+    return bool(table.version) and not (table.from_source or changes_build or table.depends)
+
+
+def _with_other_versions(
+    problem: Problem, tree: Tree, locked: Libraries, context: LibraryContext
+) -> Problem:
+    """Adds why a source was needed at all, and the versions that need none."""
+    table = context.manifest.libraries[tree.name]
+    others = (
+        _from_conda(evolve(table, version=version), evolve(tree, version=version), locked, context)
+        for version in context.tables.conda.versions_matching(tree.name)
+    )
+    usable = ", ".join(dict.fromkeys(other.version for other in others if other))
+    # For a library that [efa] implies, the installer decides the version.
+    if not usable or isinstance(problem.place, Line) or problem.place[-1] != "version":
+        return problem
+    return Problem(
+        problem.place,
+        f"conda-forge has no build of {tree} that fits, so its source is needed:\n{problem.cause}",
+        f"{problem.way_out}\nOr name the source with `url`, `git` or `path`, or take a version that"
+        f" conda-forge has: {usable}.",
+    )
 
 
 def _is_asked_as_before(kept: Library, locked: Libraries, context: LibraryContext) -> bool:
@@ -114,21 +152,17 @@ def _from_conda(
     """None unless conda-forge has a build that is all that the table asks for."""
     recipe, name = library_recipe(tree.name), tree.name
     links = [locked[link] for link in tree.libraries]
-    changes_build = table.patches or table.pre_build or table.env or table.build_packages
-    if not table.version or table.from_source or changes_build or table.depends:
-        return None
-    specs = [f"{name}={table.version.partition('-')[0]}", *(link.conda or "" for link in links)]
+    specs = [f"{name}={tree.version.partition('-')[0]}", *(link.conda or "" for link in links)]
     specs += recipe.demands(table, tree).depends
     if not all(specs):
         return None
     cuda = context.toolkit or supported(context.torch_cuda)
     try:
-        with console.working(f"Looking for {tree} on conda-forge"):
-            records = context.tables.conda.solve(
-                dict.fromkeys([*specs, *([f"cuda-version={cuda}"] if cuda else [])], (name,)),
-                preferred=context.pins.of(PrefixId(Role.LIBRARY, library_owner(name))),
-                virtual=[("__cuda", str(cuda), "0")] if cuda else [],
-            )
+        records = context.tables.conda.solve(
+            dict.fromkeys([*specs, *([f"cuda-version={cuda}"] if cuda else [])], (name,)),
+            preferred=context.pins.of(PrefixId(Role.LIBRARY, library_owner(name))),
+            virtual=[("__cuda", str(cuda), "0")] if cuda else [],
+        )
     except InputError:
         return None
 
@@ -165,13 +199,22 @@ def _from_source(table: LibraryTable, tree: Tree, context: LibraryContext) -> Li
     if table.version and len(numbers(table.version)) < 3:
         cause = f"{tree} is built from source, which takes a whole version"
         raise refusal(inside(keys, "version"), cause, f'Write one such as "{table.version}.1".')
-    source = context.tables.pin(
-        origin,
-        recipe.upstream,
-        keys,
-        kept.source if kept else None,
-        "version" if table.version else None,
-    )
+    try:
+        source = context.tables.pin(
+            origin,
+            recipe.upstream,
+            keys,
+            kept.source if kept else None,
+            "version" if table.version else None,
+        )
+    except InputError as error:
+        if not table.version:
+            raise
+        # The table has no `rev` or `url`: the recipe made them from the version.
+        (problem,) = error.problems
+        if problem.way_out in (NO_SUCH_REV, way_out_for(404)):
+            problem = evolve(problem, way_out=f"Check that {name} has a release {table.version}.")
+        raise _NoSourceError(problem) from None
     with context.tables.opened(table, source, keys) as folder:
         tree = evolve(
             tree, folder=folder / table.subdirectory, commit=source.commit if source else None

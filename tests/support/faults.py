@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 FAULTS = ("stalls", "429", "500", "cuts off", "other bytes")
+# Words of the advice for each, which the advice for no other may have.
+WAYS_OUT = {"401": "login", "403": "login", "503": "down", "closed": "network"}
 
 
 class _Faulty(socketserver.StreamRequestHandler):
@@ -81,3 +83,14 @@ def with_each_fault(attempt, faults=FAULTS, **behaviour):
 
     with ThreadPoolExecutor(len(faults)) as pool:
         list(pool.map(one, faults))
+
+
+def with_each_refusal(attempt):
+    """Calls `attempt` with each key of WAYS_OUT, and the address of a server that acts so."""
+
+    def one(fault):
+        with faulty_server(fault) as (url, _):
+            attempt(fault, "http://127.0.0.1:9" if fault == "closed" else url)
+
+    with ThreadPoolExecutor(len(WAYS_OUT)) as pool:
+        list(pool.map(one, WAYS_OUT))

@@ -13,12 +13,13 @@ from rattler import MatchSpec, RepoDataRecord
 from rattler.exceptions import GatewayError, InstallerError, SolverError
 
 from nixgen.errors import InputError, Keys, NixgenError, Problems, refusal
-from nixgen.host import console
+from nixgen.host import console, loader
 from nixgen.host.files import cache_folder, exclusive
 from nixgen.lock.model import CondaPackage
 from nixgen.net import mirrors, timeouts
 from nixgen.net.credentials import Logins
 from nixgen.net.download import FROM_THE_ENVIRONMENT, for_another_client
+from nixgen.net.failures import status_in, way_out_for
 from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
 
 T = TypeVar("T")
@@ -31,6 +32,8 @@ GLIBC = "2.39"
 
 # From 14.2 on, libstdcxx-ng is only an alias of libstdcxx. Before, it held a copy of its own.
 _NO_SECOND_CXX_RUNTIME = "libstdcxx-ng >=14.2"
+
+_OTHER_MIRROR = "Check the network, or name a mirror in [mirrors] or NIXGEN_MIRROR_CONDA_FORGE."
 
 # These describe the image, never this machine.
 _VIRTUAL_PACKAGES = [
@@ -69,7 +72,8 @@ def installed_prefix(packages: Iterable[CondaPackage]) -> Path | None:
 def _prefix_for(packages: Iterable[CondaPackage]) -> Path:
     """By content, as another project's mirror may have other files under these names."""
     hashes = " ".join(sorted(package.sha256 for package in packages))
-    return cache_folder(f"prefixes/{hashlib.sha256(hashes.encode()).hexdigest()[:32]}")
+    name = hashlib.sha256(hashes.encode()).hexdigest()[:32]
+    return cache_folder(f"prefixes/{name}{loader.folder_suffix()}")
 
 
 class Conda:
@@ -164,6 +168,7 @@ class Conda:
                             records, prefix, cache, show_progress=False, client=self._client
                         )
                     )
+                loader.wrap_programs(prefix, prefix / "lib")
                 (prefix / ".complete").touch()
         return prefix
 
@@ -252,10 +257,13 @@ class Conda:
         try:
             return asyncio.run(work)
         except (GatewayError, InstallerError) as error:
-            raise NixgenError(
-                f"cannot read conda-forge at {self._channel}: {error}",
-                "Check the network, or name a mirror in [mirrors] or NIXGEN_MIRROR_CONDA_FORGE.",
-            ) from None
+            way_out = _OTHER_MIRROR
+            if self._offline:
+                way_out = "Lock without --offline."
+            elif status := status_in(str(error)):
+                way_out = way_out_for(status)
+            cause = f"cannot read conda-forge at {self._channel}: {error}"
+            raise NixgenError(cause, way_out) from None
 
 
 def _may_be_late(spec: str, keys: Keys) -> bool:

@@ -1,5 +1,6 @@
 """The Python indexes that a lock asks: the project's, and PyPI or a mirror of it."""
 
+from collections.abc import Collection
 from typing import Any
 
 from attrs import frozen
@@ -37,15 +38,16 @@ class Indexes:
     def is_in_project(self, url: str) -> bool:
         return any(is_same_url(url, variables.expanded(own)) for own in self.project_urls)
 
-    def for_uv(self, *, offline: bool) -> dict[str, Any]:
-        """The keys of `[tool.uv]`."""
+    def for_uv(self, undated: Collection[str], *, offline: bool) -> dict[str, Any]:
+        """The keys of `[tool.uv]`. `exclude-newer` does not bind the indexes in `undated`."""
         users = users_settings().indexes
 
         def entry(url: str | None, **more: object) -> dict[str, object]:
             address = url if url in self.project_urls else self.mirror
-            if address is None:
-                return {"url": pypi.public_index(), **more}
+            address = address or pypi.public_index()
             address = for_another_client(address, self.logins, "/pip/", offline=offline)
+            if any(is_same_url(address, other) for other in undated):
+                more["exclude-newer"] = False
             policies = (
                 i.authenticate for i in users if i.authenticate and is_same_url(i.url, address)
             )
@@ -59,7 +61,7 @@ class Indexes:
             kind = {"format": "flat"} if index.flat else {}
             indexes.append(entry(index.url, name=name, explicit=bool(index.packages), **kind))
             sources |= {package: {"index": name} for package in index.packages}
-        if self.requirements.default_index or self.mirror:
+        if self.requirements.default_index or self.mirror or undated:
             indexes.append(entry(self.requirements.default_index, default=True))
         return {"index": indexes, "sources": sources}
 

@@ -24,6 +24,7 @@ class File:
     sha256: str | None
     size: int | None
     subdirectory: str | None
+    has_upload_time: bool = False
 
     @property
     def name(self) -> str:
@@ -65,6 +66,10 @@ class Pin:
         return bool(self.wheels or self.sdist)
 
     @property
+    def is_dated(self) -> bool:
+        return any(file.has_upload_time for file in self.files)
+
+    @property
     def has_wheel(self) -> bool:
         return any(file.is_wheel for file in self.files)
 
@@ -76,6 +81,7 @@ def read_pins(text: str, rewrite_url: Callable[[str], str]) -> list[Pin]:
             path=table.get("path"),
             sha256=table.get("hashes", {}).get("sha256"),
             size=table.get("size"),
+            has_upload_time="upload-time" in table,
             subdirectory=table.get("subdirectory"),
         )
 

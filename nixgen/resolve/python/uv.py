@@ -6,23 +6,32 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import NixgenError
+from nixgen.host import console
+from nixgen.host.loader import wrap_programs
 from nixgen.lock.model import PythonPackage
 from nixgen.net import pypi
 from nixgen.net.download import for_another_client
 from nixgen.net.uv_process import run_uv
 from nixgen.resolve.conda.solver import GLIBC
-from nixgen.resolve.python.indexes import Indexes
+from nixgen.resolve.python.indexes import Indexes, describe_location
 from nixgen.resolve.python.pylock import Pin, as_preferences, read_pins
-from nixgen.resolve.python.uv_errors import UnresolvableError, error_from
+from nixgen.resolve.python.uv_errors import (
+    IndexRefusedError,
+    UnreachableError,
+    UnresolvableError,
+    error_from,
+    undated_packages,
+)
 from nixgen.stack.platforms import Platform
 from nixgen.values import variables
 from nixgen.values.addresses import URL_IN_TEXT
 
+_DEPENDANTS = re.compile(r"^([\w.-]+).*# via (.*)$", re.MULTILINE)
 _URL = re.compile(r"git\+(\w+://[^/]+/[^@#]+).*|(https?://[^#]+).*")
 
 
@@ -66,6 +75,8 @@ class Uv:
     """The `dependencies` in the manifest's extension tables, whose URLs may have variables."""
     refresh_options: Sequence[str] = ()
     """Options that make uv ask the index again, instead of its cache."""
+    _undated: set[str] = Factory(set)
+    """The indexes that have turned out to give no upload times."""
 
     def resolve(self, request: Request) -> list[Pin]:
         """The pins' URLs are as the project writes them, with `${NAME}` in place of secrets."""
@@ -74,10 +85,11 @@ class Uv:
         # it is given no dependencies, so that a namesake on another index is never built.
         indirect = self._bound_to_an_index() - set(map(_name_of, request.requirements))
         known = [*request.known_metadata, *map(KnownMetadata, sorted(indirect))]
+        first = evolve(request, known_metadata=known)
         try:
-            pins = self._resolve_once(evolve(request, known_metadata=known))
-            needed = indirect & {pin.name for pin in pins}
-        except UnresolvableError as error:
+            pins = self._resolve_once(first)
+            needed = indirect & {pin.name for pin in pins} or self._avoided(first, indirect)
+        except (UnresolvableError, IndexRefusedError) as error:
             if not (needed := indirect & set(error.mentioned)):
                 raise
         if needed:
@@ -105,7 +117,7 @@ class Uv:
                 evolve(self, offline=True)._compile(request, result, "--annotation-style=line")
             except (NixgenError, UnresolvableError):
                 self._compile(request, result, "--annotation-style=line")
-            lines = re.findall(r"^([\w.-]+).*# via (.*)$", result.read_text("utf-8"), re.MULTILINE)
+            lines = _DEPENDANTS.findall(result.read_text("utf-8"))
         needs: dict[str, set[str]] = {pin.name: set() for pin in pins}
         for name, dependants in lines:
             for dependant in set(dependants.split(", ")) & needs.keys():
@@ -120,6 +132,7 @@ class Uv:
         if requirements:
             install = ("pip", "install", "--python", str(folder), "-r", "pyproject.toml")
             self._run(request, folder.parent, *install, *self._options(request))
+            wrap_programs(folder, self.python.parents[1] / "lib")
 
     def expanded(self, requirement: str) -> str:
         """With its variables and login filled in. uv itself would send a variable to any host."""
@@ -137,21 +150,47 @@ class Uv:
             text, written = result.read_text("utf-8"), self._written_urls(request)
         return read_pins(text, lambda url: variables.as_written(url, written))
 
+    def _avoided(self, request: Request, indirect: set[str]) -> set[str]:
+        """Those that uv did without, by taking an older release of a package that needs them."""
+        if not indirect:
+            return set()
+        with tempfile.TemporaryDirectory() as scratch:
+            result = Path(scratch, "requirements.txt")
+            result.write_text("".join(f"{package.pin}\n" for package in request.preferred), "utf-8")
+            offered = evolve(request, requirements=[*request.requirements, *sorted(indirect)])
+            try:
+                self._compile(offered, result, "--annotation-style=line")
+            except (UnresolvableError, UnreachableError) as error:
+                # A missing login must not change the lock. But 403 may mean "no such package".
+                if isinstance(error, UnreachableError) and error.status != 403 and not self.offline:
+                    raise
+                # One that does not fit must not hide the others.
+                alone = ({name} for name in indirect if len(indirect) > 1)
+                return set().union(*(self._avoided(request, name) for name in alone))
+            lines = _DEPENDANTS.findall(result.read_text("utf-8"))
+        # The project itself and constraints are listed too, in words that are no package's name.
+        packages = {name for name, _ in lines}
+        return indirect & {name for name, via in lines if packages & {*via.split(", ")}}
+
     def _from_project_indexes(self, request: Request, pins: Sequence[Pin]) -> set[str]:
-        """Asks uv, as a file's URL does not tell: an index may keep its files anywhere."""
         indexed = [pin for pin in pins if pin.is_from_an_index]
         if not (indexed and self.indexes.project_urls):
             return set()
+        listed = self._indexes_of(indexed, request.options)
+        return {name for name, index in listed.items() if self.indexes.is_in_project(index)}
+
+    def _indexes_of(self, pins: Sequence[Pin], options: Sequence[str] = ()) -> dict[str, str]:
+        """Asks uv, as a file's URL does not tell: an index may keep its files anywhere."""
         exact = Request(
-            requirements=[f"{pin.name}==={pin.version}" for pin in indexed],
-            known_metadata=[KnownMetadata(pin.name) for pin in indexed],
-            options=request.options,
+            requirements=[f"{pin.name}==={pin.version}" for pin in pins],
+            known_metadata=[KnownMetadata(pin.name) for pin in pins],
+            options=options,
         )
         with tempfile.TemporaryDirectory() as scratch:
             result = Path(scratch, "requirements.txt")
             self._compile(exact, result, "--no-annotate", "--emit-index-annotation")
-            listed = re.findall(r"^([\w.-]+)==.*\s+# from (\S+)", result.read_text("utf-8"), re.M)
-        return {name for name, index in listed if self.indexes.is_in_project(index)}
+            listing = result.read_text("utf-8")
+        return dict(re.findall(r"^([\w.-]+)==.*\s+# from (\S+)", listing, re.MULTILINE))
 
     def _bound_to_an_index(self) -> set[str]:
         indexes = self.indexes.requirements.indexes
@@ -173,6 +212,7 @@ class Uv:
             *self._options(request),
             *request.options,
             *options,
+            preferences=result,
         )
 
     def _options(self, request: Request) -> list[str]:
@@ -185,7 +225,7 @@ class Uv:
         return options
 
     def _settings(self, request: Request) -> dict[str, Any]:
-        return self.indexes.for_uv(offline=self.offline) | {
+        return self.indexes.for_uv(self._undated, offline=self.offline) | {
             "constraint-dependencies": list(map(self.expanded, request.constraints)),
             "override-dependencies": list(map(self.expanded, request.overrides)),
             "exclude-dependencies": list(request.excludes),
@@ -195,21 +235,52 @@ class Uv:
             "dependency-metadata": [known.as_setting() for known in request.known_metadata],
         }
 
-    def _run(self, request: Request, folder: Path, *arguments: str) -> None:
-        result = run_uv(
-            folder,
-            [*arguments, *(["--offline"] if self.offline else [])],
-            requirements=list(map(self.expanded, request.requirements)),
-            settings=self._settings(request),
-            # One cache for each interpreter, as a setup.py may require other things under another.
-            cache=self.python.resolve().name,
-        )
+    def _run(
+        self, request: Request, folder: Path, *arguments: str, preferences: Path | None = None
+    ) -> None:
+        """uv overwrites the file `preferences`, which a second run needs as it was."""
+        preferred = preferences.read_bytes() if preferences and preferences.exists() else b""
+        while True:
+            result = run_uv(
+                folder,
+                [*arguments, *(["--offline"] if self.offline else [])],
+                requirements=list(map(self.expanded, request.requirements)),
+                settings=self._settings(request),
+                # One for each interpreter, as a setup.py may require other things under another.
+                cache=self.python.resolve().name,
+                with_warnings=bool(self.exclude_newer),
+            )
+            # Also after a success, for which uv may have gone back to versions that it could date.
+            if not self._finds_undated_indexes(undated_packages(result.stderr)):
+                break
+            if preferences:
+                preferences.write_bytes(preferred)
         if result.returncode:
             written = self._written_urls(request)
             report = URL_IN_TEXT.sub(
                 lambda url: variables.as_written(url[0], written), result.stderr
             )
             raise error_from(report.strip())
+
+    def _finds_undated_indexes(self, names: Sequence[str]) -> bool:
+        """Notes the indexes of `names`, unless they date their newest files. True if any is new."""
+        if not names:
+            return False
+        unbound = evolve(self, exclude_newer=None, refresh_options=())
+        newest = Request(requirements=names, known_metadata=list(map(KnownMetadata, names)))
+        try:
+            undated = [pin for pin in unbound._resolve_once(newest) if not pin.is_dated]
+        except UnresolvableError:
+            # One that has no file for this Python must not hide the others.
+            return len(names) > 1 and any(self._finds_undated_indexes([name]) for name in names)
+        found = set(unbound._indexes_of(undated).values()) - self._undated if undated else set()
+        for index in sorted(found):
+            console.warn(
+                f"the Python index {describe_location(index)} gives no upload times,"
+                " so exclude-newer does not apply to it"
+            )
+        self._undated.update(found)
+        return bool(found)
 
 
 def _url_of(requirement: str) -> str | None:

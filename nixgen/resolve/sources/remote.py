@@ -20,6 +20,7 @@ from nixgen.manifest.local.git import NEAREST_TAG
 from nixgen.net import timeouts
 from nixgen.net.credentials import Logins
 from nixgen.net.download import DownloadError, download, for_another_client
+from nixgen.net.failures import way_out_for_git
 from nixgen.nix.nar import nar_sha256
 from nixgen.overlays.steps.lib.archives import unpack
 from nixgen.overlays.steps.lib.fetch_git import checkout, git
@@ -27,6 +28,8 @@ from nixgen.overlays.steps.lib.step import BuildError
 from nixgen.resolve.sources.pages import is_unexpected_page
 from nixgen.values.addresses import without_login
 from nixgen.values.variables import VariableError
+
+NO_SUCH_REV = "Check the address, and that `rev` is a commit, tag or branch there."
 
 
 @frozen
@@ -62,11 +65,8 @@ class Sources:
         except VariableError as error:
             raise refusal(place, error.cause, error.way_out) from None
         except BuildError as error:
-            raise refusal(
-                place,
-                f"cannot get {rev or 'the default branch'} from {url}: {error}",
-                "Check the address, and that `rev` is a commit, tag or branch there.",
-            ) from None
+            cause = f"cannot get {rev or 'the default branch'} from {url}: {error}"
+            raise refusal(place, cause, way_out_for_git(str(error), NO_SUCH_REV)) from None
         return Source(url=url, rev=rev, commit=commit, sha256=nar_sha256(tree))
 
     def require_path(self, source: Source, path: str, place: Place) -> None:
@@ -74,7 +74,8 @@ class Sources:
         try:
             exists = (self.tree(source.url, source.commit) / path).exists()
         except BuildError as error:
-            raise refusal(place, f"cannot open {source.url}: {error}", "Check `git`.") from None
+            way_out = way_out_for_git(str(error), "Check `git`.")
+            raise refusal(place, f"cannot open {source.url}: {error}", way_out) from None
         if not exists:
             raise refusal(place, f"commit {source.commit[:12]} has no {path}", "Correct the path.")
 
@@ -93,7 +94,8 @@ class Sources:
                     tree = unpack(archive, Path(scratch))
             except BuildError as error:
                 cause = f"cannot open {source.url}: {error}"
-                raise refusal(place, cause, "Name a source archive or a repository.") from None
+                way_out = way_out_for_git(str(error), "Name a source archive or a repository.")
+                raise refusal(place, cause, way_out) from None
             yield tree
 
     def _commit_of(self, url: str, rev: str) -> str:
@@ -134,7 +136,7 @@ class Sources:
                 git(folder, "clone", "--bare", "--filter=tree:0", "--", address, ".", env=env)
             except BuildError as error:
                 cause = f"cannot read the tags of {source.url}: {error}"
-                raise NixgenError(cause, timeouts.WAY_OUT) from None
+                raise NixgenError(cause, way_out_for_git(str(error), timeouts.WAY_OUT)) from None
             try:
                 return git(folder, *NEAREST_TAG, glob, source.commit, env=env)
             except BuildError:

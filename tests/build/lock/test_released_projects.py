@@ -83,7 +83,9 @@ def test_comments_mirrors_and_a_lost_file_leave_it_as_it_is(quickstart, project)
     project.edit("[cuda]", 'mirrors.pypi = "https://example.org/wheels"\n[cuda]')
     (project.root / "nix/seed.tar.xz").unlink()
     assert project.nixgen("lock").stdout == "No pin changed\n"
-    assert "example.org" in (project.root / "nix/mirrors.nix").read_text()
+    listed = (project.root / "nix/mirrors.nix").read_text()
+    # Its builders take one address for a mirror.
+    assert "example.org" in listed and re.search(r'debian = "\S+";', listed)
     assert project.store_path("default") == quickstart.store_path("default")
 
 

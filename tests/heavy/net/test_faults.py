@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.faults import with_each_fault
+from support.faults import WAYS_OUT, with_each_fault, with_each_refusal
 from support.projects import REPOSITORY, Project
 
 pytestmark = pytest.mark.usefixtures("short_timeout")
@@ -52,6 +52,23 @@ def test_a_container_registry_that_fails_is_named(tmp_path):
         assert 1 <= len(asked) <= 30
 
     with_each_fault(attempt)
+
+
+def test_only_a_container_registry_that_wants_a_login_gets_advice_on_logins(tmp_path, server):
+    recorded = (REPOSITORY / "examples/quickstart/nixgen.sum").read_bytes()
+    project = Project(tmp_path / "project").write(files={"nixgen.sum": recorded})
+
+    def way_out(url):
+        name = f"{url.removeprefix('http://')}/team/trainer:v1"
+        return project.nixgen("verify", name, status=1, NIXGEN_TIMEOUT=9).stderr.splitlines()[-1]
+
+    def attempt(fault, url):
+        advice = way_out(url)
+        assert {word for word in WAYS_OUT.values() if word in advice} == {WAYS_OUT[fault]}
+
+    with_each_refusal(attempt)
+    server.add("v2/index.html", "")
+    assert way_out(server.url).strip() == "Check the name and the tag."
 
 
 def test_a_push_to_a_registry_that_fails_ends_and_names_it(project):
