@@ -1,0 +1,88 @@
+"""An ordinary user installs nixgen from a wheel, locks and builds, on hosts unlike this one."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import hosts
+from support.installation import uv
+from support.projects import Project
+from support.registries import registry
+
+MANIFEST = """
+    name = "portable"
+    image.builder = "direct"
+    [python]
+    packages = ["docopt==0.6.2"]
+    extensions.local = { path = "local", patches = ["local.patch"] }
+"""
+# To say what it requires, it loads a wheel's C++ module and starts a wheel's program.
+LOCAL = {
+    "local/pyproject.toml": '[build-system]\nrequires = ["setuptools", "greenlet", "ninja"]',
+    "local/setup.py": """
+        import subprocess, greenlet, setuptools
+        subprocess.run(["ninja", "--version"], check=True)
+        setuptools.setup(name="local", version="1", py_modules=["local"], install_requires=["six"])
+    """,
+    "local/local.py": "print('as it came')\n",
+    "local.patch": "--- a/local.py\n+++ b/local.py\n@@ -1 +1 @@\n-print('as it came')\n+print(1)\n",
+}
+
+
+@pytest.fixture(scope="module")
+def wheel(clone, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", folder, clone)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def unlocked(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("unlocked")).write(MANIFEST, LOCAL)
+
+
+@pytest.fixture(scope="module")
+def here(unlocked, module_project):
+    project = unlocked.copy_to(module_project.root)
+    project.build_image()
+    return project
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Each root takes over a gigabyte."""
+    yield tmp_path
+    subprocess.run(["rm", "-rf", *tmp_path.iterdir()], check=True)
+
+
+def assert_builds_the_same(project, here):
+    project.nixgen("lock")
+    assert (project.root / "nixgen.lock").read_text() == (here.root / "nixgen.lock").read_text()
+    assert project.nixgen("build").stdout.strip() == here.image.digest
+
+
+@pytest.mark.parametrize("suite", ["bookworm", "trixie"])
+def test_a_minimal_debian(suite, wheel, unlocked, here, folder):
+    assert_builds_the_same(hosts.minimal_debian(suite, folder).install(wheel, unlocked), here)
+
+
+def test_a_host_without_apt_or_the_usual_loader(wheel, unlocked, here, folder):
+    host = hosts.like_nixos(folder)
+    project = host.install(wheel, unlocked)
+    assert host.run("venv/bin/uv", "--version", check=False).returncode == 127
+    assert_builds_the_same(project, here)
+
+    # Each of these runs a tool that nixgen downloads.
+    for kind in ("sqsh", "oci-archive", "sif"):
+        project.nixgen("export", "--format", kind, "-o", f"../image.{kind}")
+        assert (host.home / f"image.{kind}").stat().st_size > 10**8
+    with registry(folder / "registry") as address:
+        assert here.image.digest in project.nixgen("push", f"{address}/portable").stdout
+
+    (host.root / "lib64").mkdir()
+    stub = ["gcc", "-static", "-xc", "-", "-o", host.root / "lib64/ld-linux-x86-64.so.2"]
+    subprocess.run(stub, input=hosts.STUB_LOADER, text=True, check=True)
+    host.run("rm", "-r", ".cache/nixgen", "project/nixgen.lock")
+    project.nixgen("lock")
+    assert project.lock == here.lock
