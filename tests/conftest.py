@@ -16,6 +16,7 @@ pytest_plugins = [
     "support.installation",
     "support.logins",
     "support.many_packages",
+    "support.slurm",
     "support.small_image",
 ]
 
@@ -35,7 +36,8 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_itemcollected(item):
-    if tier_of(item.path) == "heavy":
+    """`-m heavy` must not select a test that needs the internet."""
+    if tier_of(item.path) == "heavy" and not item.get_closest_marker("internet"):
         item.add_marker("heavy")
 
 

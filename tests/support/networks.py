@@ -1,6 +1,6 @@
 """Two hosts on this machine: network namespaces with a cable between them."""
 
-import os
+import secrets
 import subprocess
 import time
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ def _ip(*arguments):
 @contextmanager
 def two_hosts():
     """Yields the value of Podman's `--network` for each."""
-    names = [f"nixgen-test-{os.getpid()}-{number}" for number in (1, 2)]
+    names = [f"nixgen-test-{secrets.token_hex(4)}" for _ in ADDRESSES]
     try:
         for name in names:
             _ip("netns", "add", name)

@@ -42,6 +42,16 @@ _FOR_5 = ("--with-pmix=internal", "--with-prrte=internal", "--disable-sphinx")
 # These link to the driver, so as parts of libmpi they would keep it from loading without a GPU.
 _CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcache-rgpusm"
 
+# For ranks that srun starts. They would otherwise take the settings of the host's PMIx.
+_UNDER_SLURM = {
+    # This PMIx has no MUNGE. `none` is tried last, and is all that some clusters offer.
+    "PMIX_MCA_psec": "native,none",
+    # The other stores are files in slurmd's folder, which a container does not see.
+    "PMIX_MCA_gds": "hash",
+    # A rank may not open another's /proc/PID/fd when each has its own user namespace.
+    "UCX_POSIX_USE_PROC_LINK": "n",
+}
+
 _SELFTEST = """\
 ask "${openmpi}/bin/ompi_info" --parsable --all
 description="OpenMPI $(sed -n 's/^ompi:version:full://p' <<<"$output")"
@@ -134,6 +144,7 @@ class OpenMpiRecipe(LibraryRecipe):
             "MPI_HOME": "/usr/local/mpi",
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            **_UNDER_SLURM,
             **{f"OMPI_MCA_{name}": value for name, value in parameters.items()},
         }
 
