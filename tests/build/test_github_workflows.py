@@ -2,14 +2,12 @@
 
 import subprocess
 
-from nixgen.resolve.conda.solver import Conda
 from support.projects import REPOSITORY
+from support.tools import conda_programs
 
 USERS = REPOSITORY / "examples/github-workflow.yml"
 
 
 def test_they_pass_actionlint():
-    conda = Conda(exclude_newer=None, offline=False)
-    prefix = conda.install(conda.solve({"actionlint": ()}).values(), "actionlint")
     workflows = [USERS, *REPOSITORY.glob(".github/workflows/*.yml")]
-    subprocess.run([prefix / "bin/actionlint", *workflows], check=True)
+    subprocess.run([conda_programs("actionlint") / "actionlint", *workflows], check=True)

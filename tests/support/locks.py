@@ -18,6 +18,13 @@ def released_file(name):
     )
 
 
+def released_examples():
+    """Those that had a lock in the first release."""
+    listing = ["git", "-C", REPOSITORY, "ls-tree", "-r", "--name-only", f"{FIRST_RELEASE}:examples"]
+    files = map(Path, subprocess.check_output(listing, text=True).splitlines())
+    return [str(file.parent) for file in files if file.name == "nixgen.lock"]
+
+
 def image_in(document):
     """The only image of a parsed lock, with each entry joined to its package's."""
     variant, pool = document["variants"]["default"], document["packages"]

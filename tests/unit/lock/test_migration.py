@@ -8,14 +8,14 @@ from nixgen.errors import InputError
 from nixgen.lock.differences import unmet_requirements
 from nixgen.lock.file import parse_lock, read_lock
 from nixgen.manifest.project import load_project
-from support.locks import EXAMPLES_WITH_LOCKS, REPOSITORY, released_file
+from support.locks import REPOSITORY, released_examples, released_file
 
 
 def released_lock(example):
     return released_file(f"examples/{example}/nixgen.lock")
 
 
-@pytest.mark.parametrize("example", EXAMPLES_WITH_LOCKS)
+@pytest.mark.parametrize("example", released_examples())
 def test_every_pin_is_read_into_its_prefix(example):
     text = released_lock(example)
     lock = parse_lock(text, "lock")
