@@ -18,7 +18,7 @@ jobs:
           - name: lint and tests
             command: .ci/run
           - name: real nixpkgs and nix-portable
-            command: scripts/test -m internet
+            command: scripts/test -m internet tests/build
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     # The tests unpack Debian's Nix, and make namespaces and containers.
