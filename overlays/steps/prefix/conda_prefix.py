@@ -1,9 +1,11 @@
 """Installs conda packages in a store path and makes their programs run there."""
 
 import asyncio
+import filecmp
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -36,6 +38,7 @@ class Prefix:
         for pattern in ["conda-meta", "CACHEDIR.TAG", ".guard", *self.omit]:
             for path in list(out.glob(pattern)):
                 remove(path)
+        _link_copied_sonames(out / "lib")
         # Programs look for libraries at $ORIGIN/../lib, so those of the bases must appear there.
         join([Path(base) for base in self.bases], out, must_be_real=lambda _: True)
 
@@ -75,6 +78,15 @@ class Prefix:
             interpreter = Path(self.shell or out / "bin/bash") if is_shell else out / "bin" / name
             if interpreter.exists():
                 write_program(path, b"#!" + bytes(interpreter) + content[shebang.end() :])
+
+
+def _link_copied_sonames(folder: Path) -> None:
+    """Some packages have libz.so.1 as a copy of libz.so.1.3, and ldconfig warns of each."""
+    libraries = sorted(path for path in folder.glob("lib*.so.*") if not path.is_symlink())
+    for short, full in pairwise(libraries):
+        if full.name.startswith(f"{short.name}.") and filecmp.cmp(short, full, shallow=False):
+            short.unlink()
+            short.symlink_to(full.name)
 
 
 def main(out: Path, prefix: dict[str, Any]) -> None:
