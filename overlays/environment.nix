@@ -29,29 +29,46 @@ in
       hasTorch ? false,
     }:
     let
+      nccl = final.libraries.nccl or null;
+
       withPlaces =
-        python: compat:
+        {
+          python,
+          compat,
+          runPath,
+        }:
         final.runStep "image/selftest" { name = "nixgen-selftest"; } {
           source = builtins.path {
             name = "nixgen-selftest-source";
             path = ./selftest;
           };
-          inherit libraryChecks;
+          inherit libraryChecks runPath;
           inherit (final) base;
           toolchain = final.toolchain or null;
           facts = {
-            inherit cuda python compat;
+            inherit
+              cuda
+              python
+              compat
+              nccl
+              ;
             targets = toString targets;
             torch = if hasTorch then "${python}/bin/python3" else null;
-            nccl = final.libraries.nccl or null;
           };
         };
     in
-    withPlaces final.python final.compatFolder
+    withPlaces {
+      inherit (final) python;
+      compat = final.compatFolder;
+      # The host's loader does not know NCCL, so the probe finds it as compiled programs do.
+      runPath = lib.optional (nccl != null) "${nccl}/lib";
+    }
     // {
-      inImage = withPlaces final.pythonInImage (
-        if final.compatFolder == null then null else "/usr/local/cuda/compat"
-      );
+      inImage = withPlaces {
+        python = final.pythonInImage;
+        compat = if final.compatFolder == null then null else "/usr/local/cuda/compat";
+        runPath = [ ];
+      };
     };
 
   # An overlay may put any derivation in a component's place. That has no check.

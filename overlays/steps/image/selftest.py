@@ -14,12 +14,14 @@ def main(
     toolchain: str | None,
     facts: dict[str, str | None],
     library_checks: list[str],
+    run_path: list[str],
 ) -> None:
     probe = out / "libexec/nixgen-probe"
     if toolchain:
         probe.parent.mkdir(parents=True)
         env = clean_environment([toolchain])
-        run("gcc", "-s", "-std=gnu11", "probe.c", "-ldl", "-o", probe, env=env, cwd=Path(source))
+        linking = ["-ldl", *(f"-Wl,-rpath,{folder}" for folder in run_path)]
+        run("gcc", "-s", "-std=gnu11", "probe.c", *linking, "-o", probe, env=env, cwd=Path(source))
     known = facts | {"probe": str(probe) if toolchain else None}
     header = "".join(f"{name}={shlex.quote(value or '')}\n" for name, value in known.items())
     functions = {f"check_library_{number}": body for number, body in enumerate(library_checks)}

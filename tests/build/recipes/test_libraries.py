@@ -121,6 +121,11 @@ def test_torch_and_nccl_tests_get_the_pinned_nccl_and_the_wheels_is_gone(stack, 
     ]
 
 
+def test_the_selftest_passes_on_the_bare_host_too(stack):
+    report = stack.nixgen("run", "nixgen-selftest", "--no-gpu").stdout
+    assert f"ok    nccl       2.27.5 {stack.store_path('nccl')}/" in report
+
+
 def test_a_symbol_that_torch_needs_and_nccl_lacks_fails_the_build(variant, server, tmp_path):
     add_stand_in_torch(server, tmp_path, "2.7.0+cu128", "ncclCommRegister")
     variant.edit('["torch"]', '["torch==2.7.0"]').nixgen("lock", "--update", "torch")
