@@ -14,6 +14,7 @@ import click
 
 from nixgen import __version__
 from nixgen.cli.build import build
+from nixgen.cli.clean import clean
 from nixgen.cli.completion import completion
 from nixgen.cli.diff import diff
 from nixgen.cli.doctor import doctor
@@ -73,7 +74,7 @@ def _print_error(cause: str, way_out: str) -> None:
     commands=[
         *(init, import_, lock, build, log, run_command, shell, show),
         *(verify, diff, sbom, vendor, load, push, export),
-        *(doctor, completion, schema),
+        *(clean, doctor, completion, schema),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -7,8 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "nixgen")
+
+
 def cache_folder(name: str) -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "nixgen", name)
+    folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -31,6 +35,16 @@ def replace_files(contents: Mapping[Path, bytes]) -> None:
     finally:
         for temporary in temporaries.values():
             temporary.unlink(missing_ok=True)
+
+
+def replace_link(link: Path, target: str) -> None:
+    """Points `link` at `target` atomically, even if several hosts do so at once."""
+    if link.is_symlink() and str(link.readlink()) == target:
+        return
+    link.parent.mkdir(parents=True, exist_ok=True)
+    draft = link.with_name(f".{link.name}.{os.urandom(6).hex()}.tmp")
+    draft.symlink_to(target)
+    draft.replace(link)
 
 
 def remove_temporary_files(folder: Path, names: str) -> None:

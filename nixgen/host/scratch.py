@@ -7,8 +7,10 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from nixgen.host.files import cache_folder, cache_root
 
 _PREFIX = ".nixgen-draft-"
 # On a shared file system, other hosts may not see a lock, so their folders expire by age.
@@ -40,7 +42,12 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def clear_abandoned(parent: Path) -> None:
-    """Removes this user's scratch folders in `parent` that no running nixgen uses."""
+    for folder in abandoned(parent):
+        _remove(folder)
+
+
+def abandoned(parent: Path) -> Iterator[Path]:
+    """Yields this user's scratch folders in `parent` that no running nixgen uses, each locked."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -50,9 +57,44 @@ def clear_abandoned(parent: Path) -> None:
                 has_lock = _lock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 is_unused = has_lock and folder.name.startswith(_own_prefix())
                 if status.st_uid == os.geteuid() and (is_unused or is_old):
-                    _remove(folder)
+                    yield folder
             finally:
                 os.close(descriptor)
+
+
+def is_scratch(path: Path) -> bool:
+    return path.name.startswith(_PREFIX)
+
+
+def using_the_cache() -> contextlib.AbstractContextManager[Path]:
+    """Tells `nixgen clean`, on any host, that cache entries which no lock pins are in use."""
+    return scratch_folder(cache_folder("running"))
+
+
+def is_cache_in_use(*, trust_other_hosts: bool) -> bool:
+    parent = cache_root() / "running"
+    marks = set(parent.glob(f"{_PREFIX if trust_other_hosts else _own_prefix()}*"))
+    return bool(marks.difference(abandoned(parent)))
+
+
+def remove_trees(paths: Iterable[Path]) -> None:
+    """Renames all of `paths` first, so that none is ever seen half removed."""
+    renamed = []
+    for path in paths:
+        draft = path.with_name(_own_prefix() + os.urandom(6).hex())
+        try:
+            renamed.append(path.rename(draft) if _is_folder(path) else path)
+        except OSError:
+            renamed.append(path)
+    for path in renamed:
+        if _is_folder(path):
+            _remove(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def remove_scratch_folders() -> None:

@@ -114,7 +114,7 @@ class Run:
 def build(run: Run, installable: str, link: Path, stages: Sequence[Stage]) -> Built | None:
     """As `realise`, but `link` opens on this host even if the store is not at /nix."""
     nix = run.nix
-    if os.path.lexists(link) and not (link.is_symlink() and _IN_A_STORE.search(link_text(link))):
+    if os.path.lexists(link) and not is_link_to_a_build(link):
         raise NixgenError(f"{link} is in the way, and is no link to a build", "Move it away.")
     is_relocated = nix.store_root != Path("/")
     if not is_relocated and link.is_symlink() and not link.readlink().is_relative_to("/nix/store"):
@@ -126,6 +126,10 @@ def build(run: Run, installable: str, link: Path, stages: Sequence[Stage]) -> Bu
         link.unlink(missing_ok=True)
         link.symlink_to(nix.on_host(built.output))
     return built
+
+
+def is_link_to_a_build(link: Path) -> bool:
+    return link.is_symlink() and bool(_IN_A_STORE.search(link_text(link)))
 
 
 def root_for(owner: Path) -> Path:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from nixgen.errors import NixgenError
 from nixgen.host import loader
-from nixgen.host.files import cache_folder, exclusive
+from nixgen.host.files import cache_folder, cache_root, exclusive
+from nixgen.host.scratch import using_the_cache
 from nixgen.lock.model import Source
 from nixgen.net.download import download
 from nixgen.pins import pinned_tools
@@ -25,17 +26,23 @@ def host_tool(program: str) -> Path:
 
 def pinned_tool(program: str) -> Path:
     """Installs the pinned build of `program` in the cache if necessary, and returns its path."""
-    packages = pinned_tools(HOST_PLATFORM)[program]
-    pins = hashlib.sha256(" ".join(package.sha256 for package in packages).encode()).hexdigest()
-    prefix = cache_folder(f"tools/{program}-{pins[:16]}{loader.folder_suffix()}")
+    prefix = tool_prefix(program)
+    prefix.mkdir(parents=True, exist_ok=True)
     with exclusive(prefix):
         if not (prefix / ".complete").exists():
             import asyncio
 
-            asyncio.run(_install(packages, prefix))
+            with using_the_cache():
+                asyncio.run(_install(pinned_tools(HOST_PLATFORM)[program], prefix))
             loader.patch_programs(prefix)
             (prefix / ".complete").touch()
     return prefix / "bin" / program
+
+
+def tool_prefix(program: str) -> Path:
+    hashes = " ".join(package.sha256 for package in pinned_tools(HOST_PLATFORM)[program])
+    pins = hashlib.sha256(hashes.encode()).hexdigest()[:16]
+    return cache_root() / f"tools/{program}-{pins}{loader.folder_suffix()}"
 
 
 def run_tool(command: Sequence[str | Path], folder: Path) -> str:

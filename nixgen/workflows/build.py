@@ -33,6 +33,7 @@ from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.python import recipe_for
 from nixgen.values.checks import suggestion
 from nixgen.workflows import fetch
+from nixgen.workflows.keeping import Keeper, keep_for_this_job
 from nixgen.workflows.lock import current_lock
 
 IMAGE_TARGETS = ("default", "stream")
@@ -67,6 +68,8 @@ class Flake:
         started = time.monotonic()
         pending = [] if nix_build.builds_nothing(self.arguments) else self.pending(target)
         built = self._run(nix_build.build, target, link, pending)
+        if built:
+            self.keeper.uses(built.output)
         if built and pending and target == "default":
             self._say_built(self.nix.on_host(built.output), time.monotonic() - started)
         return self.nix.on_host(built.output) if built else None
@@ -94,6 +97,7 @@ class Flake:
         if len(final := jobs.final_derivations(pending)) == 1:
             # So that Nix does not evaluate the flake a second time.
             self._evaluations.remember(self._attribute(target), final[0])
+            self.keeper.will_build(target, final[0])
         nix = self.builder() if pending or self.arguments else self.nix
         run = nix_build.Run(nix, self.arguments, self.progress(pending))
         try:
@@ -109,6 +113,7 @@ class Flake:
             raise
         if built:
             self._evaluations.remember(self._attribute(target), built.derivation)
+            self.keeper.has_built(target, built)
         return built
 
     def _download(self, run: nix_build.Run, pending: Sequence[Derivation]) -> Sequence[Derivation]:
@@ -184,6 +189,7 @@ class Flake:
         root = nix_build.root_for(self.project.root / target)
         built = self._run(nix_build.realise, target, root, self.pending(target))
         assert built is not None
+        keep_for_this_job(self.nix.store_root, self.project.root, built.output)
         return built.output
 
     def _installable(self, target: str) -> str:
@@ -230,6 +236,10 @@ class Flake:
         is_needed = manifest.system.nixpkgs or manifest.nix.overlays or not self._takes_short_cut
         uses_nixpkgs = bool(self.lock.nixpkgs and is_needed)
         return nix_build.configured_nix(self.store, uses_nixpkgs=uses_nixpkgs)
+
+    @property
+    def keeper(self) -> Keeper:
+        return Keeper(self.nix, self.project.root, self.staged.cleanup)
 
     def _gib_per_job(self) -> dict[str, float]:
         compiled = self._compiled().values()

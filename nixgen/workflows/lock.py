@@ -8,6 +8,7 @@ from nixgen.errors import NixgenError
 from nixgen.flake import staging, write
 from nixgen.flake.local_record import record_of
 from nixgen.host.files import exclusive
+from nixgen.host.scratch import using_the_cache
 from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources, state
 from nixgen.lock.changes import describe_changes
@@ -17,6 +18,7 @@ from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.local.record import Declaration, Record, read_record
 from nixgen.manifest.project import Project
 from nixgen.pins import pinned_bootstrap
+from nixgen.workflows.keeping import remember_in_cache
 
 _WAY_OUT = "Run `nixgen lock`."
 _MOST_REASONS = 10
@@ -26,6 +28,15 @@ def lock_project(
     project: Project, update: Sequence[str] | None, *, offline: bool, new_builders: bool = False
 ) -> list[str]:
     """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
+    with using_the_cache():
+        changes = _lock(project, update, offline=offline, new_builders=new_builders)
+        remember_in_cache(project.root)
+    return changes
+
+
+def _lock(
+    project: Project, update: Sequence[str] | None, *, offline: bool, new_builders: bool
+) -> list[str]:
     with exclusive(project.root), project.locating():
         write.clear_drafts(project.root)
         files = LocalFiles.for_image(project).with_unstaged_files()

@@ -40,7 +40,9 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     """
     _check_destination(flake, folder)
     nix, logins = flake.nix, flake.project.logins
-    needed = _external_inputs(derivation_graph(nix, f"{flake.reference}#default", flake.arguments))
+    graph = derivation_graph(nix, f"{flake.reference}#default", flake.arguments)
+    flake.keeper.will_build("vendor", graph[-1].path)
+    needed = _external_inputs(graph)
     missing = [(d, out) for d, out in needed if not nix.on_host(d.outputs[out]).exists()]
     sources = users_sources(nix, flake.project, flake.lock)
     derivations = list({derivation.path: derivation for derivation, _ in missing}.values())

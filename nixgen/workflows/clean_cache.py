@@ -1,0 +1,94 @@
+"""Finds what nixgen's cache holds that no project needs."""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from nixgen.host.files import cache_root
+from nixgen.host.scratch import abandoned, is_scratch
+from nixgen.lock.file import FILE_NAME as LOCK
+from nixgen.oci.tools import tool_prefix
+from nixgen.pins import pinned_bootstrap, pinned_tools
+from nixgen.stack.platforms import HOST_PLATFORM
+
+# The names of their entries start with a file's hash or a commit.
+_BY_PIN = ("cuda-archives", "downloads", "git", "seeds")
+_INDEXES = ("conda-index", "licenses", "probes", "uv")
+_PIN = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
+
+
+def left_by_killed_commands() -> list[Path]:
+    return [folder for parent in cache_root().glob("*") for folder in abandoned(parent)]
+
+
+def indexes() -> list[Path]:
+    """What the registries have answered, which `lock --offline` resolves from."""
+    return [entry for name in _INDEXES for entry in _entries(name)]
+
+
+def unpinned(projects: Iterable[Path]) -> list[Path]:
+    """Returns the downloads and programs that neither nixgen nor a lock of `projects` pins."""
+    locks = [_pins_in(project / LOCK) for project in projects]
+    pins = {pinned_bootstrap(HOST_PLATFORM).seed.sha256}.union(*locks)
+    found = [
+        entry
+        for name in _BY_PIN
+        for entry in _entries(name)
+        if (pin := _PIN.match(entry.name)) and pin[0] not in pins
+    ]
+    tools = set(map(tool_prefix, pinned_tools(HOST_PLATFORM)))
+    in_use: set[str] = set()
+    for prefix in [*_entries("tools"), *_entries("prefixes")]:
+        packages = dict(_packages_in(prefix))
+        # An offline lock also needs `patch`, which no lock pins.
+        is_helper = not any(re.match(r"python-\d", name) for name in packages)
+        is_for_locking = any(is_helper or {*packages.values()} <= lock for lock in locks)
+        if prefix in tools or (is_for_locking and prefix.parent.name == "prefixes"):
+            in_use.update(packages)
+        else:
+            found.append(prefix)
+    unpacked = (entry for entry in _entries("conda-packages") if entry.name[0] != ".")
+    return found + [entry for entry in unpacked if entry.name.removesuffix(".lock") not in in_use]
+
+
+def editable_builds(projects: Iterable[Path]) -> list[Path]:
+    """As `steps/host/editables.py` names them."""
+    names = {hashlib.sha256(json.dumps(str(p)).encode()).hexdigest()[:16] for p in projects}
+    return [entry for entry in _entries("editables") if entry.name in names]
+
+
+def made_for(store_paths: Collection[str]) -> list[Path]:
+    """Returns the entries that are of no use without one of `store_paths`."""
+    names = {Path(path).name for path in store_paths}
+    images = (link for link in _entries("images") if link.is_symlink())
+    return [
+        *(folder for folder in _entries("builds") if folder.name in names),
+        *(
+            f
+            for f in _entries("evaluations")
+            if f.name[0] != "." and f.read_text().rpartition("/")[2] in names
+        ),
+        *(link for link in images if link.readlink().name in names or not link.exists()),
+    ]
+
+
+def _entries(name: str) -> list[Path]:
+    return sorted(entry for entry in (cache_root() / name).glob("*") if not is_scratch(entry))
+
+
+def _pins_in(lock: Path) -> set[str]:
+    """From its text, so that a lock of any format counts, and both sides of a merge."""
+    try:
+        return set(_PIN.findall(lock.read_text("utf-8", "replace")))
+    except OSError:
+        return set()
+
+
+def _packages_in(prefix: Path) -> Iterator[tuple[str, str]]:
+    for record in prefix.glob("conda-meta/*.json"):
+        try:
+            yield record.stem, json.loads(record.read_bytes()).get("sha256", "")
+        except ValueError:
+            yield record.stem, ""
