@@ -81,6 +81,8 @@ def _isolated_environment(tmp_path_factory):
         )
         patch.setenv("XDG_CACHE_HOME", str(caches.shared_between_workers(tmp_path_factory)))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        # Without a file, Slurm's programs ask the DNS for a cluster.
+        patch.setenv("SLURM_CONF", os.devnull)
         patch.setenv("DOCKER_CONFIG", str(home))
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         yield

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from attrs import astuple, evolve, frozen
 
-_SECONDS_FOR_SLURM = 60
+from nixgen.host.programs import ask
 
 
 @frozen
@@ -91,24 +90,8 @@ class Inquiry:
     @cached_property
     def _slurm(self) -> tuple[str, set[str]] | None:
         """The name of this host's cluster, and its jobs that have not ended."""
-        with suppress(OSError, subprocess.SubprocessError):
-            if name := re.search(
-                r"^ClusterName\s*= (\S+)", _ask("scontrol", "show", "config"), re.M
-            ):
-                return name[1], set(_ask("squeue", "--all", "--noheader", "--format=%A").split())
-        return None
-
-
-def _ask(*command: str) -> str:
-    # These variables would filter the list, or choose another cluster.
-    filters = ("SQUEUE_", "SCONTROL_", "SLURM_CLUSTERS")
-    return subprocess.run(
-        command,
-        env={name: value for name, value in os.environ.items() if not name.startswith(filters)},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=_SECONDS_FOR_SLURM,
-        check=True,
-    ).stdout
+        name = re.search(r"^ClusterName\s*= (\S+)", ask("scontrol", "show", "config").stdout, re.M)
+        if not name:
+            return None
+        queue = ask("squeue", "--all", "--noheader", "--format=%A")
+        return None if queue.returncode else (name[1], set(queue.stdout.split()))

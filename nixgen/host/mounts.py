@@ -1,5 +1,6 @@
 """Which file system a path is on."""
 
+import os
 from pathlib import Path
 
 from attrs import frozen
@@ -25,6 +26,7 @@ class Mount:
     point: Path
     kind: str
     options: tuple[str, ...] = ()
+    device: str = ""
 
     @property
     def is_shared(self) -> bool:
@@ -41,7 +43,7 @@ class Mount:
 
 
 def nearest_existing(path: Path) -> Path:
-    return next(filter(Path.exists, (path, *path.parents)))
+    return next(filter(os.path.exists, (path, *path.parents)))
 
 
 def mount_of(path: Path) -> Mount:
@@ -50,7 +52,7 @@ def mount_of(path: Path) -> Mount:
 
     real = nearest_existing(path).resolve()
     mounts = [
-        Mount(Path(entry.mountpoint), entry.fstype, tuple(entry.opts.split(",")))
+        Mount(Path(entry.mountpoint), entry.fstype, tuple(entry.opts.split(",")), entry.device)
         for entry in psutil.disk_partitions(all=True)
         if real.is_relative_to(entry.mountpoint)
     ]

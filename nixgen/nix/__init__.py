@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from attrs import evolve, field, frozen
 
 from nixgen.errors import NixgenError
+from nixgen.nix.file_systems import variables_for
 from nixgen.nix.mounting import run_interactively
 from nixgen.nix.portable import (
     Runtime,
@@ -158,6 +159,7 @@ def find_nix(store: str | None = None) -> Nix:
     if not nix.runtime and (store := store or _configured_or_private_store(nix, settings["store"])):
         root = folder_of_store(store)
         nix = evolve(nix.with_options("--store", str(root or store)), store_root=root or Path("/"))
+        nix = evolve(nix, variables=variables_for(nix.store_root))
     if os.geteuid() == 0 and not _can_build_as(settings.get("build-users-group"), nix.store_root):
         nix = nix.with_options("--option", "build-users-group", "")
     return nix
@@ -166,7 +168,7 @@ def find_nix(store: str | None = None) -> Nix:
 def _portable_nix(program: str, store: str | None) -> Nix:
     folder = portable_folder(store)
     runtime = portable_runtime(folder)
-    variables = portable_variables(folder, runtime)
+    variables = portable_variables(folder, runtime) | variables_for(folder)
     return Nix((program, "nix"), store_root=folder, runtime=runtime, variables=variables)
 
 

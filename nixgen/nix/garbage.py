@@ -17,7 +17,6 @@ from attrs import evolve, frozen
 from nixgen.errors import NixgenError
 from nixgen.nix import Nix, last_json
 from nixgen.nix.derivations import Derivation, name_of, read_derivation
-from nixgen.nix.portable import is_portable
 
 # As many as fit on a command line.
 _PATHS_PER_CALL = 5000
@@ -121,7 +120,7 @@ def _nix_store(nix: Nix, *arguments: str) -> str:
     """The `nix` command cannot list roots. It acts as `nix-store` when it has that name."""
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(which(nix.command[0]) or nix.command[0]).absolute()
-        if is_portable(nix.command[0]):
+        if nix.runtime:
             command = [str(program), "nix-store"]
         elif program.name == "nix" and program.with_name("nix-store").exists():
             command = [str(program.with_name("nix-store"))]

@@ -56,12 +56,12 @@ class Roots:
         replace_link(link, path)
 
     def lease(self, job: Job, project: Path, path: str) -> Path:
-        folder = self._folder("jobs")
-        link = folder / f"{job.name}@{key_of(project)}@{Path(path).name[:32]}"
-        folder.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            link.symlink_to(path)
-        return link
+        name = f"{job.name}@{key_of(project)}@{Path(path).name[:32]}"
+        try:
+            return _link_once(self._folder("jobs") / name, path)
+        except OSError:
+            # A compute node may mount the store read-only.
+            return _link_once(cache_root() / "jobs" / name, path)
 
     @contextmanager
     def leasing(self, project: Path, path: str) -> Iterator[None]:
@@ -77,11 +77,13 @@ class Roots:
         if not job.slurm_id:
             for lease in self.leases():
                 if inquiry.has_ended_here(lease.job):
-                    lease.link.unlink(missing_ok=True)
+                    with suppress(OSError):
+                        lease.link.unlink()
         self.lease(job.with_all_its_ranks(), project, path)
 
     def leases(self) -> Iterator[Lease]:
-        for link in sorted(self._folder("jobs").glob("*@*@*")):
+        folders = {self._folder("jobs"), cache_root() / "jobs"}
+        for link in sorted(link for folder in folders for link in folder.glob("*@*@*")):
             name, key, _ = link.name.split("@")
             yield Lease(link, Job.named(name), key)
 
@@ -93,6 +95,13 @@ class Roots:
         if self._is_relocated:
             return self.store_root / "nix/var/nix/gcroots/nixgen" / name
         return cache_root() / name
+
+
+def _link_once(link: Path, path: str) -> Path:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(path)
+    return link
 
 
 def _built_already(nix: Nix, path: str) -> str:

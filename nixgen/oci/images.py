@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
@@ -13,9 +14,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from nixgen.errors import Line, NixgenError, refusal
+from nixgen.host import console
+from nixgen.host.files import cache_folder
+from nixgen.host.programs import ask
+from nixgen.host.scratch import scratch_folder
 from nixgen.net import timeouts
+from nixgen.net.download import DownloadError
 from nixgen.net.failures import way_out_for_crane
-from nixgen.oci.tools import host_tool, pinned_tool, run_tool
+from nixgen.oci.tools import host_tool, pinned_tool
 from nixgen.stack.platforms import Platform
 
 _REFERENCE_WITH_HOST = re.compile(r"(localhost|[\w-]+[.:][\w.:-]+)/\S+")
@@ -146,8 +152,10 @@ class Registry(Image):
         return self.crane("blob", "--", f"{self.repository}@{digest}")
 
     def push(self, layout: Layout) -> None:
-        words = ("push", "--", str(layout.folder), self.reference)
-        with self.crane(*words, program=_crane_that_follows_links()) as stream:
+        with (
+            _crane_that_can_read(layout) as (program, folder),
+            self.crane("push", "--", str(folder), self.reference, program=program) as stream,
+        ):
             pushed = stream.read().decode().strip().rpartition("@")[2]
         if pushed != layout.digest:
             raise NixgenError(f"{self} did not take the image as {layout.digest}")
@@ -173,14 +181,24 @@ class Registry(Image):
             raise NixgenError(f"{self}: {reason}", way_out_for_crane(reason))
 
 
-def _crane_that_follows_links() -> Path:
-    """Returns a crane older than 0.21.7.
-
-    Later releases refuse a layout whose blobs are symlinks, as they are in `result`.
-    """
+@contextmanager
+def _crane_that_can_read(layout: Layout) -> Iterator[tuple[Path, Path]]:
+    """Yields a crane and a folder. From 0.21.7, crane refuses blobs that are links, as ours are."""
     program = host_tool("crane")
-    release = [int(n) for n in re.findall(r"\d+", run_tool([program, "version"], Path()))]
-    return program if [0] < release < [0, 21, 7] else pinned_tool("crane")
+    # A build from a commit may give its hash, or nothing.
+    release = re.match(r"v?0\.([1-9]\d*)\.(\d+)(?![\d-])", ask(str(program), "version").stdout)
+    follows_links = release and (int(release[1]), int(release[2])) < (21, 7)
+    try:
+        older = program if follows_links else pinned_tool("crane")
+    except DownloadError:
+        older = None
+    if older:
+        yield older, layout.folder
+        return
+    with scratch_folder(cache_folder("exports")) as scratch:
+        console.say(f"Copying the layers first, as {program} cannot read links.")
+        shutil.copytree(layout.folder, scratch / "image", copy_function=shutil.copyfile)
+        yield program, scratch / "image"
 
 
 def open_image(name: str, folder: Path, platform: Platform) -> Image:

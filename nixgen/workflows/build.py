@@ -33,7 +33,7 @@ from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.python import recipe_for
 from nixgen.values.checks import suggestion
 from nixgen.workflows import fetch
-from nixgen.workflows.keeping import Keeper, keep_for_this_job
+from nixgen.workflows.keeping import Keeper
 from nixgen.workflows.lock import current_lock
 
 IMAGE_TARGETS = ("default", "stream")
@@ -189,7 +189,7 @@ class Flake:
         root = nix_build.root_for(self.project.root / target)
         built = self._run(nix_build.realise, target, root, self.pending(target))
         assert built is not None
-        keep_for_this_job(self.nix.store_root, self.project.root, built.output)
+        self.keeper.uses(built.output)
         return built.output
 
     def _installable(self, target: str) -> str:

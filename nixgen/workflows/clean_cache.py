@@ -16,6 +16,7 @@ from nixgen.stack.platforms import HOST_PLATFORM
 # The names of their entries start with a file's hash or a commit.
 _BY_PIN = ("cuda-archives", "downloads", "git", "seeds")
 _INDEXES = ("conda-index", "licenses", "probes", "uv")
+_STORE_NAME = re.compile(r'/nix/store/([^/"]+)')
 _PIN = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 
 
@@ -62,14 +63,12 @@ def editable_builds(projects: Iterable[Path]) -> list[Path]:
 def made_for(store_paths: Collection[str]) -> list[Path]:
     """Returns the entries that are of no use without one of `store_paths`."""
     names = {Path(path).name for path in store_paths}
+    kinds = ("environments", "evaluations")
+    records = [file for kind in kinds for file in _entries(kind) if "." not in file.name]
     images = (link for link in _entries("images") if link.is_symlink())
     return [
         *(folder for folder in _entries("builds") if folder.name in names),
-        *(
-            f
-            for f in _entries("evaluations")
-            if f.name[0] != "." and f.read_text().rpartition("/")[2] in names
-        ),
+        *(f for f in records if names.intersection(_STORE_NAME.findall(f.read_text()))),
         *(link for link in images if link.readlink().name in names or not link.exists()),
     ]
 

@@ -8,12 +8,14 @@ from nixgen.nix.environments import Environment, Environments
 from nixgen.nix.mounting import become
 from nixgen.nix.turns import turn
 from nixgen.workflows.build import Flake, locked_flake
+from nixgen.workflows.keeping import keep_for_this_job
 
 
 def exec_in_environment(folder: Path, command: Sequence[str]) -> NoReturn:
     """Replaces this process with `command`, or with a shell if that is empty."""
     with locked_flake(folder, with_image=False) as flake:
         environment = _built_environment(flake)
+    keep_for_this_job(environment.store_root, flake.project.root, environment.output)
     program = f"{environment.output}/bin/nixgen-run"
     become(environment.store_root, [program, *command], NIXGEN_PROJECT=str(flake.project.root))
 

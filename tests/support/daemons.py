@@ -11,13 +11,24 @@ from support.containers import output_of
 from support.nixes import public_folder
 
 # The daemons write in these places whatever they are told.
-_APART = 'for place in /run /opt /etc/docker; do [ ! -d $place ] || mount -t tmpfs none $place; done'
+_APART = (
+    "for place in /run /opt /etc/docker; do [ ! -d $place ] || mount -t tmpfs none $place; done"
+)
 
 
 @contextmanager
 def _daemon(command, log, ready, programs=()):
     """Whatever it starts or mounts ends with it."""
-    apart = ["unshare", "--mount-proc", "--pid", "--kill-child", "sh", "-ec", f'{_APART}; "$@"', "-"]
+    apart = [
+        "unshare",
+        "--mount-proc",
+        "--pid",
+        "--kill-child",
+        "sh",
+        "-ec",
+        f'{_APART}; "$@"',
+        "-",
+    ]
     variables = {"PATH": os.pathsep.join([*map(str, programs), "/usr/sbin:/usr/bin:/sbin:/bin"])}
     with log.open("w") as stream:
         server = subprocess.Popen([*apart, *command], env=variables, stdout=stream, stderr=stream)

@@ -93,7 +93,9 @@ def test_containerd_pulls_it_by_its_digest(pushed, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["oci-archive", "docker-archive"])
-def test_containerd_imports_an_archive_under_the_name_that_kubernetes_asks_for(ship, tmp_path, kind):
+def test_containerd_imports_an_archive_under_the_name_that_kubernetes_asks_for(
+    ship, tmp_path, kind
+):
     with daemons.containerd() as ctr:
         output_of(*ctr, "images", "import", ship.root.with_name(kind))
         listed = output_of(*ctr, "images", "list")

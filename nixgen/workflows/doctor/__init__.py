@@ -1,0 +1,54 @@
+"""The checks of `nixgen doctor`."""
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from nixgen.host.driver import find_driver
+from nixgen.lock.file import read_lock
+from nixgen.overlays.steps.lib.machine import usable_gib
+from nixgen.pins import pinned_tools
+from nixgen.stack.platforms import HOST_PLATFORM
+from nixgen.workflows.doctor.containers import check_containers
+from nixgen.workflows.doctor.driver import check_driver
+from nixgen.workflows.doctor.finding import Finding
+from nixgen.workflows.doctor.nix import check_nix
+
+
+def examine(folder: Path) -> Iterator[Finding]:
+    """Checks this host. If `folder` has a lock, also checks that the driver and GPUs suit it."""
+    lock = read_lock(folder)
+    yield _check_cpu()
+    yield from check_nix(folder)
+    yield from _check_programs()
+    yield from check_containers()
+    yield from check_driver(find_driver(), lock)
+
+
+def _check_cpu() -> Finding:
+    kind = f"{platform.system()} on {platform.machine()}"
+    if kind != f"Linux on {HOST_PLATFORM.machine}":
+        return Finding("FAIL", "cpu", kind, f"Use Linux on {HOST_PLATFORM.title}.")
+    baseline = HOST_PLATFORM.baseline
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if missing := [flag for flag in HOST_PLATFORM.baseline_cpu_flags if flag not in flags]:
+        way_out = (
+            f"The image's glibc needs {baseline}. In a virtual machine, pass the host's CPU on."
+        )
+        return Finding("FAIL", "cpu", f"it lacks {', '.join(missing)}", way_out)
+    cores = len(os.sched_getaffinity(0))
+    return Finding("ok", "cpu", f"{baseline}, {cores} cores, {usable_gib():.0f} GiB of memory")
+
+
+def _check_programs() -> Iterator[Finding]:
+    if git := shutil.which("git"):
+        yield Finding("ok", "git", git)
+    else:
+        yield Finding("note", "git", "none", "A git source or work tree needs it.")
+    origins = (
+        f"{n} ({'here' if shutil.which(n) else 'fetched at need'})"
+        for n in pinned_tools(HOST_PLATFORM)
+    )
+    yield Finding("ok", "tools", ", ".join(origins))
