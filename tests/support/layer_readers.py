@@ -2,13 +2,10 @@
 
 import json
 import os
-import subprocess
-import time
-from contextlib import contextmanager
 
 from nixgen.oci.tools import host_tool
+from support import daemons
 from support.containers import Podman, output_of
-from support.nixes import public_folder
 
 
 def _untar(command, root):
@@ -54,36 +51,13 @@ def apptainer(name, root, scratch):
 
 
 def containerd(name, root, scratch):
-    with _containerd() as ctr:
+    with daemons.containerd() as ctr:
         output_of(*ctr, "images", "pull", "--plain-http", name)
         output_of(*ctr, "images", "mount", name, scratch)
         try:
             _untar(["tar", "-cC", scratch, "."], root)
         finally:
             output_of(*ctr, "images", "unmount", scratch)
-
-
-@contextmanager
-def _containerd():
-    """Yields the client's command. A socket's path must be shorter than pytest's folders are."""
-    with public_folder() as folder:
-        (folder / "config.toml").write_text(f"""
-            version = 2
-            root = "{folder}/root"
-            state = "{folder}/state"
-            disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]
-            grpc.address = "{folder}/socket"
-        """)
-        with (folder / "log").open("w") as log:
-            server = subprocess.Popen(["containerd", "-c", folder / "config.toml"], stderr=log)
-        try:
-            while "successfully booted" not in (folder / "log").read_text():
-                assert server.poll() is None, (folder / "log").read_text()
-                time.sleep(0.05)
-            yield ["ctr", "--address", folder / "socket"]
-        finally:
-            server.terminate()
-            server.wait()
 
 
 READERS = (gzip_and_tar, skopeo, crane, podman, apptainer, containerd)

@@ -27,7 +27,6 @@ from nixgen.stack.platforms import HOST_PLATFORM
 from nixgen.workflows.doctor.finding import Finding
 from nixgen.workflows.doctor.storage import check_cache, check_store
 
-KERNEL_SETTINGS = Path("/proc/sys")
 # Each setting, with the value at which it keeps an ordinary user from mounting a store.
 _RESTRICTIONS = {
     "user.max_user_namespaces": ("0", "user namespaces are off"),
@@ -90,7 +89,7 @@ def _check_runtime(store_root: Path) -> Finding:
 def _why_no_namespaces() -> str:
     for name, (value, meaning) in _RESTRICTIONS.items():
         with suppress(OSError):
-            if (KERNEL_SETTINGS / name.replace(".", "/")).read_text().strip() == value:
+            if Path("/proc/sys", *name.split(".")).read_text().strip() == value:
                 return f"{meaning} ({name} = {value})"
     return "you may not mount in a user namespace here"
 

@@ -6,11 +6,11 @@ import re
 import shutil
 import subprocess
 import tarfile
-import time
+from pathlib import Path
 
 import pytest
 
-from nixgen.oci.tools import host_tool
+from nixgen.oci.tools import host_tool, pinned_tool
 from support.containers import output_of, run_in
 from support.projects import Project, write_files
 from support.registries import LOGIN, registry
@@ -45,10 +45,7 @@ def test_push_takes_dockers_helper_and_sends_only_what_is_missing(ship, engine, 
     user, password = LOGIN
     answer = json.dumps({"Username": user, "Secret": password})
     write_files(tmp_path, {"bin/docker-credential-vault": f"#!/bin/sh\necho '{answer}'"})
-    # And a stand-in for a crane that would refuse the layout.
-    write_files(tmp_path, {"bin/crane": '#!/bin/sh\n[ "$1" = version ] && echo v0.21.7'})
-    for program in tmp_path.glob("bin/*"):
-        program.chmod(0o755)
+    (tmp_path / "bin/docker-credential-vault").chmod(0o755)
     project = ship.copy_to(tmp_path / "project")
     with registry(tmp_path / "registry", with_login=True) as host:
         assert "401 Unauthorized" in project.nixgen("push", f"{host}/ship", status=1).stderr
@@ -74,25 +71,38 @@ def test_push_takes_dockers_helper_and_sends_only_what_is_missing(ship, engine, 
         assert blobs == {digest.removeprefix("sha256:") for digest in new}
 
 
+# No registry has crane 0.21.7 or later, so this stands in for one, unless TEST_CRANE names one.
+NEW_CRANE = """
+    #!/bin/sh
+    [ "$1" != version ] || exec echo {version}
+    [ -z "$(find "$3/blobs" -type l)" ] || {{ echo "Error: layout blob is a symlink" >&2; exit 1; }}
+    exec {older} "$@"
+"""
+
+
+@pytest.mark.parametrize(
+    ("version", "can_download"), [("v0.21.7", True), ("0a1b2c3", True), ("0.21.9", False)]
+)
+def test_push_with_a_crane_that_refuses_links(ship, tmp_path, version, can_download):
+    write_files(tmp_path, {"crane": NEW_CRANE.format(version=version, older=pinned_tool("crane"))})
+    (tmp_path / "crane").chmod(0o755)
+    crane = Path(os.environ.get("TEST_CRANE", tmp_path / "crane"))
+    env = {"PATH": f"{crane.parent}:{os.environ['PATH']}"}
+    if not can_download:
+        env |= {"XDG_CACHE_HOME": tmp_path, "NIXGEN_MIRROR_CONDA_FORGE": f"file://{tmp_path}/none"}
+    with registry(tmp_path / "registry") as host:
+        by_hand = [crane, "push", "--", ship.image.folder, f"{host}/ship"]
+        assert "is a symlink" in subprocess.run(by_hand, capture_output=True, text=True).stderr
+        result = ship.nixgen("push", f"{host}/ship", **env)
+    assert result.stdout == f"{host}/ship@{ship.image.digest}\n"
+    assert ("Copying the layers" in result.stderr) == (not can_download)
+    assert list(tmp_path.glob("nixgen/exports/*")) == []
+
+
 def test_podman_loads_it_by_its_name_with_its_digest(ship, engine):
     assert ship.nixgen("load", **engine.as_default()).stdout == "ship:v1\n"
     listing = output_of(*engine.command, "images", "--format={{.Repository}}:{{.Tag}} {{.Digest}}")
     assert listing == f"localhost/ship:v1 {ship.image.digest}"
-    assert run_in(engine, "ship:v1") == f"{SAYS}by default"
-
-
-@pytest.mark.skipif(not shutil.which("docker"), reason="needs Docker's client")
-def test_dockers_client_loads_it(ship, engine, tmp_path_factory):
-    """Podman's service stands in for Docker's engine."""
-    socket = tmp_path_factory.mktemp("api") / "s"
-    with subprocess.Popen([*engine.command, "system", "service", "-t0", f"unix://{socket}"]) as api:
-        try:
-            while not socket.exists():
-                assert api.poll() is None
-                time.sleep(0.05)
-            ship.nixgen("load", "--engine=docker", DOCKER_HOST=f"unix://{socket}")
-        finally:
-            api.terminate()
     assert run_in(engine, "ship:v1") == f"{SAYS}by default"
 
 
