@@ -26,7 +26,7 @@ def host_tool(program: str) -> Path:
 
 def pinned_tool(program: str) -> Path:
     """Installs the pinned build of `program` in the cache if necessary, and returns its path."""
-    prefix = tool_prefix(program)
+    prefix = cache_root() / f"tools/{tool_name(program)}{loader.folder_suffix()}"
     prefix.mkdir(parents=True, exist_ok=True)
     with exclusive(prefix):
         if not (prefix / ".complete").exists():
@@ -39,10 +39,9 @@ def pinned_tool(program: str) -> Path:
     return prefix / "bin" / program
 
 
-def tool_prefix(program: str) -> Path:
+def tool_name(program: str) -> str:
     hashes = " ".join(package.sha256 for package in pinned_tools(HOST_PLATFORM)[program])
-    pins = hashlib.sha256(hashes.encode()).hexdigest()[:16]
-    return cache_root() / f"tools/{program}-{pins}{loader.folder_suffix()}"
+    return f"{program}-{hashlib.sha256(hashes.encode()).hexdigest()[:16]}"
 
 
 def run_tool(command: Sequence[str | Path], folder: Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from nixgen.host.files import cache_root
 from nixgen.host.scratch import abandoned, is_scratch
 from nixgen.lock.file import FILE_NAME as LOCK
-from nixgen.oci.tools import tool_prefix
+from nixgen.oci.tools import tool_name
 from nixgen.pins import pinned_bootstrap, pinned_tools
 from nixgen.stack.platforms import HOST_PLATFORM
 
@@ -39,14 +39,14 @@ def unpinned(projects: Iterable[Path]) -> list[Path]:
         for entry in _entries(name)
         if (pin := _PIN.match(entry.name)) and pin[0] not in pins
     ]
-    tools = set(map(tool_prefix, pinned_tools(HOST_PLATFORM)))
+    tools = tuple(map(tool_name, pinned_tools(HOST_PLATFORM)))
     in_use: set[str] = set()
     for prefix in [*_entries("tools"), *_entries("prefixes")]:
         packages = dict(_packages_in(prefix))
         # An offline lock also needs `patch`, which no lock pins.
         is_helper = not any(re.match(r"python-\d", name) for name in packages)
         is_for_locking = any(is_helper or {*packages.values()} <= lock for lock in locks)
-        if prefix in tools or (is_for_locking and prefix.parent.name == "prefixes"):
+        if prefix.name.startswith(tools) or (is_for_locking and prefix.parent.name == "prefixes"):
             in_use.update(packages)
         else:
             found.append(prefix)

@@ -16,7 +16,7 @@ from nixgen.nix.file_systems import IGNORED_BY_EVERY_NIX, attributes_to_ignore
 from nixgen.workflows.doctor.finding import Finding
 
 # Enough for an image with torch: its downloads, its store paths and its layers.
-_FOR_THE_STORE = Usage(20 * 10**9, 200_000)
+_FOR_THE_STORE = Usage(20 * 10**9, 150_000)
 _FOR_THE_CACHE = Usage(2 * 10**9, 50_000)
 _MOVE = {"store": "NIXGEN_STORE moves the store.", "cache": "XDG_CACHE_HOME moves the cache."}
 

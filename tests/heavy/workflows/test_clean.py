@@ -12,6 +12,7 @@ from uuid import uuid4
 
 import pytest
 
+from support.login_nodes import on_login_node
 from support.nixes import NIX_2_8, RELEASES, public_folder
 from support.projects import NIXGEN, Project
 
@@ -212,6 +213,21 @@ def test_in_the_systems_store_nix_knows_the_roots_and_other_users_keep_theirs(si
     as_user("me", tmp_path).nixgen("clean", "--forget", "mine")
     assert (site.has_tool(mine.mark), site.has_tool(theirs.mark)) == (False, True)
     assert as_user("them", theirs.root).nixgen("build", "--dry-run").stdout == "Nothing to do\n"
+
+
+def test_with_nix_portable_on_a_node_without_namespaces(project, tmp_path):
+    store, cache = tmp_path / "store", {"XDG_CACHE_HOME": tmp_path / "cache"}
+    project.write('name = "proot"\n[image]\nbuilder = "direct"\ndevel = false\nenv.RUN = "first"')
+    there = on_login_node(project, store, namespaces=False)
+    for run in ("first", "second"):
+        project.edit("first", run).nixgen("lock")
+        there.nixgen("run", "true", **cache)
+    assert "runtime     proot" in there.nixgen("doctor", **cache).stdout
+    foretold = there.nixgen("clean", "--dry-run", "--json", **cache).stdout
+    assert there.nixgen("clean", "--json", **cache).stdout == foretold
+    (script,) = store.glob(".nix-portable/nix/store/*-nixgen-activation/activate")
+    assert "RUN=second" in script.read_text()
+    assert there.nixgen("run", "printenv", "RUN", **cache).stdout == "second\n"
 
 
 def test_with_the_last_project_the_store_and_the_cache_are_empty_even_on_a_full_disk(tmp_path):
