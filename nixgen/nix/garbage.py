@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -15,8 +16,9 @@ from shutil import which
 from attrs import evolve, frozen
 
 from nixgen.errors import NixgenError
-from nixgen.nix import Nix, last_json
+from nixgen.nix import Nix, find_nix, installed_nix, last_json
 from nixgen.nix.derivations import Derivation, name_of, read_derivation
+from nixgen.nix.portable import is_portable, nix_portable_path, portable_folder
 
 # As many as fit on a command line.
 _PATHS_PER_CALL = 5000
@@ -91,6 +93,29 @@ class Store:
         return name_of(path) == "source" and all(
             os.path.lexists(self.nix.on_host(path) / mark) for mark in marks
         )
+
+
+def nix_with_room() -> Nix | None:
+    """Returns a Nix that can open its database on a full disk, or None if there is no Nix yet.
+
+    Nix reserves a few megabytes for this, but would release them only after opening the database.
+    Its next ordinary call reserves them again.
+    """
+
+    def release(store_root: Path) -> None:
+        with suppress(OSError):
+            (store_root / "nix/var/nix/db/reserved").unlink()
+
+    program = installed_nix()
+    if not (program or nix_portable_path().exists()):
+        return None
+    os.environ["NIX_CONFIG"] = f"{os.environ.get('NIX_CONFIG', '')}\ngc-reserved-space = 0"
+    if not program or is_portable(program):
+        release(portable_folder())
+    nix = find_nix()
+    if nix.store_root != Path("/"):
+        release(nix.store_root)
+    return nix
 
 
 def read_store(nix: Nix) -> Store:

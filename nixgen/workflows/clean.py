@@ -14,10 +14,9 @@ from nixgen.host.jobs import Inquiry
 from nixgen.host.scratch import is_cache_in_use, remove_trees
 from nixgen.host.usage import Usage, freed_by_removing
 from nixgen.manifest.local.rules import listing
-from nixgen.nix import Nix, find_nix, installed_nix
+from nixgen.nix import Nix
 from nixgen.nix.build import is_link_to_a_build, root_for
-from nixgen.nix.garbage import Store, read_store, roots_known_to
-from nixgen.nix.portable import nix_portable_path
+from nixgen.nix.garbage import Store, nix_with_room, read_store, roots_known_to
 from nixgen.nix.roots import Lease, Roots, key_of
 from nixgen.workflows import clean_cache
 from nixgen.workflows.known_projects import KnownProject, known_projects
@@ -39,7 +38,7 @@ def clean(
     folder: Path, *, forget: Sequence[Path], jobs_ended: bool, indexes: bool, dry_run: bool
 ) -> Report:
     """`folder` may be a project that has moved there. `forget` are projects to count as gone."""
-    nix = find_nix() if installed_nix() or nix_portable_path().exists() else None
+    nix = nix_with_room()
     roots = Roots(nix.store_root if nix else Path("/"))
     leases, inquiry = list(roots.leases()), Inquiry()
     answers = {lease: inquiry.has_ended(lease.job) for lease in leases}
@@ -55,7 +54,6 @@ def clean(
     links = [link for project in gone for link in (*project.links, *_results(project))]
     dropped = [*links, *(lease.link for lease in ended)]
     entries = clean_cache.editable_builds({project.folder for project in gone} - kept)
-    # First, since Nix cannot write to its database if the quota is used up.
     entries += _unneeded_in_cache(report, kept, indexes=indexes, jobs_ended=jobs_ended)
     report.cache = freed_by_removing(entries)
     if not dry_run:

@@ -1,12 +1,11 @@
 """`nixgen clean`, only ever on stores and caches that these tests make."""
 
 import json
-import os
 import shutil
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -233,19 +232,22 @@ def test_with_nix_portable_on_a_node_without_namespaces(project, tmp_path):
 def test_with_the_last_project_the_store_and_the_cache_are_empty_even_on_a_full_disk(tmp_path):
     with public_folder() as folder:
         site = Site(folder)
-        mounting = ["mount", "-t", "tmpfs", "-o", "size=4g,mode=755", "tmpfs", folder]
+        mounting = ["mount", "-t", "tmpfs", "-o", "size=2500m,mode=755", "tmpfs", folder]
         subprocess.run(mounting, check=True)
         try:
             project = Project(tmp_path / "project", site.template.command)
-            project.write('name = "last"\nimage.builder = "direct"\n[python]\npackages = ["six"]')
+            image = 'image = { builder = "direct", devel = false }'
+            project.write(f'name = "last"\n{image}\npython.packages = ["six"]')
             project.nixgen("lock")
             project.nixgen("build")
             assert "--indexes frees them" in project.nixgen("clean").stdout
             project.edit('"last"', '"still"').nixgen("lock", "--offline")
+            project.nixgen("build")
+            with suppress(OSError), (folder / "filler").open("wb", buffering=0) as filler:
+                while True:
+                    filler.write(bytes(2**20))
+            assert " 0 files from the store" not in project.nixgen("clean").stdout
             shutil.rmtree(project.root)
-            room = os.statvfs(folder)
-            with (folder / "filler").open("wb") as filler:
-                os.posix_fallocate(filler.fileno(), 0, room.f_bavail * room.f_frsize)
             # Else what other programs on this machine use would count, if it has the same name.
             alone = Project(tmp_path, ["unshare", "-pf", "--mount-proc", *project.command])
             assert alone.nixgen("clean").stdout.startswith(f"Forgot {project.root}\nFreed ")
