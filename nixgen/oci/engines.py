@@ -32,7 +32,10 @@ def load_image(image: Layout, name: str, engine: str) -> None:
             # Podman also named the image after the folder that it came from.
             run_tool(["podman", "untag", image_id, LINK], folder)
         else:
-            archive = export_in_workspace(image, name, "docker-archive", folder)
+            # Docker before 23 has no zstd, and gets such layers unpacked.
+            has_zstd = any(layer["mediaType"].endswith("zstd") for layer in image.layers)
+            kind = "docker-archive" if has_zstd else "oci-archive"
+            archive = export_in_workspace(image, name, kind, folder)
             # Use Docker's own client, which knows the user's context and DOCKER_HOST.
             with console.working("Loading into Docker"):
                 run_tool(["docker", "load", "--input", archive], folder)

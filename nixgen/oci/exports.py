@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nixgen.host import console
 from nixgen.host.scratch import scratch_folder
+from nixgen.oci.archive import write_archive
 from nixgen.oci.enroot import write_squashfs
 from nixgen.oci.images import Layout
 from nixgen.oci.tools import host_tool, run_tool
@@ -50,6 +51,9 @@ def export_in_workspace(image: Layout, name: str, kind: str, folder: Path) -> Pa
     """Exports the image into `folder`, which must be its `workspace`, and returns the file."""
     if kind == "sqsh":
         write_squashfs(image, folder / "draft")
+    elif kind == "oci-archive":
+        with console.working(f"Writing the {kind}"):
+            write_archive(image, name, folder / "draft")
     else:
         commands = _commands(kind, name, folder)
         with console.working(f"Writing the {kind}"):
@@ -65,8 +69,6 @@ def _commands(kind: str, name: str, folder: Path) -> list[list[str]]:
         return [["cp", "-rL", "--no-preserve=mode", LINK, "copy"], [*build, "draft", "oci:copy"]]
     # Skip the signature policy: a host may have none, and the source is this project's own build.
     copy = [str(host_tool("skopeo")), "--insecure-policy", f"--tmpdir={folder}", "copy", "--quiet"]
-    if kind == "oci-archive":
-        return [[*copy, "--preserve-digests", SOURCE, f"oci-archive:draft:{name}"]]
     # Docker's format has no zstd, and skopeo decompresses only when it copies to a folder.
     return [
         [*copy, "--dest-decompress", SOURCE, "dir:unpacked"],

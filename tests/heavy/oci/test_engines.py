@@ -65,18 +65,24 @@ def docker_run(*words):
     return output_of("docker", "run", "--rm", "--pull=never", "--network=none", *LIMITS, *words)
 
 
+def docker_has_zstd():
+    return int(output_of("docker", "version", "--format={{.Server.Version}}").split(".")[0]) >= 23
+
+
 def test_docker_loads_it_and_its_archive(ship, docker):
     assert ship.nixgen("load", "--engine=docker").stdout == "ship:v1\n"
     assert docker_run("ship:v1") == f"{SAYS}by default"
     output_of("docker", "rmi", "ship:v1")
-    output_of("docker", "load", "--input", ship.root.with_name("docker-archive"))
-    assert docker_run("ship:v1", "from a file") == f"{SAYS}from a file"
+    # Of the two archives, the one that `load` has not used.
+    other = {"gzip": "docker-archive", "zstd": "oci-archive"}[ship.compression]
+    if other == "docker-archive" or docker_has_zstd():
+        output_of("docker", "load", "--input", ship.root.with_name(other))
+        assert docker_run("ship:v1", "from a file") == f"{SAYS}from a file"
 
 
 def test_docker_pulls_it_by_its_digest(ship, docker, pushed):
-    version = output_of("docker", "version", "--format={{.Server.Version}}")
-    if ship.compression == "zstd" and int(version.partition(".")[0]) < 23:
-        pytest.skip(f"Docker {version} has no zstd")
+    if ship.compression == "zstd" and not docker_has_zstd():
+        pytest.skip("Docker before 23 has no zstd")
     output_of("docker", "pull", pushed)
     assert docker_run(pushed, "pulled") == f"{SAYS}pulled"
 
