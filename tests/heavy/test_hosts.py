@@ -74,7 +74,7 @@ def test_a_host_without_apt_or_the_usual_loader(wheel, unlocked, here, folder):
     assert_builds_the_same(project, here)
 
     # Each of these runs a tool that nixgen downloads.
-    for kind in ("sqsh", "oci-archive", "sif"):
+    for kind in ("sqsh", "docker-archive", "sif"):
         project.nixgen("export", "--format", kind, "-o", f"../image.{kind}")
         assert (host.home / f"image.{kind}").stat().st_size > 10**8
     with registry(folder / "registry") as address:

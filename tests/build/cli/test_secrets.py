@@ -147,6 +147,7 @@ def test_no_command_lets_a_secret_out(project, tmp_path):
         for words in ("sbom", "doctor", "schema", "completion bash", "load", f"push {host}/marks"):
             run(*words.split())
         run("vendor", seen / "vendor")
+        run("clean", "--dry-run", NIXGEN_STORE=seen / "store")
         run("export", "--format", "docker-archive", "-o", seen / "unpacked-image.tar")
         project.git("commit", "--all", "--message=all")
         assert "does not see its files" in project.nix_build(check=False).stderr

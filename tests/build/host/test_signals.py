@@ -121,7 +121,7 @@ def test_drafts_go_on_sigterm_and_after_sigkill_with_the_next_run(
 ):
     out, scratch = tmp_path / "out", tmp_path / "tmp"
     out.mkdir()
-    exporting = ["export", "--format", "oci-archive", "-o", out / "image"]
+    exporting = ["export", "--format", "docker-archive", "-o", out / "image"]
     arguments = exporting if command == "export" else ["vendor", out]
     with under_way(built, arguments, is_sleeping, scratch, **slow_tools) as (process, children):
         process.terminate()
