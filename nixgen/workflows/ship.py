@@ -1,26 +1,29 @@
 """Building the image and delivering it to a registry, a container engine or a file."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from nixgen.errors import Line, refusal
 from nixgen.host import console
+from nixgen.oci.docker_manifest import with_docker_manifest
 from nixgen.oci.engines import find_engine, load_image
 from nixgen.oci.exports import export_image, is_exported_image
 from nixgen.oci.images import Registry
 from nixgen.workflows.build import locked_flake
 
 
-def push_to_registry(folder: Path, reference: str, nix_arguments: Sequence[str]) -> str:
+def push_to_registry(folder: Path, reference: str, kind: str, nix_arguments: Sequence[str]) -> str:
     """Returns NAME@DIGEST. A reference without a tag gets the manifest's."""
     with locked_flake(folder, nix_arguments) as flake:
         image = flake.image()
         registry = Registry(reference, image.platform)
         if registry.reference == registry.repository:
             registry = Registry(f"{registry}:{flake.project.manifest.image.tag}", image.platform)
-        with console.working(f"Pushing {registry}"):
-            registry.push(image)
-        return f"{registry.repository}@{image.digest}"
+        with with_docker_manifest(image) if kind == "docker" else nullcontext(image) as pushed:
+            with console.working(f"Pushing {registry}"):
+                registry.push(pushed)
+            return f"{registry.repository}@{pushed.digest}"
 
 
 def load_into_engine(folder: Path, engine: str | None, nix_arguments: Sequence[str]) -> str:
