@@ -15,11 +15,11 @@ def check_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]:
         return
     release = lock and (lock.cuda or lock.torch_cuda)
     found = f"for CUDA up to {driver.cuda}, with {len(driver.gpus)} GPUs"
-    if release and (needed := cuda.Release.parse(release)).major > driver.cuda.major:
+    if lock and release and (needed := cuda.Release.parse(release)).major > driver.cuda.major:
         way_out = (
             f"This project's CUDA {needed} needs driver {cuda.oldest_driver(needed)} or later."
         )
-        yield Finding("note", "driver", found, way_out)
+        yield Finding("note", "driver", found, f"{way_out} {_on_a_data_centre_gpu(lock)}")
     else:
         yield Finding("ok", "driver", found)
     for name, arch in dict.fromkeys(driver.gpus):
@@ -28,6 +28,13 @@ def check_driver(driver: Driver | None, lock: Lock | None) -> Iterator[Finding]:
             yield Finding("note", "gpu", f"{name}, arch {arch}", way_out)
         else:
             yield Finding("ok", "gpu", f"{name}, arch {arch}")
+
+
+def _on_a_data_centre_gpu(lock: Lock) -> str:
+    if lock.cuda_compat is None:
+        return "For a data-centre GPU, cuda.compat = true lifts that."
+    branches = ", ".join(map(str, lock.cuda_compat.drivers))
+    return f"With cuda.compat, a data-centre GPU may also have one of {branches}."
 
 
 def _builds_without_kernels_for(gpu: archs.Arch, lock: Lock) -> Iterator[str]:

@@ -125,6 +125,12 @@ def test_nixgen_run_chooses_for_itself(
     assert chosen.strip() == (inherited if takes_compat else str(tmp_path))
 
 
+def test_doctor_names_the_older_drivers_that_serve(compat, tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(stand_in_driver(tmp_path, *OLD))
+    report = compat.nixgen("doctor", LD_LIBRARY_PATH=tmp_path).stdout
+    assert "needs driver 525 or later. With cuda.compat, a data-centre GPU" in report
+
+
 def test_the_key_compiles_nothing_and_without_it_the_selftest_names_it(compat, podman, tmp_path):
     assert json.loads(compat.nixgen("show", "--json").stdout)["compat-drivers"][0] == "535"
     plain = compat.copy_to(tmp_path / "plain").edit(", compat = true", "")
