@@ -55,6 +55,15 @@ def test_a_job_with_no_gpus_has_one_rank_on_each_node(example, slurm):
     assert_it_trained(output, ranks_a_node=1)
 
 
+def test_no_thread_of_gloo_outlives_the_training(example, slurm):
+    """One that does aborts the rank now and then, as Python exits."""
+    script = "import os, train; os.system(f'cat /proc/{os.getpid()}/task/*/comm')"
+    alone = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": NODES[0], "MASTER_PORT": "29500"}
+    output = slurm.run("nixgen", "run", "python", "-B", "-c", script, cwd=example.root, **alone)
+    threads = output.partition("weights")[2]
+    assert "python" in threads and "gloo" not in threads
+
+
 def test_the_script_for_apptainer_trains(example, sif, slurm):
     assert_it_trained(slurm.submit("apptainer.sbatch", cwd=example.root))
 
