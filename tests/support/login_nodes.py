@@ -19,7 +19,7 @@ def login_node(*, namespaces, name="login"):
     return [*command, "--remount-ro", "/"]
 
 
-def on_login_node(project, store, *, namespaces):
+def on_login_node(project, store, **node):
     """The same project, whose commands run there with nix-portable's folder in `store`."""
     variables = (f"NIXGEN_NIX={NIX_PORTABLE}", f"NIXGEN_STORE={store}")
-    return Project(project.root, [*login_node(namespaces=namespaces), "env", *variables, *NIXGEN])
+    return Project(project.root, [*login_node(**node), "env", *variables, *NIXGEN])
