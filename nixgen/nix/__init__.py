@@ -27,8 +27,8 @@ from nixgen.nix.portable import (
     portable_runtime,
     portable_variables,
 )
-from nixgen.nix.turns import turn
 from nixgen.overlays.steps.lib.proot import hide_untranslated_calls
+from nixgen.overlays.steps.lib.turns import turn
 
 _OLDEST_VERSION = (2, 8)
 
@@ -118,7 +118,7 @@ class Nix:
         """Runs a program in the store attached to the terminal, and returns its exit status."""
         return run_interactively(self.store_root, command)
 
-    def _turn(self) -> AbstractContextManager[None]:
+    def _turn(self) -> AbstractContextManager[object]:
         return turn(portable_lock(self.store_root)) if self.runtime else nullcontext()
 
     @property

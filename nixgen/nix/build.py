@@ -100,7 +100,14 @@ class Run:
             )
         if status:
             raise BuildFailedError
-        return output
+        results = [line for line in output.splitlines() if line.startswith("[")]
+        # If Nix is killed, proot exits with the status of some other process.
+        if not (results or builds_nothing(self.arguments)):
+            raise NixgenError(
+                "Nix ended without a result",
+                "It may have been killed, as login nodes do to a process that passes their limits.",
+            )
+        return "\n".join(results)
 
     def _is_built(self, derivation: Derivation) -> bool:
         """Nix keeps a lock file beside an output until that is whole and registered."""

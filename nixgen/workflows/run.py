@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from nixgen.nix.environments import Environment, Environments
 from nixgen.nix.mounting import become
-from nixgen.nix.turns import turn
+from nixgen.overlays.steps.lib.turns import turn
 from nixgen.workflows.build import Flake, locked_flake
 from nixgen.workflows.keeping import keep_for_this_job
 
@@ -23,14 +23,13 @@ def exec_in_environment(folder: Path, command: Sequence[str]) -> NoReturn:
 def _built_environment(flake: Flake) -> Environment:
     """The ranks of a job all come here at once. At most one of them starts Nix."""
     known = Environments(flake.project.root, flake.staged.stamp)
-    if environment := known.find():
-        return environment
-    with turn(known.lock, unless=known.find):
-        if environment := known.find():
-            return environment
-        environment = Environment(flake.nix.store_root, flake.activation())
-        known.remember(environment)
-        return environment
+    while not (environment := known.find()):
+        with turn(known.lock, unless=known.find) as is_held:
+            if is_held and not known.find():
+                environment = Environment(flake.nix.store_root, flake.activation())
+                known.remember(environment)
+                return environment
+    return environment
 
 
 def run_in_build(folder: Path, package: str, command: Sequence[str]) -> int:

@@ -1,16 +1,17 @@
 """Installs local packages as `pip install -e` does, but with their locked build tools."""
 
-import fcntl
 import hashlib
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..compile.python_build import PythonBuild
 from ..lib.step import BuildError, snake_case
 from ..lib.trees import remove
+from ..lib.turns import turn
 from ..python.wheels import install_wheel
 from .diagnosis import explaining_failure
 
@@ -19,32 +20,47 @@ def user_base(description: dict[str, Any], root: Path) -> Path:
     """A prefix in the user's cache with the editable packages of the project at `root`."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = cache / "nixgen/editables" / _short_hash(str(root))
-    folder.mkdir(parents=True, exist_ok=True)
-    # The ranks of a job all start at once.
-    with (folder / ".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        wheels = [
-            _wheel(package["build"], root / package["path"], folder / "builds" / name)
-            for name, package in description["packages"].items()
-        ]
-        prefix = folder / _short_hash([description["python"], [_mtime(w) for w in wheels]])
-        if not (prefix / ".complete").exists():
-            for wheel in wheels:
-                python = Path(description["python"])
-                install_wheel(wheel, prefix, python, runs_in=python)
-            (prefix / ".complete").touch()
+    python = Path(description["python"])
+    builds = [
+        (package["build"], root / package["path"], folder / "builds" / name)
+        for name, package in description["packages"].items()
+    ]
+
+    def prefix_for(wheels: Sequence[Path]) -> Path:
+        return folder / _short_hash([str(python), [_mtime(wheel) for wheel in wheels]])
+
+    def installed() -> Path | None:
+        wheels = [wheel for fields, _, work in builds if (wheel := _last_wheel(fields, work))]
+        prefix = prefix_for(wheels)
+        return prefix if len(wheels) == len(builds) and (prefix / ".complete").exists() else None
+
+    # The ranks of a job all start at once, on several nodes. One builds, and the rest wait for it.
+    while not (prefix := installed()):
+        with turn(folder / ".turn", unless=installed) as is_held:
+            if is_held and not installed():
+                wheels = [
+                    _last_wheel(f, work) or _build(f, source, work) for f, source, work in builds
+                ]
+                prefix = prefix_for(wheels)
+                for wheel in wheels:
+                    install_wheel(wheel, prefix, python, runs_in=python)
+                (prefix / ".complete").touch()
+                return prefix
     return prefix
 
 
-def _wheel(fields: dict[str, Any], source: Path, work: Path) -> Path:
-    """Reuses the last build, unless its inputs or the modules that it put in `source` changed."""
-    record = work / "record.json"
-    if record.exists():
-        built = json.loads(record.read_bytes())
-        is_intact = all(_mtime(Path(file)) == stamp for file, stamp in built["modules"].items())
-        if built["fields"] == fields and is_intact:
-            return Path(built["wheel"])
+def _last_wheel(fields: dict[str, Any], work: Path) -> Path | None:
+    """The last build, unless its inputs or the modules that it put in the source have changed."""
+    try:
+        built = json.loads((work / "record.json").read_bytes())
+    except FileNotFoundError:
+        return None
+    is_intact = all(_mtime(Path(file)) == stamp for file, stamp in built["modules"].items())
+    return Path(built["wheel"]) if built["fields"] == fields and is_intact else None
 
+
+def _build(fields: dict[str, Any], source: Path, work: Path) -> Path:
+    record = work / "record.json"
     print(f"Building {fields['name']} in {source}...", file=sys.stderr, flush=True)
     remove(work)
     work.mkdir(parents=True)
@@ -66,7 +82,10 @@ def _modules(source: Path) -> dict[str, int | None]:
 
 
 def _mtime(file: Path) -> int | None:
-    return file.stat().st_mtime_ns if file.exists() else None
+    try:
+        return file.stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
 
 
 def _short_hash(value: object) -> str:

@@ -6,8 +6,12 @@ import sys
 
 import pytest
 
-from nixgen.nix import find_nix
+from nixgen.errors import NixgenError
+from nixgen.nix import Nix, find_nix
+from nixgen.nix.build import Run
+from nixgen.nix.progress import Progress
 from support.login_nodes import NIX_PORTABLE
+from support.nixes import PROOT
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +37,10 @@ def test_nix_gets_the_users_certificates_and_nixgens_own_variables_stay(tmp_path
     before = dict(os.environ)
     assert find_nix().settings["ssl-cert-file"] == str(tmp_path / "site.crt")
     assert dict(os.environ) == before
+
+
+def test_a_nix_that_is_killed_under_proot_has_not_succeeded():
+    killed = (str(PROOT), "sh", "-c", "/bin/true; kill -9 $$")
+    nix = Nix(killed, variables={"PROOT_NO_SECCOMP": "1"})
+    with pytest.raises(NixgenError, match="ended without a result"):
+        Run(nix, [], Progress([], {}, {})).nix_build(["."])

@@ -6,12 +6,14 @@ import threading
 
 import pytest
 
-from nixgen.nix import turns
-from nixgen.nix.turns import turn
+from nixgen.overlays.steps.lib import turns
+from nixgen.overlays.steps.lib.turns import turn
 
-START = (
-    "import sys, time, pathlib; from nixgen.nix import turns; lock = pathlib.Path(sys.argv[1])\n"
-)
+START = """
+import pathlib, sys, time
+from nixgen.overlays.steps.lib import turns
+lock = pathlib.Path(sys.argv[1])
+"""
 COUNT = """
 for _ in range(10):
     with turns.turn(lock):

@@ -9,14 +9,13 @@ import errno
 import os
 import secrets
 import shutil
+import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-from nixgen.host import console
 
 _SECONDS_BETWEEN_BEATS = 5
 # An NFS client may show a file's old time for a minute.
@@ -29,8 +28,8 @@ _releases: dict[Path, ExitStack] = {}
 
 
 @contextmanager
-def turn(lock: Path, *, unless: Callable[[], object] = lambda: False) -> Iterator[None]:
-    """Holds `lock` for this whole process. Goes on without it once `unless()` is true."""
+def turn(lock: Path, *, unless: Callable[[], object] = lambda: False) -> Iterator[bool]:
+    """Holds `lock` for this whole process. Yields False without it, once `unless()` is true."""
     with _guard:
         if not _users[lock] and (token := _acquire(lock, unless)):
             _releases[lock] = ExitStack()
@@ -38,7 +37,7 @@ def turn(lock: Path, *, unless: Callable[[], object] = lambda: False) -> Iterato
         is_held = lock in _releases
         _users[lock] += is_held
     try:
-        yield
+        yield is_held
     finally:
         if is_held:
             with _guard:
@@ -81,7 +80,8 @@ def _acquire(lock: Path, unless: Callable[[], object]) -> Path | None:
                 if _has_ended(holder.name) or now - since > SECONDS_UNTIL_ABANDONED:
                     holder.unlink()
                 elif now - started > _SECONDS_IN_SILENCE and not has_said:
-                    console.say(f"Waiting for another nixgen, on {holder.name.split(',')[0]}...")
+                    host = holder.name.partition(",")[0]
+                    print(f"Waiting for another nixgen, on {host}...", file=sys.stderr)
                     has_said = True
         time.sleep(min(0.02 + (now - started) / 20, 1))
     return None
