@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -77,8 +78,9 @@ def test_an_editable_package_is_compiled_only_when_its_kernels_change(quickstart
         result = project.nixgen("run", "python", "-P", "-c", WHERE)
         return result.stdout.split()[-1], "Building saxpy" in result.stderr, result.stdout
 
-    mark, built, places = run()
-    assert (mark, built, places.count(str(source))) == ("0", True, 2)
+    with ThreadPoolExecutor() as ranks:
+        marks, builds, places = zip(*ranks.map(lambda _: run(), range(3)), strict=True)
+    assert (marks, sum(builds), "".join(places).count(str(source))) == (("0",) * 3, 1, 6)
     project.git("add", "--all")
     assert project.store_path("saxpy") == quickstart.store_path("saxpy")
     project.edit("def saxpy", "MARK = 7\n\n\ndef saxpy", "saxpy/saxpy/__init__.py")
