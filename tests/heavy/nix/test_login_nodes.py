@@ -31,10 +31,10 @@ def store(tmp_path_factory):
 
 
 def state_of(folder):
-    """Changes with any write there, the store's own paths aside."""
+    """Changes with any write there, except to the store's paths and the links that keep them."""
     found = {}
     for inner, folders, files in os.walk(folder):
-        folders[:] = [] if inner.endswith("/nix/store") else folders
+        folders[:] = [] if inner.endswith(("/nix/store", "/gcroots")) else folders
         for name in (".", *files):
             found[inner, name] = os.lstat(f"{inner}/{name}").st_ctime_ns
     return found
