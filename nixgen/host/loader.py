@@ -11,6 +11,7 @@ import re
 import shlex
 import struct
 import subprocess
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from nixgen.errors import NixgenError
 from nixgen.stack.platforms import HOST_PLATFORM
 
 _WRAPPED = "-wrapped"
+_HOOK = "NIXGEN_WRAP_PROGRAMS"
 _GLIBC = re.compile(r"lib(c|dl|m|pthread|resolv|rt|util)\.so\.\d")
 _PT_INTERP = 3
 # Of an ELF program header: its type, flags, offset, two addresses and size.
@@ -41,10 +43,29 @@ def wrap_programs(folder: Path, libraries: Path) -> None:
         start = shlex.join(_through_own_loader(program, libraries))
         # It stays in its folder, from which it finds its libraries.
         real = program.replace(program.with_name(f".{program.name}{_WRAPPED}"))
+        lines = ["#!/bin/sh"]
+        if program.name.startswith("python"):
+            folders = shlex.quote(f'"${{0%/*}}/.." {shlex.quote(str(libraries))}')
+            lines.append(f'[ ! -f "${{0%/*}}/../pyvenv.cfg" ] || eval "${{{_HOOK}:-:}}" {folders}')
         # By its own name, Python finds its virtual environment.
-        command = f'{start} --argv0 "$0" {shlex.quote(str(real))} "$@"'
-        program.write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
+        lines.append(f'exec {start} --argv0 "$0" {shlex.quote(str(real))} "$@"\n')
+        program.write_bytes(os.fsencode("\n".join(lines)))
         program.chmod(0o755)
+
+
+def for_build_backends() -> dict[str, str]:
+    """Variables with which a wrapped Python first wraps the programs of its virtual environment.
+
+    Nothing else runs between uv's installing a backend's requirements and its calling the backend.
+    """
+    if _has_usual_loader():
+        return {}
+    code = (
+        f"import sys; sys.path[:] = {[str(Path(__file__).parents[2]), *sys.path]!r}\n"
+        f"from {__name__} import Path, wrap_programs\n"
+        "wrap_programs(*map(Path, sys.argv[1:]))"
+    )
+    return {_HOOK: shlex.join([sys.executable, "-I", "-c", code])}
 
 
 def patch_programs(prefix: Path) -> None:

@@ -15,7 +15,7 @@ import tomlkit
 from uv import find_uv_bin
 
 from nixgen.host.files import cache_folder
-from nixgen.host.loader import startable
+from nixgen.host.loader import for_build_backends, startable
 from nixgen.net import timeouts
 from nixgen.net.credentials import netrc_file
 from nixgen.net.uv_settings import users_settings
@@ -41,7 +41,8 @@ def backend_environment(home: Path) -> dict[str, str]:
         for name, value in os.environ.items()
         if _PROXY.fullmatch(name)
     }
-    return kept | proxies | {"HOME": str(home), "LC_ALL": "C.UTF-8", "PYTHONHASHSEED": "0"}
+    fixed = {"HOME": str(home), "LC_ALL": "C.UTF-8", "PYTHONHASHSEED": "0"}
+    return kept | proxies | fixed | for_build_backends()
 
 
 def run_uv(

@@ -14,20 +14,24 @@ MANIFEST = """
     name = "portable"
     image.builder = "direct"
     [python]
-    packages = ["docopt==0.6.2"]
-    extensions.local = { path = "local", patches = ["local.patch"] }
+    packages = ["docopt==0.6.2", "demanding"]
+    indexes = [{{ url = "{index}", packages = ["demanding"] }}]
+    extensions.local = {{ path = "local", patches = ["local.patch"] }}
 """
-# To say what it requires, it loads a wheel's C++ module and starts a wheel's program.
-LOCAL = {
-    "local/pyproject.toml": '[build-system]\nrequires = ["setuptools", "greenlet", "ninja"]',
-    "local/setup.py": """
-        import subprocess, greenlet, setuptools
-        subprocess.run(["ninja", "--version"], check=True)
-        setuptools.setup(name="local", version="1", py_modules=["local"], install_requires=["six"])
-    """,
-    "local/local.py": "print('as it came')\n",
-    "local.patch": "--- a/local.py\n+++ b/local.py\n@@ -1 +1 @@\n-print('as it came')\n+print(1)\n",
-}
+PATCH = "--- a/local.py\n+++ b/local.py\n@@ -1 +1 @@\n-print(0)\n+print(1)\n"
+
+
+def demanding(name):
+    """To say what it requires, it loads a wheel's C++ module and starts a wheel's program."""
+    return {
+        "pyproject.toml": '[build-system]\nrequires = ["setuptools", "greenlet", "ninja"]',
+        "setup.py": f"""
+            import shutil, subprocess, greenlet, setuptools
+            subprocess.run([shutil.which("ninja"), "--version"], check=True)
+            setuptools.setup(name="{name}", version="1", install_requires=["six"])
+        """,
+        f"{name}.py": "print(0)\n",
+    }
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +42,12 @@ def wheel(clone, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unlocked(tmp_path_factory):
-    return Project(tmp_path_factory.mktemp("unlocked")).write(MANIFEST, LOCAL)
+def unlocked(tmp_path_factory, server):
+    """uv asks the backend of the sdist, and nixgen that of the local folder."""
+    index = server.add_sdist("demanding", "1", demanding("demanding"))
+    files = {f"local/{name}": text for name, text in demanding("local").items()}
+    project = Project(tmp_path_factory.mktemp("unlocked"))
+    return project.write(MANIFEST.format(index=index), files | {"local.patch": PATCH})
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,6 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import NixgenError
 from nixgen.host import console
-from nixgen.host.loader import wrap_programs
 from nixgen.lock.model import PythonPackage
 from nixgen.net import pypi
 from nixgen.net.download import for_another_client
@@ -132,7 +131,6 @@ class Uv:
         if requirements:
             install = ("pip", "install", "--python", str(folder), "-r", "pyproject.toml")
             self._run(request, folder.parent, *install, *self._options(request))
-            wrap_programs(folder, self.python.parents[1] / "lib")
 
     def expanded(self, requirement: str) -> str:
         """With its variables and login filled in. uv itself would send a variable to any host."""
