@@ -70,7 +70,7 @@ def _isolated_environment(tmp_path_factory):
             patch.delenv(name)
         for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
             patch.delenv(name, raising=False)
-        patch.setenv("NIXGEN_MIRROR_DEBIAN", next(debian.bases()))
+        patch.setenv("NIXGEN_MIRROR_DEBIAN", next(iter(debian.apt_mirrors()), CLOSED_PORT))
         patch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", CLOSED_PORT)
         # Too old for nixpkgs, so `builder = "auto"` never asks GitHub.
         patch.setenv("NIXGEN_NIX", str(NIX_2_8.program))

@@ -134,9 +134,10 @@ def _mirrors_file(project: Project, lock: Lock, generated: Container[str], offli
             return mirrors.public(name) or f"mirror://{name}/"
         # A site with a mirror of its own may have no way to Debian's list.
         may_fetch = name in fetched and not offline and not mirrors.site_mirror(name)
-        bases = debian.public_bases(may_fetch=may_fetch)
-        # Earlier builders take only one.
-        return " ".join(bases if f"{BUILDERS}steps/lib/fetch_file.py" in generated else bases[:1])
+        if f"{BUILDERS}steps/lib/fetch_file.py" not in generated:
+            # Earlier builders take only one, and a mirror from the list may lose the file.
+            return debian.public_bases(may_fetch=False)[0]
+        return " ".join(debian.public_bases(may_fetch=may_fetch))
 
     declared = project.manifest.mirrors
     return mirrors_file({n: declared.get(n) or default(n) for n in sorted({*fetched, "debian"})})

@@ -22,10 +22,17 @@ _OFFICIAL = re.compile(r"https?://[\w.-]+\.debian\.org/debian/")
 _COUNTRIES = ("US", "DE")
 
 
-def bases() -> Iterator[str]:
-    """For this host, best first. Debian's list is fetched only once apt's mirrors have failed."""
-    yield from _apt_mirrors()
-    yield from (base for base in _listed_mirrors() if base not in _apt_mirrors())
+def bases(*, has_hash: bool) -> Iterator[str]:
+    """For this host, best first. Debian's list is fetched only once apt's mirrors have failed.
+
+    What is fetched without a hash gets pinned, so it never crosses the internet as plain HTTP.
+    """
+
+    def public(base: str) -> str:
+        return base if has_hash else re.sub("^http:", "https:", base)
+
+    yield from (public(base) if _OFFICIAL.fullmatch(base) else base for base in apt_mirrors())
+    yield from (public(base) for base in _listed_mirrors() if base not in apt_mirrors())
     yield SNAPSHOT
 
 
@@ -36,7 +43,7 @@ def public_bases(*, may_fetch: bool) -> list[str]:
 
 
 @cache
-def _apt_mirrors() -> list[str]:
+def apt_mirrors() -> list[str]:
     """Vendors have a /debian/ too, so the label in a source's index decides."""
     labelled = dict(_apt_sources())
     # A container often has no indexes, and then its site's mirror is known only by its name.

@@ -49,7 +49,7 @@ def download(
 def download_to(folder: Path, url: str, sha256: str | None, logins: Logins) -> Path:
     """Like `download`, but without the cache or a progress display, so a thread may call it."""
     failures = []
-    for address in mirrors.addresses(url, logins):
+    for address in mirrors.addresses(url, logins, has_hash=bool(sha256)):
         try:
             return _download_and_verify(folder, address, sha256, logins)
         except DownloadError as error:

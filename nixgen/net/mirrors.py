@@ -42,22 +42,23 @@ def mirror_of(url: str) -> str | None:
     return parts.netloc if parts.scheme == "mirror" else None
 
 
-def addresses(url: str, logins: Logins) -> Iterator[str]:
+def addresses(url: str, logins: Logins, *, has_hash: bool = False) -> Iterator[str]:
     """The places where this user may find the file at `url`, best first."""
     name = mirror_of(url)
     if name is None:
         return iter([url])
-    return (base + url.removeprefix(f"mirror://{name}/") for base in bases(name, logins))
+    path = url.removeprefix(f"mirror://{name}/")
+    return (base + path for base in bases(name, logins, has_hash=has_hash))
 
 
-def bases(name: str, logins: Logins) -> Iterable[str]:
+def bases(name: str, logins: Logins, *, has_hash: bool = False) -> Iterable[str]:
     base = site_mirror(name)
     if not base and name == "pypi" and (index := users_settings().default_index):
         base = pypi.files_of(logins.added_to(index.url))
     if base := base or logins.mirrors.get(name):
         return [base]
     if name == "debian":
-        return debian.bases()
+        return debian.bases(has_hash=has_hash)
     if base := public(name):
         return [base]
     way_out = f"Add {name} to the manifest's [mirrors], or set {variable_for(name)}."

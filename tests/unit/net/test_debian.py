@@ -27,7 +27,7 @@ def mirror(tmp_path, monkeypatch):
     with FileServer(tmp_path / "served") as server:
         monkeypatch.setattr(debian, "SNAPSHOT", f"{server.url}/snapshot/")
         monkeypatch.setattr(debian, "MIRROR_LIST", f"{server.url}/list")
-        for name in ("_apt_mirrors", "_listed_mirrors"):
+        for name in ("apt_mirrors", "_listed_mirrors"):
             monkeypatch.setattr(debian, name, getattr(debian, name).__wrapped__)
         yield server
 
@@ -86,16 +86,35 @@ def test_only_debians_mirrors_are_asked_each_in_turn_and_the_snapshot_archive_la
     assert asked == ["site-remote", "cloud", "list", "world", "snapshot"]
 
     with pytest.raises(DownloadError) as failure:
-        download("mirror://debian/pool/never")
+        download("mirror://debian/pool/never", "0" * 64)
     assert failure.value.cause.count("/pool/never: File not found") == 4
     assert "NIXGEN_MIRROR_DEBIAN" in failure.value.way_out
 
 
 def test_a_project_is_given_neither_a_vendors_nor_a_sites_mirror(mirror, apt):
     apt(f"{mirror.url}/vendor/debian/", OFFICIAL, update=False)
-    assert next(debian.bases()) == OFFICIAL
+    assert next(debian.bases(has_hash=True)) == OFFICIAL
     assert debian.public_bases(may_fetch=False) == [OFFICIAL, debian.SNAPSHOT]
     assert mirror.asked == []
+
+
+def test_a_file_without_a_hash_is_not_pinned_from_plain_http(mirror, apt):
+    apt(OFFICIAL, f"{mirror.url}/site/debian/", update=False)
+    mirror.add("list", worldwide(mirror, "world"))
+    assert list(debian.bases(has_hash=False)) == [
+        OFFICIAL.replace("http:", "https:"),
+        f"{mirror.url}/site/debian/",
+        f"https://{mirror.host}/world/",
+        debian.SNAPSHOT,
+    ]
+
+
+def test_a_first_download_passes_over_a_listed_mirror_without_tls(mirror, apt):
+    apt(update=False)
+    mirror.add("list", worldwide(mirror, "world"))
+    mirror.add("world/pool/new", "altered on the way")
+    mirror.add("snapshot/pool/new", "true")
+    assert download("mirror://debian/pool/new").read_text() == "true"
 
 
 def test_the_list_gives_worldwide_mirrors_then_national_ones_then_past_releases(mirror, apt):
