@@ -5,7 +5,7 @@ takes_sockets() { fail "$1" "NCCL would not use EFA, but sockets: $2"; return 1;
 # From the first of the places that NCCL reads, in its order.
 nccl_setting() {
   [[ -v $1 ]] && echo "${!1}" && return
-  sed -n "s/^$1=//p" "${NCCL_CONF_FILE:-$HOME/.nccl.conf}" /etc/nccl.conf 2>/dev/null | head -n 1
+  sed -n "s/^$1=//p" "${NCCL_CONF_FILE:-$(echo ~)/.nccl.conf}" /etc/nccl.conf 2>/dev/null | head -n 1
 }
 
 # The pinned NCCL or a wheel's. There is none to name if torch has it linked in.

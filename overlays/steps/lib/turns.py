@@ -119,4 +119,11 @@ def _this_host() -> str:
 
 def _has_ended(holder: str) -> bool:
     host, _, process = holder.rpartition(",")[0].rpartition(",")
-    return host == _this_host() and not Path("/proc", process).exists()
+    if host != _this_host():
+        return False
+    # Not by /proc, where a login node may hide other users' processes.
+    try:
+        os.kill(int(process), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False

@@ -41,7 +41,7 @@ def test_the_plugin_is_found_after_the_hosts_ldconfig_and_on_the_bare_host(efa, 
     ("before", "expected"),
     [
         ("NCCL_NET=Socket", "NCCL would not use EFA, as NCCL_NET is Socket"),
-        ("echo NCCL_NET=IB > /etc/nccl.conf;", "as NCCL_NET is IB"),
+        ("echo NCCL_NET=IB > /etc/nccl.conf; env -u HOME", "as NCCL_NET is IB"),
         ("echo NCCL_NET_PLUGIN=none > ~/.nccl.conf;", f"{SOCKETS}NCCL_NET_PLUGIN is none"),
         ("NCCL_NET_PLUGIN=spcx", "libnccl-net-spcx.so: cannot open"),
         ("FI_PROVIDER=tcp,shm", f"{SOCKETS}FI_PROVIDER is tcp,shm"),
