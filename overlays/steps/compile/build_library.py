@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..lib.step import run_step, snake_case
-from ..lib.trees import join, regular_files, remove
+from ..lib.trees import join, open_folders, regular_files, remove
 from .failure import reporting_failure
 from .library_build import LibraryBuild
 from .references import reference_remover
@@ -19,6 +19,7 @@ def main(out: Path, build: dict[str, Any], keep: list[str]) -> None:
     work = out / ".build"
     with reporting_failure(build["name"]):
         LibraryBuild(**snake_case(build), prefix=str(out)).build(work)
+    open_folders(out)
     remove(work)
 
     remove_references = reference_remover(keep)

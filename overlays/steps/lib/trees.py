@@ -34,9 +34,19 @@ def regular_files(root: Path) -> Iterator[Path]:
     return (Path(e.path) for e in entries_below(root) if e.is_file(follow_symlinks=False))
 
 
+def open_folders(root: Path) -> None:
+    """Makes them writable. A build leaves some that are not, as with `cp -r` from the store."""
+    for folder in filter(is_real_directory, walk(root)):
+        folder.chmod(folder.stat().st_mode | 0o700)
+
+
 def remove(path: Path) -> None:
     if is_real_directory(path):
-        shutil.rmtree(path)
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            open_folders(path)
+            shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 

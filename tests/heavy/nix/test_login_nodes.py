@@ -9,11 +9,12 @@ import pytest
 
 from support.login_nodes import NIX_PORTABLE, login_node, on_login_node
 
-# `cp` and `tar` restore the modes of folders with fchmodat2.
+# `cp` and `tar` restore the modes of folders with fchmodat2. Only root can empty these ones.
 COPYING = """
 [native.copying]
 path = "copying"
 script = '''
+touch data/libdata.la
 chmod 555 data
 mkdir -p $out/share/unpacked
 cp -r data $out/share/copied
@@ -80,7 +81,8 @@ def test_under_proot_the_quickstart_and_a_library_have_the_usual_digest(project,
     digest = usual.nixgen("build").stdout
 
     there = on_login_node(project, store, namespaces=False)
-    assert "Will compile copying, pdsh, saxpy" in there.nixgen("lock").stderr
+    there.nixgen("lock")
+    assert there.lock == usual.lock
     assert there.nixgen("build").stdout == digest
     assert (store / ".nix-portable/conf/last_runtime").read_text() == "proot"
     assert project.image.folder.is_relative_to(store)
