@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -14,7 +15,7 @@ from nixgen.manifest.canonical import as_document
 from nixgen.manifest.library_rules import links_by_library
 from nixgen.manifest.model import Manifest
 from nixgen.net.failures import way_out_for
-from nixgen.recipes.base import Tree
+from nixgen.recipes.base import Tree, UnfitError
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.libraries.base import numbers
 from nixgen.recipes.tables import Built, LibraryTable
@@ -106,10 +107,12 @@ def _with_other_versions(
 ) -> Problem:
     """Adds why a source was needed at all, and the versions that need none."""
     table = context.manifest.libraries[tree.name]
-    others = (
-        _from_conda(evolve(table, version=version), evolve(tree, version=version), locked, context)
-        for version in context.tables.conda.versions_matching(tree.name)
-    )
+    others = []
+    for version in context.tables.conda.versions_matching(tree.name):
+        # The recipe refuses the releases that it does not support.
+        with suppress(UnfitError):
+            asked = evolve(table, version=version)
+            others.append(_from_conda(asked, evolve(tree, version=version), locked, context))
     usable = ", ".join(dict.fromkeys(other.version for other in others if other))
     # For a library that [efa] implies, the installer decides the version.
     if not usable or isinstance(problem.place, Line) or problem.place[-1] != "version":
