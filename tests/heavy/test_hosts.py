@@ -80,6 +80,7 @@ def test_a_host_without_apt_or_the_usual_loader(wheel, unlocked, here, folder):
     project = host.install(wheel, unlocked)
     assert host.run("venv/bin/uv", "--version", check=False).returncode == 127
     assert_builds_the_same(project, here)
+    assert project.nixgen("run", "python", "-m", "local").stdout == "1\n"
 
     # Each of these runs a tool that nixgen downloads.
     for kind in ("sqsh", "docker-archive", "sif"):

@@ -22,7 +22,7 @@ PINS = REPOSITORY / "nixgen/pins" / DEFAULT_PLATFORM.system / "bootstrap.toml"
 IN_A_COMPILE = {
     "compile": "build_library build_wheel compilation failure library_build nvcc python_build"
     " references static_libraries workspace wrap_compilers",
-    "lib": "ar archives backend bytecode deb elf gpu_targets machine step trees zips",
+    "lib": "ar archives backend bytecode deb elf gpu_targets machine proot step trees zips",
     "prefix": "conda_prefix cuda_archive cuda_from_archives cuda_prefix gcc_prefix"
     " old_python_prefix python_prefix",
     "python": "clashes host_toolkits install_wheel launcher place python_env wheels",
