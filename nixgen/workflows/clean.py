@@ -19,6 +19,7 @@ from nixgen.nix.build import is_link_to_a_build, root_for
 from nixgen.nix.garbage import Store, nix_with_room, read_store, roots_known_to
 from nixgen.nix.roots import Lease, Roots, key_of
 from nixgen.workflows import clean_cache
+from nixgen.workflows.keeping import remember_in_cache
 from nixgen.workflows.known_projects import KnownProject, known_projects
 
 # A build that starts meanwhile may take a path back into use.
@@ -61,6 +62,9 @@ def clean(
         for link in dropped:
             link.unlink(missing_ok=True)
         remove_trees(project.record for project in gone)
+        dropped = []
+        for moved in kept - {project.folder for project in known}:
+            remember_in_cache(moved)
     deleted = _clean_store(report, nix, dropped, unsure, dry_run=dry_run) if nix else set()
     entries = clean_cache.made_for(deleted)
     report.cache += freed_by_removing(entries)
@@ -106,6 +110,11 @@ def _unneeded_in_cache(
     report: Report, projects: Collection[Path], *, indexes: bool, jobs_ended: bool
 ) -> list[Path]:
     entries = clean_cache.left_by_killed_commands()
+    if work := clean_cache.work_folders():
+        report.notes.append(
+            f"The folders of `shell --build` take {freed_by_removing(work)} in {work[0].parent}."
+            " They may have your edits, so remove them yourself."
+        )
     if is_cache_in_use(trust_other_hosts=not jobs_ended):
         report.notes.append("Another nixgen is using the cache, so its downloads stay.")
         return entries

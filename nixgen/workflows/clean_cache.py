@@ -29,6 +29,10 @@ def indexes() -> list[Path]:
     return [entry for name in _INDEXES for entry in _entries(name)]
 
 
+def work_folders() -> list[Path]:
+    return _entries("builds")
+
+
 def unpinned(projects: Iterable[Path]) -> list[Path]:
     """Returns the downloads and programs that neither nixgen nor a lock of `projects` pins."""
     locks = [_pins_in(project / LOCK) for project in projects]
@@ -67,7 +71,6 @@ def made_for(store_paths: Collection[str]) -> list[Path]:
     records = [file for kind in kinds for file in _entries(kind) if "." not in file.name]
     images = (link for link in _entries("images") if link.is_symlink())
     return [
-        *(folder for folder in _entries("builds") if folder.name in names),
         *(f for f in records if names.intersection(_STORE_NAME.findall(f.read_text()))),
         *(link for link in images if link.readlink().name in names or not link.exists()),
     ]

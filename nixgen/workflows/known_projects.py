@@ -30,13 +30,14 @@ class Whereabouts:
     def is_gone(self) -> bool:
         """False also if this host cannot tell, as when the file system is not mounted."""
         try:
-            Path(self.folder, MANIFEST).lstat()
-        except (FileNotFoundError, NotADirectoryError):
-            is_here = self.host in ("", os.uname().nodename)
-            return is_here and str(mount_of(Path(self.folder)).point) == self.mount
-        except OSError:
-            return False
-        return False
+            # Any file will do, since the manifest may be on another git branch just now.
+            if any(Path(self.folder).iterdir()):
+                return False
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                return False
+        is_here = self.host in ("", os.uname().nodename)
+        return is_here and str(mount_of(Path(self.folder)).point) == self.mount
 
     def may_have_become(self, folder: Path) -> bool:
         """Whether the project in `folder` may be this one, moved or cloned again."""

@@ -1,5 +1,6 @@
 """Which Nix a build will use, where its store is, and whether it can build."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +26,7 @@ from nixgen.nix.sandbox import working_sandbox
 from nixgen.pins import pinned_bootstrap, pinned_nix_portable
 from nixgen.stack.platforms import HOST_PLATFORM
 from nixgen.workflows.doctor.finding import Finding
-from nixgen.workflows.doctor.storage import check_cache, check_store
+from nixgen.workflows.doctor.storage import check_cache, check_store, is_fit_for_a_store
 
 # Each setting, with the value at which it keeps an ordinary user from mounting a store.
 _RESTRICTIONS = {
@@ -40,21 +41,23 @@ def check_nix(folder: Path) -> Iterator[Finding]:
         yield from _check_nix(folder)
     except NixgenError as error:
         yield Finding("FAIL", "nix", error.cause, error.way_out)
+    except OSError as error:
+        yield Finding("FAIL", "nix", f"{error.filename}: {error.strerror}")
 
 
 def _check_nix(folder: Path) -> Iterator[Finding]:
     program = installed_nix() or str(nix_portable_path())
     nix = None if is_portable(program) else find_nix()
     store_root = nix.store_root if nix else portable_folder()
-    # Before nix-portable starts, since it first unpacks itself there.
+    # nix-portable first unpacks itself there.
+    if not nix and (installed_nix() or Path(program).exists()) and is_fit_for_a_store(store_root):
+        nix = find_nix()
     storage = [*check_store(store_root, nix.settings if nix else {}), *check_cache(store_root)]
     is_usable = all(finding.status != "FAIL" for finding in storage)
-    if not nix and is_usable and (installed_nix() or Path(program).exists()):
-        nix = find_nix()
-        storage = [*check_store(store_root, nix.settings), *check_cache(store_root)]
     if nix:
         yield Finding("ok", "nix", "{}.{}, {}".format(*nix.version, nix.command[0]))
     elif is_usable:
+        # This raises for a folder that nix-portable cannot work in.
         portable_variables(store_root, "nix")
         release = pinned_nix_portable(HOST_PLATFORM).release
         way_out = "If this host cannot reach GitHub, copy it here and name it in NIXGEN_NIX."
@@ -63,7 +66,7 @@ def _check_nix(folder: Path) -> Iterator[Finding]:
         )
     if is_portable(program):
         yield _check_runtime(store_root)
-    elif store_root != Path("/") and runtime_for_this_host() != "nix":
+    elif store_root != Path("/") and os.geteuid() and runtime_for_this_host() != "nix":
         found = f"a store outside /nix cannot be mounted: {_why_no_namespaces()}"
         yield Finding("FAIL", "runtime", found, "Name nix-portable in NIXGEN_NIX.")
         is_usable = False

@@ -44,6 +44,10 @@ def check_store(store_root: Path, settings: Mapping[str, Any]) -> Iterator[Findi
     yield _check_room("store", nearest_existing(store), mount, _FOR_THE_STORE)
 
 
+def is_fit_for_a_store(store_root: Path) -> bool:
+    return not list(_faults("store", nearest_existing(store_root / "nix/var"), {}, store_root))
+
+
 def check_cache(store_root: Path | None) -> Iterator[Finding]:
     place, mount = nearest_existing(cache_root()), mount_of(cache_root())
     faults = list(_faults("cache", place, {}, None))

@@ -139,6 +139,7 @@ def test_a_project_that_has_moved_keeps_its_build_and_one_that_is_gone_does_not(
     (tmp_path / "far").mkdir()
     moved = renamed.rename(tmp_path / "far/away")
     site.clean(folder=moved)
+    site.clean()
     assert site.has_tool(project.mark)
 
     shutil.rmtree(moved)

@@ -52,6 +52,7 @@ def test_the_cache_keeps_what_a_lock_pins_and_what_nixgen_does_not_know(known):
         "tools/crane-0123/bin/crane": "x",
     }
     unknown = {"downloads/notes.txt": "x", "from-a-later-release/file": "x"}
+    unknown["builds/0123-tool-shell/edited.c"] = "x"
     write_files(cache_root(), needed | unneeded | unknown)
     assert "and 3 MB in 11 files from the cache" in clean("--dry-run").stdout
     with using_the_cache():
@@ -77,6 +78,8 @@ def test_only_a_known_project_can_be_forgotten_and_its_own_files_stay(known):
 
 def test_a_project_that_this_host_cannot_see_is_not_gone(known):
     (record,) = known_projects(cache_root() / "projects")
+    (known.root / "nixgen.toml").unlink()
+    assert not record.whereabouts.is_gone()
     shutil.rmtree(known.root)
     assert record.whereabouts.is_gone()
     assert not evolve(record.whereabouts, mount=str(known.root.parent)).is_gone()
