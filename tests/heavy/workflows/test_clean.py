@@ -253,6 +253,7 @@ def test_with_the_last_project_the_store_and_the_cache_are_empty_even_on_a_full_
             alone = Project(tmp_path, ["unshare", "-pf", "--mount-proc", *project.command])
             assert alone.nixgen("clean").stdout.startswith(f"Forgot {project.root}\nFreed ")
             assert site.paths() == {".links"}
-            assert disk_usage(site.cache) < 3e6
+            # What stays is the seed: its package, its archive and its program.
+            assert disk_usage(site.cache) < 5e6
         finally:
             subprocess.run(["umount", folder], check=True)
