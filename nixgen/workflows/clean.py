@@ -13,6 +13,7 @@ from nixgen.host.files import cache_root
 from nixgen.host.jobs import Inquiry
 from nixgen.host.scratch import is_cache_in_use, remove_trees
 from nixgen.host.usage import Usage, freed_by_removing
+from nixgen.lock.file import FILE_NAME as LOCK
 from nixgen.manifest.local.rules import listing
 from nixgen.nix import Nix
 from nixgen.nix.build import is_link_to_a_build, root_for
@@ -63,8 +64,8 @@ def clean(
             link.unlink(missing_ok=True)
         remove_trees(project.record for project in gone)
         dropped = []
-        for moved in kept - {project.folder for project in known}:
-            remember_in_cache(moved)
+        for unrecorded in kept - {project.folder for project in known}:
+            remember_in_cache(unrecorded)
     deleted = _clean_store(report, nix, dropped, unsure, dry_run=dry_run) if nix else set()
     entries = clean_cache.made_for(deleted)
     report.cache += freed_by_removing(entries)
@@ -87,6 +88,9 @@ def _sort_out(
     """Returns the folders of the projects that stay, and the records of the others."""
     missing = [one for one in known if one.folder in forget or one.whereabouts.is_gone()]
     kept = {one.folder for one in known if one not in missing}
+    # An earlier release of nixgen left no record.
+    if (here / LOCK).is_file() and here not in forget:
+        kept.add(here)
     others, gone = [here, *sorted(kept)], []
     for project in missing:
         if key_of(project.folder) in busy:
@@ -119,7 +123,7 @@ def _unneeded_in_cache(
         report.notes.append("Another nixgen is using the cache, so its downloads stay.")
         return entries
     entries += clean_cache.unpinned(projects)
-    if indexes or not projects:
+    if indexes:
         return entries + clean_cache.indexes()
     if (size := freed_by_removing(clean_cache.indexes())).files:
         report.notes.append(f"The registries' indexes take {size}. --indexes frees them.")

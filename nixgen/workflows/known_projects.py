@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import asdict, frozen
 
 from nixgen.host.files import replace_files
-from nixgen.host.mounts import mount_of
+from nixgen.host.mounts import Mount, mount_of
 from nixgen.lock.file import FILE_NAME as LOCK
 from nixgen.manifest.project import FILE_NAME as MANIFEST
 from nixgen.nix.roots import key_of
@@ -24,6 +24,8 @@ class Whereabouts:
     inode: int
     lock_hash: str
     mount: str
+    server: str
+    """What a shared file system is mounted from. Two clusters may each have their own /scratch."""
     host: str
     """Empty if every host that can read this record has the project's file system too."""
 
@@ -37,7 +39,7 @@ class Whereabouts:
             if not isinstance(error, FileNotFoundError | NotADirectoryError):
                 return False
         is_here = self.host in ("", os.uname().nodename)
-        return is_here and str(mount_of(Path(self.folder)).point) == self.mount
+        return is_here and _described(mount_of(Path(self.folder))) == (self.mount, self.server)
 
     def may_have_become(self, folder: Path) -> bool:
         """Whether the project in `folder` may be this one, moved or cloned again."""
@@ -82,7 +84,7 @@ def remember(project: Path, records: Path) -> None:
     mount = mount_of(project)
     is_seen_by_all = mount.is_shared or mount == mount_of(records)
     host = "" if is_seen_by_all else os.uname().nodename
-    whereabouts = Whereabouts(str(project), inode, lock_hash, str(mount.point), host)
+    whereabouts = Whereabouts(str(project), inode, lock_hash, *_described(mount), host)
     replace_files({record / _RECORD: json.dumps(asdict(whereabouts)).encode()})
 
 
@@ -90,6 +92,11 @@ def known_projects(records: Path) -> Iterator[KnownProject]:
     for record in sorted(records.glob("*")):
         if whereabouts := _read(record):
             yield KnownProject(record, whereabouts)
+
+
+def _described(mount: Mount) -> tuple[str, str]:
+    # A local disk's name may change at a reboot.
+    return str(mount.point), mount.device if mount.is_shared else ""
 
 
 def _links_in(record: Path) -> list[Path]:

@@ -251,7 +251,8 @@ def test_with_the_last_project_the_store_and_the_cache_are_empty_even_on_a_full_
             shutil.rmtree(project.root)
             # Else what other programs on this machine use would count, if it has the same name.
             alone = Project(tmp_path, ["unshare", "-pf", "--mount-proc", *project.command])
-            assert alone.nixgen("clean").stdout.startswith(f"Forgot {project.root}\nFreed ")
+            report = alone.nixgen("clean", "--indexes").stdout
+            assert report.startswith(f"Forgot {project.root}\nFreed ")
             assert site.paths() == {".links"}
             # What stays is the seed: its package, its archive and its program.
             assert disk_usage(site.cache) < 5e6

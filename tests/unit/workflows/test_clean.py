@@ -69,6 +69,16 @@ def test_the_cache_keeps_what_a_lock_pins_and_what_nixgen_does_not_know(known):
     assert files_in_cache() == {*unknown}
 
 
+def test_the_project_that_it_runs_in_is_kept_from_then_on_without_a_record(known):
+    shutil.rmtree(cache_root() / "projects")
+    write_files(cache_root(), {f"downloads/{PINNED}": "x", "uv/index": "x"})
+    known.nixgen("clean", NIXGEN_NIX="", PATH="")
+    clean()
+    assert files_in_cache() == {f"downloads/{PINNED}", "uv/index"}
+    clean("--forget", known.root)
+    assert files_in_cache() == {"uv/index"}
+
+
 def test_only_a_known_project_can_be_forgotten_and_its_own_files_stay(known):
     before = known.snapshot()
     assert "knows of no project there" in clean("--forget", known.root / "typo", status=2).stderr
@@ -83,6 +93,7 @@ def test_a_project_that_this_host_cannot_see_is_not_gone(known):
     shutil.rmtree(known.root)
     assert record.whereabouts.is_gone()
     assert not evolve(record.whereabouts, mount=str(known.root.parent)).is_gone()
+    assert not evolve(record.whereabouts, server="files.example.org:/scratch").is_gone()
     assert not evolve(record.whereabouts, host="node7").is_gone()
 
 
