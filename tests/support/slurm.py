@@ -20,6 +20,8 @@ from support.networks import ADDRESSES, two_hosts
 from support.projects import REPOSITORY, write_files
 
 NODES = ("node1", "node2")
+# Apptainer's own choice is gzip's best level, which takes several times as long.
+QUICK_SIF = {"APPTAINER_MKSQUASHFS_ARGS": "-comp zstd -Xcompression-level 1"}
 
 # The nodes claim more than this machine has, and nothing here needs cgroups.
 SLURM_CONF = """
@@ -55,7 +57,7 @@ class Cluster:
         self._folder = folder
         self._first_node = first_node
 
-    def run(self, *command, cwd, status=0, **env):
+    def run(self, *command, cwd, **env):
         """Runs `command` on the first node, as on a login node. Returns all that it printed."""
         programs = [Path(sys.executable).parent, host_tool("apptainer").parent]
         variables = {
@@ -74,9 +76,7 @@ class Cluster:
             text=True,
             timeout=1200,
         )
-        assert result.returncode in (status if isinstance(status, tuple) else (status,)), (
-            result.stdout
-        )
+        assert result.returncode == 0, result.stdout
         return result.stdout
 
     def submit(self, script, *options, cwd):

@@ -9,7 +9,7 @@ import pytest
 from support.kubernetes import pods_for
 from support.networks import ADDRESSES
 from support.projects import REPOSITORY
-from support.slurm import NODES
+from support.slurm import NODES, QUICK_SIF
 from support.tools import conda_programs
 
 EXAMPLE = REPOSITORY / "examples/cluster"
@@ -23,7 +23,7 @@ def example(module_project):
 
 @pytest.fixture(scope="module")
 def sif(example):
-    example.nixgen("export", "-o", "cluster.sif")
+    example.nixgen("export", "-o", "cluster.sif", **QUICK_SIF)
     yield example.root / "cluster.sif"
     (example.root / "cluster.sif").unlink()
 

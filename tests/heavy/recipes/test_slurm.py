@@ -1,9 +1,11 @@
 """`srun --mpi=pmix` makes one job of the image's ranks, with no variable for the user to set."""
 
+import re
+
 import pytest
 
 from support.projects import Project
-from support.slurm import two_nodes
+from support.slurm import QUICK_SIF, two_nodes
 
 # Large enough that ranks on one node try to read each other's memory.
 PROGRAM = """
@@ -21,6 +23,8 @@ LAUNCHERS = {
 }
 ON_TWO_NODES = ["rank 0 of 2 on node1: {3}", "rank 1 of 2 on node2: {3}"]
 ON_ONE_NODE = ["rank 0 of 2 on node1: {3}", "rank 1 of 2 on node1: {3}"]
+# OpenMPI 4 says that it copies through shared memory instead.
+SLOWER_COPIES = re.compile(r"-+\nWARNING: The default btl_vader_single_copy.*?\n-+\n", re.S)
 
 each_launcher = pytest.mark.parametrize("launcher", LAUNCHERS.values(), ids=LAUNCHERS)
 each_build = pytest.mark.parametrize("build", ["from_conda", "from_source"])
@@ -28,7 +32,7 @@ each_build = pytest.mark.parametrize("build", ["from_conda", "from_source"])
 
 def exported(project):
     project.write(files={"sum.py": PROGRAM}).nixgen("lock")
-    project.nixgen("export", "-o", "image.sif")
+    project.nixgen("export", "-o", "image.sif", **QUICK_SIF)
     project.nixgen("run", "true")
     yield project
     (project.root / "image.sif").unlink()
@@ -57,9 +61,12 @@ def from_source(tmp_path_factory):
 
 def srun(cluster, project, launcher, nodes, **env):
     """All that the ranks print, so that a complaint from PMIx fails the test too."""
+    # These nodes have no driver, which a CUDA-aware OpenMPI 4 would rightly say.
+    env["OMPI_MCA_opal_warn_on_missing_libcuda"] = "0"
     options = ("--quiet", "--mpi=pmix", "--ntasks=2", f"--nodelist=node[1-{nodes}]")
     output = cluster.run("srun", *options, *launcher, "python", "sum.py", cwd=project.root, **env)
-    return sorted(line for line in output.splitlines() if "without a sandbox" not in line)
+    lines = SLOWER_COPIES.sub("", output).splitlines()
+    return sorted(line for line in lines if "without a sandbox" not in line)
 
 
 @each_build
