@@ -44,8 +44,8 @@ _CUDA_PLUGINS = "--enable-mca-dso=accelerator-cuda,btl-smcuda,rcache-gpusm,rcach
 
 # For ranks that srun starts. They would otherwise take the settings of the host's PMIx.
 _UNDER_SLURM = {
-    # This PMIx has no MUNGE. `none` is tried last, and is all that some clusters offer.
-    "PMIX_MCA_psec": "native,none",
+    # This PMIx has no MUNGE. With `none` too, mpirun would serve any user of a shared node.
+    "PMIX_MCA_psec": "native",
     # The other stores are files in slurmd's folder, which a container does not see.
     "PMIX_MCA_gds": "hash",
     # A rank may not open another's /proc/PID/fd when each has its own user namespace.

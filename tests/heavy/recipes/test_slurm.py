@@ -78,14 +78,18 @@ def test_two_ranks_are_one_job_on_one_node_and_on_two(slurm, request, build, lau
 
 
 @each_build
-def test_they_are_one_job_where_slurms_pmix_asks_for_no_credentials(
+def test_doing_without_credentials_is_the_users_choice(
     request, build, tmp_path_factory
 ):
     project = request.getfixturevalue(build)
     with two_nodes(tmp_path_factory, PMIX_MCA_psec="none") as cluster:
         offered = cluster.run("srun", "--mpi=pmix", "printenv", "PMIX_SECURITY_MODE", cwd="/")
         assert offered == "none\n"
-        assert srun(cluster, project, LAUNCHERS["apptainer"], nodes=2) == ON_TWO_NODES
+        # The job must fail, and not run each rank as a job of one.
+        with pytest.raises(AssertionError, match="(?i)pmi"):
+            print(srun(cluster, project, LAUNCHERS["apptainer"], nodes=2))
+        chosen = {"APPTAINERENV_PMIX_MCA_psec": "none"}
+        assert srun(cluster, project, LAUNCHERS["apptainer"], nodes=2, **chosen) == ON_TWO_NODES
 
 
 def test_ucx_shares_memory_between_two_containers(slurm, from_conda):
