@@ -86,7 +86,7 @@ def test_doing_without_credentials_is_the_users_choice(
         offered = cluster.run("srun", "--mpi=pmix", "printenv", "PMIX_SECURITY_MODE", cwd="/")
         assert offered == "none\n"
         # The job must fail, and not run each rank as a job of one.
-        with pytest.raises(AssertionError, match="(?i)pmi"):
+        with pytest.raises(AssertionError, match=r"(?i)pmi"):
             print(srun(cluster, project, LAUNCHERS["apptainer"], nodes=2))
         chosen = {"APPTAINERENV_PMIX_MCA_psec": "none"}
         assert srun(cluster, project, LAUNCHERS["apptainer"], nodes=2, **chosen) == ON_TWO_NODES
