@@ -78,9 +78,7 @@ def test_two_ranks_are_one_job_on_one_node_and_on_two(slurm, request, build, lau
 
 
 @each_build
-def test_doing_without_credentials_is_the_users_choice(
-    request, build, tmp_path_factory
-):
+def test_doing_without_credentials_is_the_users_choice(request, build, tmp_path_factory):
     project = request.getfixturevalue(build)
     with two_nodes(tmp_path_factory, PMIX_MCA_psec="none") as cluster:
         offered = cluster.run("srun", "--mpi=pmix", "printenv", "PMIX_SECURITY_MODE", cwd="/")
