@@ -70,6 +70,9 @@ def _lock(
 
         if lock.inputs is None:
             lock = _resolve(project, previous, {Fix.RESOLVE}, update, offline)
+        elif new_builders:
+            # The recipes' variables and selftests belong with the builders that they call.
+            lock = _resolve(project, lock, {Fix.IMAGE}, None, offline)
         lock = evolve(lock, bootstrap=pinned_bootstrap(lock.platform))
         before = snapshot(project.root, previous)
         write.write_project(project, lock, record, offline=offline)

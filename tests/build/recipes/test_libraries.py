@@ -185,6 +185,11 @@ def test_the_lock_says_what_a_change_recompiles(variant):
     ]
 
 
+def test_new_builders_bring_the_recipes_new_variables_and_selftests(stack, variant):
+    variant.edit("NCCL_HOME", "EARLIER_NAME", "nixgen.lock").nixgen("lock", "--new-builders")
+    assert variant.lock == stack.lock
+
+
 def test_a_failed_build_names_its_first_error_and_has_a_shell(variant):
     variant.edit("puts(greeting)", "puts(missing)", "greet/greet.c")
     errors = variant.nixgen("build", "greet", status=1).stderr
