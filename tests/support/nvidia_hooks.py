@@ -7,6 +7,8 @@ import operator
 import re
 
 HOST_LDCONFIG = ["--volume", "/sbin/ldconfig:/host-ldconfig:ro"]
+# Prints the file that a C program gets for a name. Python's own search path would hide a fault.
+OPEN = "$(dirname $(realpath /usr/bin/nixgen-selftest))/../libexec/nixgen-probe open"
 _COMPAT = "/usr/local/cuda/compat"
 _LDCONFIG = "/host-ldconfig -f /etc/ld.so.conf -C /etc/ld.so.cache"
 _BRANCH = f"branch=$(cd {_COMPAT}; ls libcuda.so.*.* | cut -d. -f3)"

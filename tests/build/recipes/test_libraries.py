@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from support import drivers
+from support.nvidia_hooks import HOST_LDCONFIG, OPEN
 
 AWKWARD = 'it\'s "$(quoted)" \\ %h\n`two` é'
 MANIFEST = """
@@ -45,9 +46,10 @@ FILES = {
     "greeting/Makefile": """
         all:
         \t./generate "$$WORD" > greeting.c
-        \t$(CC) -shared -fPIC greeting.c -o libgreeting.so
+        \t$(CC) -shared -fPIC greeting.c -Wl,-soname,libgreeting.so -o libgreeting.so
         install:
         \tinstall -Dt $(PREFIX)/lib libgreeting.so
+        \tln -s libgreeting.so $(PREFIX)/lib/libalias.so
     """,
     "greeting/generate": """
         #!/usr/bin/python3
@@ -119,6 +121,13 @@ def test_torch_and_nccl_tests_get_the_pinned_nccl_and_the_wheels_is_gone(stack, 
         "NCCL_DEBUG=INFO",
         f"NCCL_TOPO_FILE={stack.store_path('nccl-tests')}/x",
     ]
+
+
+def test_a_name_that_is_no_soname_opens_after_the_hosts_ldconfig(stack, podman):
+    options = ["--user=0", *HOST_LDCONFIG]
+    output = podman.shell(stack.image, f"/host-ldconfig; {OPEN} libalias.so", options=options)
+    # Any other line would be a warning of ldconfig's.
+    assert output == f"{stack.store_path('greeting')}/lib/libgreeting.so"
 
 
 def test_the_selftest_passes_on_the_bare_host_too(stack):

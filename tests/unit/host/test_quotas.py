@@ -17,8 +17,8 @@ QUOTA = """
 LFS = """
     case $* in
       project*) echo '   77 P /lustre/a folder' ;;
-      *-u*) printf '/lustre/scratch/2\\n    500   0   0   -   9   0   0   -\\n' ;;
-      *-g*) echo '   /lustre  100  300  400  -  90*  80  99  6d23h59m' ;;
+      *' -u '*) printf '/lustre/scratch/2\\n    500   0   0   -   9   0   0   -\\n' ;;
+      *' -g '*) echo '   /lustre  100  300  400  -  90*  80  99  6d23h59m' ;;
       *'-p 77'*) echo '   /lustre  100  0  150  -  5  0  0  -' ;;
     esac
 """

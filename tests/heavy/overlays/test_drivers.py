@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.drivers import stand_in_driver
-from support.nvidia_hooks import HOOKS, HOST_LDCONFIG, meets
+from support.nvidia_hooks import HOOKS, HOST_LDCONFIG, OPEN, meets
 from support.projects import NIXGEN
 
 MANIFEST = """
@@ -29,7 +29,6 @@ MANIFEST = """
         ln -s libnccl-net-ofi.so libblas.so.3
     '''
 """
-OPEN = "$(dirname $(realpath /usr/bin/nixgen-selftest))/../libexec/nixgen-probe open"
 OLD, NEW = ("470.256.02", 11040), ("580.65.06", 13000)
 
 
