@@ -1,6 +1,7 @@
 """Cuts a test off from the network, by moving it to a network namespace with only loopback.
 
 A namespace belongs to a thread, and is inherited by the threads and programs that it starts.
+rattler's threads outlive the test that started them, so its tests belong in tests/build.
 """
 
 import ctypes
