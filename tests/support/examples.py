@@ -1,10 +1,12 @@
 """The checked-in examples: their recorded digests, and their flakes."""
 
 import tomllib
+from contextlib import contextmanager
 
 from nixgen.host.files import cache_folder
 from nixgen.pins import pinned_bootstrap
 from nixgen.stack.platforms import DEFAULT_PLATFORM
+from support.nixes import public_folder
 from support.projects import REPOSITORY
 
 
@@ -23,3 +25,12 @@ def with_offline_flake(project, example="quickstart"):
     seed.write_text("Evaluation copies the seed to the store, and does not open it.")
     project.copy_example(example).nixgen("lock", "--offline")
     return project
+
+
+@contextmanager
+def vendored_quickstart(project):
+    """Yields a vendor folder that any user can read."""
+    with public_folder() as folder:
+        project.copy_example("quickstart").nixgen("lock")
+        project.nixgen("vendor", folder / "vendor")
+        yield folder / "vendor"
