@@ -1,8 +1,9 @@
 """The options, arguments and shell completions that several commands share."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -10,6 +11,8 @@ from nixgen.errors import InputError
 
 if TYPE_CHECKING:
     from nixgen.lock.model import Lock
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
 def _add_directory(
@@ -42,6 +45,38 @@ vendor_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="Take every input from this vendor folder, and use no network.",
 )
+
+
+def _complete_variant(
+    context: click.Context, _parameter: click.Parameter, prefix: str
+) -> list[str]:
+    from nixgen.manifest.project import load_project
+
+    try:
+        names = load_project(Path(context.meta.get("folder", "."))).variants
+    except InputError:
+        return []
+    return [name for name in names if name.startswith(prefix)]
+
+
+def variant_option(text: str = "Use this variant, and not the default.") -> Callable[[F], F]:
+    """Gives the command `variant`, which is None without the option."""
+    return click.option(
+        "--variant",
+        metavar="NAME",
+        callback=_not_empty,
+        shell_complete=_complete_variant,
+        help=text,
+    )
+
+
+def _not_empty(
+    _context: click.Context, _parameter: click.Parameter, name: str | None
+) -> str | None:
+    """An unset variable in a script must not select the default."""
+    if name == "":
+        raise click.BadParameter("The name is empty.")
+    return name
 
 
 nix_arguments = click.argument("arguments", nargs=-1, metavar="[-- NIX ARGS]")

@@ -26,8 +26,6 @@ from nixgen.stack.platforms import Platform
 
 P = TypeVar("P", bound=Plan)
 
-DEFAULT_VARIANT = "default"
-
 
 def encode(variants: Mapping[str, list[Lock]]) -> stored.LockFile:
     """`variants` has, for each, the lock of every platform."""

@@ -9,12 +9,13 @@ import tomlkit
 from attrs import evolve
 from tomlkit.items import String, StringType, Trivia
 
-from nixgen.lock.encoding import DEFAULT_VARIANT, decode, encode
+from nixgen.lock.encoding import decode, encode
 from nixgen.lock.format import VERSION, InputsShape, LockFile
 from nixgen.lock.model import Lock, placed_in_image
 from nixgen.lock.stored import MOST_MEGABYTES, StoredFile, converter
 from nixgen.manifest.project import Project
 from nixgen.manifest.text import read_text
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.stack.platforms import DEFAULT_PLATFORM, Platform
 
 FILE_NAME = "nixgen.lock"

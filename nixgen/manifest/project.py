@@ -1,8 +1,9 @@
 """Reads nixgen.toml and the files that it names into a checked `Project`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -15,6 +16,14 @@ from nixgen.manifest.python.requirements import Requirements, gather_requirement
 from nixgen.manifest.reader import Reader
 from nixgen.manifest.rules import broken_rules, namesake_problems
 from nixgen.manifest.text import parse_toml, read_text
+from nixgen.manifest.variants import (
+    DEFAULT_VARIANT,
+    TABLE,
+    WITHOUT,
+    Written,
+    document_of,
+    variant_names,
+)
 from nixgen.net.credentials import Logins
 
 FILE_NAME = "nixgen.toml"
@@ -25,12 +34,18 @@ _MOST_LISTED = 50
 
 @frozen
 class Project:
+    """One variant of a project."""
+
     root: Path
+    variant: str
+    variants: tuple[str, ...]
+    """The names of all that the manifest has, with the default's first."""
     manifest: Manifest
     """With what its requirements files and local projects imply."""
     requirements: Requirements
     inputs: Inputs
     _text: str
+    _document: Written
     _written: dict[Keys, str | int]
     _implied: dict[Keys, Line]
 
@@ -46,7 +61,8 @@ class Project:
         try:
             yield
         except InputError as error:
-            raise _located(self._text, [self.as_written(p) for p in error.problems]) from None
+            problems = (_with_variant(self.as_written(p), self.variant) for p in error.problems)
+            raise _located(self._text, list(problems)) from None
 
     def as_written(self, problem: Problem) -> Problem:
         if isinstance(problem.place, Line):
@@ -57,11 +73,24 @@ class Project:
         keys: Keys = ()
         for key in problem.place:
             keys += (self._written.get((*keys, key), key),)
-        return evolve(problem, place=keys)
+        return evolve(problem, place=self._document.origin_of(keys))
 
 
-def load_project(folder: Path) -> Project:
-    """Raises an `InputError` with every problem that can be found without the network."""
+def load_project(folder: Path, variant: str | None = None) -> Project:
+    """Raises an `InputError` with every problem that can be found without the network.
+
+    Of the other variants, it reads only the names.
+    """
+    (project,) = _load(folder, variant or DEFAULT_VARIANT)
+    return project
+
+
+def load_variants(folder: Path) -> list[Project]:
+    """As `load_project`, for each variant. The default is first."""
+    return _load(folder, None)
+
+
+def _load(folder: Path, only: str | None) -> list[Project]:
     root = folder.resolve()
     if not (root / FILE_NAME).exists():
         raise refusal(
@@ -69,10 +98,38 @@ def load_project(folder: Path) -> Project:
             "there is no manifest here",
             "Run `nixgen init`, or name the project's folder with -C.",
         )
-    text = read_text(root, FILE_NAME)
-    of_values, of_rules = Problems(), Problems()
-    reader = Reader(of_values)
-    manifest = reader.read(Manifest, parse_toml(text, FILE_NAME), stand_ins={"name": ""})
+    text, of_names = read_text(root, FILE_NAME), Problems()
+    document = parse_toml(text, FILE_NAME)
+    names = variant_names(document, of_names)
+    if only and only not in names:
+        raise _located(text, of_names.found) if of_names.found else unknown_variant(only, names)
+
+    read = {name: _read(root, text, document, name, names) for name in ([only] if only else names)}
+    projects = [project for project, _ in read.values()]
+    problems = list(of_names.found)
+    if any(found for _, found in read.values()):
+        # What is wrong without any variant is reported once, and not as a variant's fault.
+        _, general = read.get(DEFAULT_VARIANT) or _read(root, text, document, names[0], names)
+        for name, (_, found) in read.items():
+            problems += (one if one in general else _with_variant(one, name) for one in found)
+    if problems := problems or list(_shared_references(projects)):
+        raise _located(text, list(dict.fromkeys(problems)))
+    return projects
+
+
+def unknown_variant(name: str, known: Iterable[str], holder: str = FILE_NAME) -> InputError:
+    return refusal(
+        Line("--variant"), f"{holder} has no variant {name}", f"Use one of: {', '.join(known)}."
+    )
+
+
+def _read(
+    root: Path, text: str, whole: dict[str, Any], variant: str, variants: tuple[str, ...]
+) -> tuple[Project, list[Problem]]:
+    of_variant, of_values, of_rules = Problems(), Problems(), Problems()
+    document = document_of(variant, whole, of_variant)
+    reader = Reader(of_values, read_elsewhere=[TABLE if variant == DEFAULT_VARIANT else WITHOUT])
+    manifest = reader.read(Manifest, document.plain(), stand_ins={"name": ""})
 
     requirements, inputs, lines = Requirements(), Inputs(), {}
     if manifest.python:
@@ -83,10 +140,44 @@ def load_project(folder: Path) -> Project:
         inputs, lines = implied.inputs, implied.lines
     of_rules.found += broken_rules(manifest, root, reader.rejected)
     of_rules.found += namesake_problems(manifest, requirements)
-    project = Project(root, manifest, requirements, inputs, text, reader.written, lines)
-    if problems := of_values.found + [project.as_written(p) for p in of_rules.found]:
-        raise _located(text, list(dict.fromkeys(problems)))
-    return project
+    project = Project(
+        root,
+        variant,
+        variants,
+        manifest,
+        requirements,
+        inputs,
+        text,
+        document,
+        reader.written,
+        lines,
+    )
+    return project, [
+        *of_variant.found,
+        *(
+            one if isinstance(one.place, Line) else evolve(one, place=document.origin_of(one.place))
+            for one in of_values.found
+        ),
+        *map(project.as_written, of_rules.found),
+    ]
+
+
+def _shared_references(projects: list[Project]) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for project in projects:
+        reference = project.manifest.reference
+        if (owner := owners.setdefault(reference, project.variant)) != project.variant:
+            cause = f"the variant {owner} is {reference} too, so one would replace the other"
+            yield Problem((TABLE, project.variant, "image", "tag"), cause, "Choose another tag.")
+
+
+def _with_variant(problem: Problem, variant: str) -> Problem:
+    """Names the variant, unless the problem's place does or it has been located before."""
+    place, mention = problem.place, f"in the variant {variant}, "
+    is_clear = place.file == FILE_NAME if isinstance(place, Line) else place[:1] == (TABLE,)
+    if variant == DEFAULT_VARIANT or is_clear or problem.cause.startswith(mention):
+        return problem
+    return evolve(problem, cause=mention + problem.cause)
 
 
 def _located(text: str, problems: list[Problem]) -> InputError:

@@ -1,6 +1,7 @@
 """Builds attrs models from parsed TOML, collecting every problem and keeping the valid values."""
 
 import types
+from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -28,7 +29,11 @@ class _RejectedError(Exception):
 
 
 class Reader:
-    def __init__(self, problems: Problems, *, allow_unknown: bool = False) -> None:
+    def __init__(
+        self, problems: Problems, *, allow_unknown: bool = False, read_elsewhere: Sequence[str] = ()
+    ) -> None:
+        """`read_elsewhere`: keys at the top that the model lacks, but a misspelling may mean."""
+        self._read_elsewhere = read_elsewhere
         self._allow_unknown = allow_unknown
         self._problems = problems
         self.rejected: set[Keys] = set()
@@ -84,7 +89,8 @@ class Reader:
                 continue
             try:
                 if key not in known:
-                    raise self._reject((*keys, key), "unknown key", suggestion(key, known))
+                    meant = [*known, *(() if keys else self._read_elsewhere)]
+                    raise self._reject((*keys, key), "unknown key", suggestion(key, meant))
                 fields[known[key].name] = self._value(known[key].type, raw, (*keys, key))
             except _RejectedError:
                 self.rejected.add((*keys, key))

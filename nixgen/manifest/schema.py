@@ -2,12 +2,14 @@
 
 import types
 from datetime import date
+from functools import reduce
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import attrs
 
 from nixgen.manifest.model import Manifest
-from nixgen.values.checks import Between, Matching, OneOf
+from nixgen.manifest.variants import DEFAULT_VARIANT, OF_THE_PROJECT, TABLE, WITHOUT
+from nixgen.values.checks import Between, Matching, OneOf, variant_name
 from nixgen.values.kinds import Also
 
 Schema = dict[str, Any]
@@ -26,7 +28,35 @@ _TYPES = {
 def manifest_schema() -> Schema:
     # TOML editors support draft 7.
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "nixgen.toml"}
-    return header | _schema(Manifest)
+    schema = _schema(Manifest)
+    schema["properties"][TABLE] = {
+        "type": "object",
+        "propertyNames": _schema(Annotated[str, variant_name])
+        | {"not": {"const": DEFAULT_VARIANT}},
+        "additionalProperties": {"$ref": "#/definitions/variant"},
+    }
+    return header | schema | {"definitions": {"variant": _of_a_variant()}}
+
+
+def _of_a_variant() -> Schema:
+    schema = _as_partial(_schema(Manifest))
+    for *tables, key in OF_THE_PROJECT:
+        holder = reduce(lambda outer, name: outer["properties"][name], tables, schema)
+        del holder["properties"][key]
+    schema["properties"][WITHOUT] = _schema(tuple[str, ...])
+    return schema
+
+
+def _as_partial(schema: Schema) -> Schema:
+    """The rest of the manifest has what a variant's table leaves out. Lists are not merged."""
+    partial = {key: value for key, value in schema.items() if key not in ("required", "default")}
+    if "properties" in schema:
+        partial["properties"] = {k: _as_partial(v) for k, v in schema["properties"].items()}
+    if schema.get("additionalProperties"):
+        partial["additionalProperties"] = _as_partial(schema["additionalProperties"])
+    if "anyOf" in schema:
+        partial["anyOf"] = list(map(_as_partial, schema["anyOf"]))
+    return partial
 
 
 def _schema(kind: Any) -> Schema:

@@ -98,6 +98,9 @@ library_version = matching(r"\d[\w.+-]*", "a version", 'Write one such as "2.1.0
 component_name = matching(
     r"[a-z][a-z0-9]*(-[a-z0-9]+)*", "a table name", 'Use lower case, digits and "-": "gdrcopy".'
 )
+variant_name = matching(
+    r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*", "a variant's name", 'Use lower case, digits and "-".'
+)
 mirror_name = matching(
     r"[a-z0-9]+([-_][a-z0-9]+)*",
     "a mirror's name",

@@ -16,11 +16,11 @@ from nixgen.flake.render.builds import arch_lists, extension_arguments, library_
 from nixgen.flake.render.host import activation_arguments, editable_paths
 from nixgen.flake.render.image import image_context
 from nixgen.flake.render.prefixes import prefix_calls
-from nixgen.lock.encoding import DEFAULT_VARIANT
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.lock.state import HEADER
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.nix.expression import Code, attribute, to_nix
 
 _CUDA_ROLES = (Role.CUDA_RUNTIME, Role.CUDA_COMPAT, Role.CUDA)

@@ -10,7 +10,7 @@ from jsonschema import Draft7Validator
 from nixgen import __version__
 from nixgen.cli import main
 from nixgen.errors import InputError
-from nixgen.manifest.project import load_project
+from nixgen.manifest.project import load_variants
 from support.projects import REPOSITORY
 
 MANIFESTS = sorted(
@@ -49,12 +49,20 @@ def test_each_example_passes(validator, file):
         ("python.pakages = []", False),
         ("image.user = { uid = 1000 }", False),
         ('native.Metis = { version = "5" }', False),
+        (
+            'variants.dev = { without = ["image"], system.packages = ["gdb"] }\nimage.tag = "a"',
+            True,
+        ),
+        ('image.user = "u"\nvariants.dev.image.user.uid = 7', True),
+        ("variants.dev.image.devl = false", False),
+        ('variants.dev.mirrors.x = "https://example.org"', False),
+        ("variants.default = {}", False),
     ],
 )
 def test_it_agrees_with_nixgen(validator, project, line, is_sound):
     manifest = f'name = "trainer"\n{line}'
     try:
-        is_taken = bool(load_project(project.write(manifest).root))
+        is_taken = bool(load_variants(project.write(manifest).root))
     except InputError:
         is_taken = False
     assert validator.is_valid(as_json(manifest)) == is_taken == is_sound
