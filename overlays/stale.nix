@@ -44,7 +44,28 @@ let
     builtins.elem (builtins.hashFile "sha256" file) (recorded.forms or [ ])
     || recorded ? selections && sameValues name (textOf file) recorded.selections;
 
+  # The wheels in a folder that belong to any of these packages.
+  wheelsOf =
+    folder: packages:
+    let
+      letters = text: builtins.genList (n: builtins.substring n 1 text) (builtins.stringLength text);
+      normalized = builtins.replaceStrings (letters "._ABCDEFGHIJKLMNOPQRSTUVWXYZ") (
+        letters "--abcdefghijklmnopqrstuvwxyz"
+      );
+      isWanted =
+        file:
+        builtins.any (name: builtins.elem (normalized name) packages) (
+          let
+            parts = builtins.match "([^-]+)-[0-9][^-]*-.+-.+-.+\\.whl" file;
+          in
+          if parts == null then [ ] else parts
+        );
+      files = if exists folder then builtins.attrNames (builtins.readDir (root + "/${folder}")) else [ ];
+    in
+    map (file: "${folder}/${file}") (builtins.filter isWanted files);
+
   namesWhere = test: files: builtins.filter (name: test name files.${name}) (builtins.attrNames files);
 in
 namesWhere (name: recorded: !exists name || !isSame name recorded) state.inputs
 ++ namesWhere (name: recorded: exists name && !isSame name recorded) state.watched
+++ builtins.concatLists (builtins.attrValues (builtins.mapAttrs wheelsOf (state.wheelFolders or { })))

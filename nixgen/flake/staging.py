@@ -14,6 +14,7 @@ from nixgen.flake import write
 from nixgen.host import console
 from nixgen.lock import file as lock_file
 from nixgen.lock import state
+from nixgen.lock.local_wheels import chosen_wheels
 from nixgen.lock.model import Lock
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.local.record import Record, read_record
@@ -120,7 +121,9 @@ class StagedFlake:
 
 
 def _flake_inputs(project: Project) -> list[str]:
-    return [lock_file.FILE_NAME, *state.input_files(project), *write.generated_names(project.root)]
+    wheels = chosen_wheels((project.root / lock_file.FILE_NAME).read_bytes())
+    read = dict.fromkeys([*state.input_files(project), *wheels])
+    return [lock_file.FILE_NAME, *read, *write.generated_names(project.root)]
 
 
 def _exists(project: Project, name: str) -> bool:

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line
 from nixgen.lock.inputs import as_recorded, requirement_lists
+from nixgen.lock.local_wheels import added_wheels
 from nixgen.lock.model import Lock
 from nixgen.manifest.lines import dotted
 from nixgen.manifest.project import Project
@@ -42,6 +43,9 @@ def describe(keys: Keys, old: Any, new: Any, project: Project, lock: Lock) -> It
     lists = requirement_lists(project.requirements)
     if len(keys) == 2 and keys[0] == "python" and keys[1] in lists:
         yield from _of_requirements(lists[keys[1]], list(map(str, old or [])), lock)
+        return
+    if keys == ("python", "in-folders"):
+        yield from added_wheels(project, old or [], lock)
         return
     name = dotted(_in_manifest(keys, project))
     if isinstance(old or new, dict) or {} in (old, new):

@@ -149,6 +149,7 @@ class _RequirementLists:
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
     requires_python: tuple[str, ...] = ()
+    in_folders: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)

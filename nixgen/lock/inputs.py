@@ -9,6 +9,7 @@ from nixgen.manifest.canonical import as_document
 from nixgen.manifest.model import ImageFile, Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements
+from nixgen.manifest.python.wheel_folders import wheels_in
 
 
 def inputs_of(project: Project) -> Inputs:
@@ -29,6 +30,8 @@ def inputs_of(project: Project) -> Inputs:
         inputs["cuda"] = as_document(manifest.cuda)
     if manifest.python:
         inputs["python"] = _of_python(manifest, project.requirements)
+        offered = wheels_in(project.root, project.requirements.wheel_folders)
+        inputs["python"] |= _given({"in-folders": _as_set(wheel.name for wheel in offered)})
     return inputs
 
 
@@ -62,6 +65,7 @@ def _of_python(manifest: Manifest, requirements: Requirements) -> dict[str, Any]
             "only-binary": requirements.only_binary,
             "no-binary": requirements.no_binary,
             "default-index": requirements.default_index,
+            "no-index": requirements.no_index,
             "indexes": as_document(requirements.indexes),
             "extensions": as_document(manifest.extensions),
         }

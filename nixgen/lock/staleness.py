@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from nixgen.lock import local_sources, state
 from nixgen.lock.differences import changed_keys, describe, unmet_requirements
 from nixgen.lock.inputs import inputs_of
+from nixgen.lock.local_wheels import changed_wheels
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
@@ -69,6 +70,7 @@ def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -
         # Its reasons would repeat those above, but its fix must not be lost.
         merging = list(_of_merging(project, lock))
         reasons = [evolve(one, fix=Fix.RESOLVE) if merging else one for one in reasons] or merging
+    reasons += (Reason(text, Fix.RESOLVE) for text in changed_wheels(project, lock))
     is_explained = bool(reasons)
     # These checks need the lock to have an entry for every table.
     if all(reason.fix is not Fix.RESOLVE for reason in reasons):

@@ -11,7 +11,9 @@ import cattrs
 from attrs import evolve, frozen
 
 from nixgen.errors import InputError
+from nixgen.host.digests import sha256_of
 from nixgen.lock import file as lock_file
+from nixgen.lock.local_wheels import chosen_wheels, watched_folders
 from nixgen.manifest.canonical import as_document
 from nixgen.manifest.inputs import Selection
 from nixgen.manifest.local.record import STATE_FILE, Record
@@ -60,6 +62,7 @@ def state_file(
         | (_selected(TomlFile.read(root, name), selections) if selections else {})
         for name, selections in needed.items()
     }
+    inputs |= {name: _hashes(root / name) for name in chosen_wheels(lock)}
     inputs[lock_file.FILE_NAME] = _text_hashes(lock)
     watched = {
         name: _watched(root, name, selections)
@@ -72,6 +75,8 @@ def state_file(
         "generated": generated,
         "local": local,
     }
+    if folders := watched_folders(project, lock):
+        state["wheelFolders"] = folders
     state["manifest"] = manifest_hash(project.manifest)
     state["mirrors"] = mirrors_hash(project.manifest)
     state["mirrors_file"] = sha256(mirrors)
@@ -158,8 +163,7 @@ def _hashes(file: Path) -> dict[str, Any]:
         return {}
     if file.suffix != ".whl" and b"\0" not in (content := file.read_bytes()):
         return _text_hashes(content)
-    with file.open("rb") as opened:
-        digest = hashlib.file_digest(opened, "sha256").hexdigest()
+    digest = sha256_of(file)
     return {"sha256": digest, "forms": [digest]}
 
 

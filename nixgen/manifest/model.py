@@ -9,6 +9,8 @@ import attrs
 from attrs import Factory, evolve, frozen
 
 from nixgen.errors import Keys
+from nixgen.manifest.python.local_requirements import requirement_or_wheel
+from nixgen.manifest.python.wheel_folders import index_url
 from nixgen.recipes.libraries import library_tables
 from nixgen.recipes.libraries.pdsh import DEFAULT_PDSH
 from nixgen.recipes.tables import Built, Extension, LibraryTable, Native
@@ -71,7 +73,7 @@ class System:
 
 @frozen
 class Index:
-    url: Address
+    url: Annotated[str, index_url]
     name: PackageName | None = None
     packages: tuple[PackageName, ...] = ()
     flat: bool = False
@@ -80,7 +82,7 @@ class Index:
 @frozen
 class Python:
     version: Annotated[str, checks.python_version] | None = None
-    packages: tuple[Requirement, ...] = ()
+    packages: tuple[Annotated[str, requirement_or_wheel], ...] = ()
     requirements: tuple[LocalPath, ...] = ()
     project: LocalPath | None = None
     constraints: tuple[Requirement, ...] = ()

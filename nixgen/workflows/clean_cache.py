@@ -15,7 +15,7 @@ from nixgen.stack.platforms import HOST_PLATFORM
 
 # The names of their entries start with a file's hash or a commit.
 _BY_PIN = ("cuda-archives", "downloads", "git", "seeds")
-_INDEXES = ("conda-index", "licenses", "probes", "uv")
+_INDEXES = ("conda-index", "digests", "licenses", "probes", "uv")
 _STORE_NAME = re.compile(r'/nix/store/([^/"]+)')
 _PIN = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 

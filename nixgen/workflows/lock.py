@@ -12,6 +12,7 @@ from nixgen.host.scratch import using_the_cache
 from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources, state
 from nixgen.lock.changes import describe_changes
+from nixgen.lock.local_wheels import refuse_ignored_wheels
 from nixgen.lock.model import Lock
 from nixgen.lock.staleness import SOLVING, Depth, Fix, why_stale
 from nixgen.manifest.local.files import LocalFiles
@@ -50,6 +51,7 @@ def _lock(
         if lock is None or update is not None or fixes & {Fix.IMAGE, *SOLVING}:
             lock = _resolve(project, previous, fixes, update, offline)
 
+        refuse_ignored_wheels(project, lock)
         staging.stage_new_files(files)
         record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
         # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.

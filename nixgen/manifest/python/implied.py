@@ -72,6 +72,7 @@ class ImpliedPython:
                     self.requirements.packages.append(wheel)
                     self.inputs.need(local.path)
                 return
+            assert isinstance(local.place, Line)
             with self.problems.gathering():
                 name, table = extension_table_for(self.root, local, tables)
                 keys = ("python", "extensions", name)

@@ -1,22 +1,23 @@
-"""Turns the local paths in requirements files into extension tables and hash-pinned wheels."""
+"""Turns the local paths among the requirements into extension tables and hash-pinned wheels."""
 
 import ast
 import configparser
 import contextlib
-import hashlib
 import posixpath
 import zipfile
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from attrs import evolve
 from packaging.requirements import Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import InvalidVersion
+from packaging.utils import canonicalize_name
 
+from nixgen.host.digests import sha256_of
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME, LocalRequirement
 from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.requirements import RequirementEntry, pyproject_of
+from nixgen.overlays.steps.check.forbidden_files import head_of
+from nixgen.overlays.steps.check.lfs import is_lfs_pointer
 from nixgen.recipes.tables import Extension
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
@@ -40,29 +41,23 @@ def extension_table_for(
 
 def wheel_requirement_for(root: Path, local: LocalRequirement) -> RequirementEntry:
     """Returns a requirement with the wheel's hash, so that a changed file makes the lock stale."""
-    try:
-        name = parse_wheel_filename(posixpath.basename(local.path))[0]
-    except (InvalidWheelFilename, InvalidVersion):
-        cause = f"{local.path} is not named as a wheel is"
-        raise InvalidValueError(cause, "Give it the name that it was built with.") from None
+    text = local.wheel_requirement
     if local.editable:
         raise InvalidValueError("a wheel cannot be editable", "Remove -e.")
-    if local.name not in (None, name):
-        raise InvalidValueError(f"{local.path} is the package {name}", "Correct the name.")
-    if not zipfile.is_zipfile(root / local.path):
-        raise InvalidValueError(
-            f"{local.path} cannot be read as a wheel",
-            "Copy or build it again. If Git LFS keeps it, run `git lfs pull`.",
-        )
-    with (root / local.path).open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    check_is_readable(root, local.path)
+    sha256 = sha256_of(root / local.path)
     if local.hashes and sha256 not in local.hashes:
         cause = f"{local.path} has none of these hashes"
         raise InvalidValueError(cause, "Check the file, and generate the hashes again.")
-    extras = f"[{','.join(sorted(local.extras))}]" if local.extras else ""
-    return RequirementEntry(
-        f"{name}{extras} @ {PROJECT_SCHEME}{quote(local.path)}", local.place, (sha256,)
-    )
+    return RequirementEntry(text, local.place, (sha256,))
+
+
+def check_is_readable(root: Path, wheel: str) -> None:
+    if zipfile.is_zipfile(root / wheel):
+        return
+    if posixpath.isfile(root / wheel) and is_lfs_pointer(head_of(root / wheel)):
+        raise InvalidValueError(f"{wheel} is only a Git LFS pointer", "Run `git lfs pull`.")
+    raise InvalidValueError(f"{wheel} cannot be read as a wheel", "Copy or build it again.")
 
 
 def wheel_path(wanted: RequirementEntry) -> str | None:

@@ -1,15 +1,17 @@
-"""Parses the lines of a requirements file that refer to a local folder or wheel."""
+"""Parses the requirements that refer to a local folder or wheel."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs, quote, unquote
 
 from attrs import frozen
 from packaging.markers import InvalidMarker, Marker
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion
 
-from nixgen.errors import Line
+from nixgen.errors import Place
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
@@ -27,7 +29,7 @@ _PARTS = re.compile(
 @frozen(kw_only=True)
 class LocalRequirement:
     path: str
-    place: Line
+    place: Place
     name: str | None
     extras: tuple[str, ...]
     marker: Marker | None
@@ -38,18 +40,26 @@ class LocalRequirement:
     def is_wheel(self) -> bool:
         return self.path.endswith(".whl")
 
+    @property
+    def wheel_name(self) -> str:
+        try:
+            name = parse_wheel_filename(posixpath.basename(self.path))[0]
+        except (InvalidWheelFilename, InvalidVersion):
+            cause = f"{self.path} is not named as a wheel is"
+            raise InvalidValueError(cause, "Give it the name that it was built with.") from None
+        if self.name not in (None, name):
+            raise InvalidValueError(f"{self.path} is the package {name}", "Correct the name.")
+        return name
+
+    @property
+    def wheel_requirement(self) -> str:
+        """Without its marker and hashes."""
+        extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
+        return f"{self.wheel_name}{extras} @ {PROJECT_SCHEME}{quote(self.path)}"
+
     def check(self, root: Path) -> None:
+        check_path(root, self.path)
         target = root / self.path
-        if not os.path.exists(target):  # noqa: PTH110 (pathlib raises for a name that is too long)
-            raise InvalidValueError(
-                f"{self.path} does not exist",
-                "Give a path relative to nixgen.toml, as for a pip that runs in its folder.",
-            )
-        if target.resolve() != target:
-            raise InvalidValueError(
-                f"{self.path} leads through a symbolic link, which Nix would not follow",
-                "Name the real file or folder, inside the project.",
-            )
         if self.is_wheel and target.is_file():
             return
         if _ARCHIVE.search(self.path) and target.is_file():
@@ -66,19 +76,57 @@ class LocalRequirement:
             raise InvalidValueError("a folder has no hash", "Remove --hash from this line.")
 
 
+def check_path(root: Path, path: str) -> None:
+    if not os.path.exists(root / path):  # noqa: PTH110 (pathlib raises for a name that is too long)
+        raise InvalidValueError(
+            f"{path} does not exist",
+            "Give a path relative to nixgen.toml, as for a pip that runs in its folder.",
+        )
+    if (root / path).resolve() != root / path:
+        raise InvalidValueError(
+            f"{path} leads through a symbolic link, which Nix would not follow",
+            "Name the real file or folder, inside the project.",
+        )
+
+
+def requirement_or_wheel(text: str) -> str:
+    """Checks an entry of `python.packages`. A local wheel becomes `name @ project://PATH`."""
+    local = local_requirement(None, text.strip(), (), (), editable=False)
+    if local is None:
+        return checks.requirement(text)
+    if not local.is_wheel:
+        unpack = "Unpack it, and give" if _ARCHIVE.search(local.path) else "Give"
+        raise InvalidValueError(
+            f"{text!r} is a local path, but not a wheel",
+            f'{unpack} it a table: [python.extensions.NAME] with path = "folder".',
+        )
+    fragment = "".join(f"#sha256={sha256}" for sha256 in local.hashes)
+    return local.wheel_requirement + fragment + (f" ; {local.marker}" if local.marker else "")
+
+
+def path_in_file_url(url: str) -> str:
+    """As pip and uv read it: `file:wheels` and `file://./wheels` are relative."""
+    address = url.partition(":")[2].partition("#")[0]
+    return unquote(re.sub(r"^//(localhost)?(?=/|\.)", "", address))
+
+
 def local_requirement(
-    root: Path, text: str, place: Line, hashes: tuple[str, ...], *, editable: bool
+    root: Path | None, text: str, place: Place, hashes: tuple[str, ...], *, editable: bool
 ) -> LocalRequirement | None:
-    """Parses a local path. Returns None for a URL or a package name, which any bare word is."""
+    """Parses a local path. Returns None for a URL or a package name, which any bare word is.
+
+    An absolute path must lead into `root`.
+    """
     parts = _PARTS.fullmatch(text)
     if not parts:
         return None
     target, name = parts["target"], parts["name"]
     extras = f"{parts['extras'] or ''},{parts['last_extras'] or ''}"
+    target = re.sub(f"^{PROJECT_SCHEME}", "file:./", target)
     if is_url := target.lower().startswith("file:"):
-        address, _, fragment = target[len("file:") :].partition("#")
+        fragment = target.partition("#")[2]
         parameters = {key: found[0] for key, found in parse_qs(fragment).items()}
-        target = unquote(re.sub(r"^//(localhost)?(?=/|\.)", "", address))
+        target = path_in_file_url(target)
         target += f"/{parameters['subdirectory']}" if "subdirectory" in parameters else ""
         name = name or parameters.get("egg")
         hashes += (parameters["sha256"],) if "sha256" in parameters else ()
@@ -86,16 +134,17 @@ def local_requirement(
         return None
     if "\0" in target:
         raise InvalidValueError("a path cannot hold a NUL character", "Remove it.")
-    if is_url and name and target.startswith("/") and not Path(target).is_relative_to(root):
+    if root and Path(target).is_relative_to(root):
+        target = str(Path(target).relative_to(root))
+    elif root and is_url and name and target.startswith("/"):
         _reject_conda_build_path(name, target)
     try:
         marker = Marker(parts["marker"]) if parts["marker"] else None
     except InvalidMarker as error:
         cause = f"this marker is wrong: {str(error).splitlines()[0]}"
         raise InvalidValueError(cause, "Write it as in `; sys_platform == 'linux'`.") from None
-    is_inside = Path(target).is_relative_to(root)
     return LocalRequirement(
-        path=checks.relative_path(str(Path(target).relative_to(root)) if is_inside else target),
+        path=checks.relative_path(target),
         place=place,
         name=name and canonicalize_name(checks.package_name(name)),
         extras=tuple(map(checks.package_name, extras.replace(",", " ").split())),

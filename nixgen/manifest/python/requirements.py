@@ -9,8 +9,9 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Place, Problems
 from nixgen.manifest.model import Index, Python
-from nixgen.manifest.python.local_requirements import LocalRequirement
+from nixgen.manifest.python.local_requirements import LocalRequirement, local_requirement
 from nixgen.manifest.python.pyproject import TomlFile
+from nixgen.manifest.python.wheel_folders import folder_of
 from nixgen.values import checks
 
 
@@ -33,7 +34,11 @@ class Requirements:
     constraints: list[RequirementEntry] = Factory(list)
     overrides: list[RequirementEntry] = Factory(list)
     indexes: list[Index] = Factory(list)
+    index_places: dict[str, Place] = Factory(dict)
+    """Where a file other than the manifest names an index, by its URL."""
     default_index: str | None = None
+    no_index: bool = False
+    """Whether PyPI is left out."""
     prereleases: bool = False
     only_binary: list[str] = Factory(list)
     no_binary: list[str] = Factory(list)
@@ -44,6 +49,10 @@ class Requirements:
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 
+    @property
+    def wheel_folders(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (folder_of(index.url) for index in self.indexes))))
+
 
 def gather_requirements(root: Path, python: Python, problems: Problems) -> Requirements:
     def listed(key: str) -> list[RequirementEntry]:
@@ -52,9 +61,12 @@ def gather_requirements(root: Path, python: Python, problems: Problems) -> Requi
             for n, text in enumerate(getattr(python, key))
         ]
 
-    found = Requirements(
-        listed("packages"), listed("constraints"), listed("overrides"), list(python.indexes)
-    )
+    found = Requirements([], listed("constraints"), listed("overrides"), list(python.indexes))
+    for wanted in listed("packages"):
+        if wheel := local_requirement(root, wanted.text, wanted.place, (), editable=False):
+            found.local.append(wheel)
+        else:
+            found.packages.append(wanted)
     if python.requirements:
         # Its parser is slow to import.
         from nixgen.manifest.python.requirements_file import read_files

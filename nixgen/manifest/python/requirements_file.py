@@ -14,6 +14,7 @@ from nixgen.errors import Line, Place, Problems, refusal
 from nixgen.manifest.model import Index
 from nixgen.manifest.python.local_requirements import local_requirement
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements
+from nixgen.manifest.python.wheel_folders import url_of_folder, written_folder
 from nixgen.manifest.text import not_utf8_error, read_bytes
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
@@ -24,7 +25,6 @@ _MAX_FILES = 100
 
 _BUILD_OPTION_HINT = "Put build options in a [python.extensions.NAME] table."
 _WAYS_OUT = {
-    "--no-index": "Remove it, and name the one index to use with --index-url.",
     "--prefer-binary": "Write --only-binary with the packages that are not to be built.",
     **dict.fromkeys(
         ["-C", "--config-settings", "--global-option", "--install-option", "--no-build-isolation"],
@@ -38,6 +38,10 @@ def read_files(root: Path, names: Sequence[str], found: Requirements, problems: 
     reader = _FileReader(root, found, problems)
     for index, name in enumerate(names):
         reader.read(name, ("python", "requirements", index), as_constraints=False)
+    if found.no_index:
+        # As in pip, this also drops the indexes that other lines name.
+        found.default_index = None
+        found.indexes = [i for i in found.indexes if i.flat or i.url not in found.index_places]
     if reader.requires_hashes:
         listed = [w for w in (*found.packages, *found.constraints) if isinstance(w.place, Line)]
         hashed = {wanted.name for wanted in listed if wanted.hashes}
@@ -112,9 +116,14 @@ class _FileReader:
                     self.read(name, place, as_constraints=option == "--constraint")
             case "--index-url":
                 found.default_index = _index_address(option, value)
-            case "--extra-index-url" | "--find-links":
-                flat = option == "--find-links"
-                found.indexes += [Index(_index_address(option, url), flat=flat) for url in value]
+            case "--extra-index-url":
+                for text in value:
+                    self._add_index(Index(_index_address(option, text)), place)
+            case "--find-links":
+                for text in value:
+                    self._add_index(Index(self._links(text, place), flat=True), place)
+            case "--no-index":
+                found.no_index = True
             case "--pre":
                 found.prereleases = True
             case "--only-binary":
@@ -131,6 +140,22 @@ class _FileReader:
                 pass
             case _:
                 raise _unsupported(option)
+
+    def _add_index(self, index: Index, place: Line) -> None:
+        if all(index.url != other.url for other in self.found.indexes):
+            self.found.index_places[index.url] = place
+        self.found.indexes.append(index)
+
+    def _links(self, text: str, place: Line) -> str:
+        """As in pip, a folder is looked for beside the file first, and then where pip would run."""
+        if (folder := written_folder(text)) is None:
+            return checks.address(text)
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(place.file), folder))
+        if folder.startswith("../") or posixpath.isdir(self.root / beside):
+            folder = beside
+        if Path(folder).is_relative_to(self.root):
+            folder = str(Path(folder).relative_to(self.root))
+        return url_of_folder(folder)
 
 
 def _logical_lines(root: Path, name: str) -> Iterator[tuple[str, Line]]:
@@ -200,7 +225,7 @@ def _index_address(option: str, text: str) -> str:
     if not _REMOTE_ADDRESS.match(text):
         raise InvalidValueError(
             f"{option} takes only the address of a server",
-            'Write one that starts with "https://", or name each local wheel by its path.',
+            'Write one that starts with "https://", or name a folder of wheels with --find-links.',
         )
     return checks.address(text)
 

@@ -9,6 +9,7 @@ from nixgen.errors import InputError, Place, Problem
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.context import PythonContext, first_named
 from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.local_wheels import unfit_wheel
 from nixgen.resolve.python.solve import solve_without_unbuildable
 from nixgen.resolve.python.uv import Request
 from nixgen.resolve.python.uv_errors import BuildFailedError, DamagedFileError, UnresolvableError
@@ -36,7 +37,7 @@ def _all_problems(
     suspects = [*written.packages, *tables, *written.constraints, *written.overrides]
     while True:
         culprit = first_named(error.mentioned, suspects)
-        yield _problem(error, culprit.place if culprit else ("python",), context.python_version)
+        yield _problem(error, culprit.place if culprit else ("python",), context)
         if culprit is None or culprit.name in request.excludes:
             return
         request = evolve(request, excludes=[*request.excludes, culprit.name])
@@ -47,7 +48,8 @@ def _all_problems(
             error = next_error
 
 
-def _problem(error: UnresolvableError, place: Place, python_version: str) -> Problem:
+def _problem(error: UnresolvableError, place: Place, context: PythonContext) -> Problem:
+    project, python_version = context.project, context.python_version
     if isinstance(error, BuildFailedError):
         return Problem(
             place,
@@ -58,8 +60,11 @@ def _problem(error: UnresolvableError, place: Place, python_version: str) -> Pro
     if isinstance(error, DamagedFileError):
         cause = f"an index gave a file that is damaged or cut off:\n{error}"
         return Problem(place, cause, "Try again, or choose another version.")
+    if unfit := unfit_wheel(project, error.mentioned, context.files.tag_ranks, python_version):
+        return Problem(place, f"{unfit[0]}:\n{error}", unfit[1])
     return Problem(
         place,
         f"these requirements cannot be met for Python {python_version}:\n{error}",
-        "Correct the name, loosen a version, or force one in python.overrides.",
+        "Correct the name, loosen a version, or force one in python.overrides."
+        + " With --no-index, PyPI is not asked." * project.requirements.no_index,
     )

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from nixgen.errors import refusal
 from nixgen.lock.model import PythonPackage, Source
+from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.net import pypi
 from nixgen.resolve.conda.solver import GLIBC
@@ -67,6 +68,8 @@ class FileChooser:
             return evolve(package, source=source, subdirectory=git.subdirectory)
 
         file = self._best_file(package, pin, locked)
+        if path := self.local_wheels.path_of(file):
+            return self.local_wheels.package_at(path, pin)
         url = _lockable(_lock_url(file, pin, locked), pin)
         if kept := {source.url: source for source in locked}.get(url):
             source = kept
@@ -80,7 +83,7 @@ class FileChooser:
 
     def _best_file(self, package: PythonPackage, pin: Pin, locked: Sequence[Source]) -> File:
         files = [f for f in self._with_listed_hash(package, pin.files) if self._rank(f) is not None]
-        if not files or files[0].url is None:
+        if not files or not (files[0].url or self.local_wheels.path_of(files[0])):
             raise refusal(
                 ("python",),
                 f"{package.pin} has no file that Nix can fetch for this Python",
@@ -90,7 +93,12 @@ class FileChooser:
         # not: its table may have been removed in order to get the wheel.
         of_extensions = {old.source.url for old in self.kept if old.source and old.declared}
         winning = {source.url for source in locked} - of_extensions
-        return min(files, key=lambda f: (_lock_url(f, pin, locked) not in winning, self._rank(f)))
+
+        def url_of(file: File) -> str | None:
+            path = self.local_wheels.path_of(file)
+            return PROJECT_SCHEME + path if path else _lock_url(file, pin, locked)
+
+        return min(files, key=lambda file: (url_of(file) not in winning, self._rank(file)))
 
     def _with_listed_hash(self, package: PythonPackage, files: list[File]) -> list[File]:
         # An exported requirements file has a line for each version that any platform might take.

@@ -1,12 +1,15 @@
 """The Python indexes that a lock asks: the project's, and PyPI or a mirror of it."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
 from nixgen.errors import Line, Problems
+from nixgen.host.files import cache_folder
 from nixgen.manifest.python.requirements import Requirements
+from nixgen.manifest.python.wheel_folders import folder_of, wheels_in
 from nixgen.net import pypi
 from nixgen.net.credentials import Logins
 from nixgen.net.download import for_another_client
@@ -19,12 +22,14 @@ from nixgen.values.addresses import is_same_url, origin
 class Indexes:
     requirements: Requirements
     logins: Logins
+    root: Path = Path()
+    """The project's folder."""
 
     @property
     def project_urls(self) -> list[str]:
-        """The project's indexes, as written. PyPI does not count, even if the project names it."""
+        """The project's servers, as written. PyPI does not count, even if the project names it."""
         named = [
-            *(index.url for index in self.requirements.indexes),
+            *(index.url for index in self.requirements.indexes if not folder_of(index.url)),
             self.requirements.default_index,
         ]
         return [url for url in named if url and not is_same_url(url, pypi.public_index())]
@@ -36,13 +41,17 @@ class Indexes:
         return users.url if users else self.logins.mirrors.get("pypi-index")
 
     def is_in_project(self, url: str) -> bool:
-        return any(is_same_url(url, variables.expanded(own)) for own in self.project_urls)
+        folders = ((self.root / folder).as_uri() for folder in self.requirements.wheel_folders)
+        servers = map(variables.expanded, self.project_urls)
+        return any(is_same_url(url, own) for own in (*folders, *servers))
 
     def for_uv(self, undated: Collection[str], *, offline: bool) -> dict[str, Any]:
         """The keys of `[tool.uv]`. `exclude-newer` does not bind the indexes in `undated`."""
         users = users_settings().indexes
 
         def entry(url: str | None, **more: object) -> dict[str, object]:
+            if folder := folder_of(url or ""):
+                return {"url": (self.root / folder).as_uri(), **more, "format": "flat"}
             address = url if url in self.project_urls else self.mirror
             address = address or pypi.public_index()
             address = for_another_client(address, self.logins, "/pip/", offline=offline)
@@ -61,7 +70,17 @@ class Indexes:
             kind = {"format": "flat"} if index.flat else {}
             indexes.append(entry(index.url, name=name, explicit=bool(index.packages), **kind))
             sources |= {package: {"index": name} for package in index.packages}
-        if self.requirements.default_index or self.mirror or undated:
+        if self.requirements.no_index:
+            # uv's own `no-index` would turn the other indexes off too.
+            indexes.append(
+                {"url": cache_folder("empty").as_uri(), "format": "flat", "default": True}
+            )
+            # The image has pip whether the project asks for it or not.
+            offered = wheels_in(self.root, self.requirements.wheel_folders)
+            if "pip" not in (*sources, *(wheel.name for wheel in offered)):
+                indexes.append(entry(None, name="index-of-pip", explicit=True))
+                sources["pip"] = {"index": "index-of-pip"}
+        elif self.requirements.default_index or self.mirror or undated:
             indexes.append(entry(self.requirements.default_index, default=True))
         return {"index": indexes, "sources": sources}
 
@@ -79,7 +98,7 @@ class Indexes:
                 where = describe_location(index.url)
                 cause = f"this names a Python index {where} that the project does not"
                 problems.add(Line(index.set_in), cause, _way_out(index))
-        if settings.no_index_in:
+        if settings.no_index_in and not self.requirements.no_index:
             cause = "this sets no-index, but a lock asks PyPI and the project's indexes"
             problems.add(Line(settings.no_index_in), cause, "Lock with UV_NO_CONFIG=1.")
         problems.raise_any()

@@ -17,6 +17,7 @@ from pyproject_hooks import BackendUnavailable, HookMissing
 
 from nixgen.host.files import cache_folder, replace_files
 from nixgen.manifest.python.metadata import Metadata, normalised
+from nixgen.manifest.python.wheel_folders import wheels_in
 from nixgen.net.uv_process import backend_environment
 from nixgen.nix.nar import nar_sha256
 from nixgen.overlays.steps.lib.backend import backend_of, build_system, pretending
@@ -52,6 +53,7 @@ def probe(
     # These decide which version of the build backend is installed.
     requirements = uv.indexes.requirements
     key += [requirements.indexes, requirements.default_index, requirements.prereleases]
+    key += [requirements.no_index, *wheels_in(uv.indexes.root, requirements.wheel_folders)]
     key += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.never_installed)]
     key += [torch()] if metadata.builds_with_torch else []
     cached = cache_folder("probes") / hashlib.sha256(repr(key).encode()).hexdigest()

@@ -28,7 +28,7 @@ from nixgen.resolve.python.extensions import PinnedExtension, pin_source, read_e
 from nixgen.resolve.python.fetched_projects import check_fetched_project
 from nixgen.resolve.python.file_choice import FileChooser, ranked_tags
 from nixgen.resolve.python.indexes import Indexes
-from nixgen.resolve.python.local_wheels import LocalWheels
+from nixgen.resolve.python.local_wheels import LocalWheels, check_local_wheels
 from nixgen.resolve.python.plans import plan_build
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
@@ -64,7 +64,7 @@ def python_context(
     """Installs the image's interpreter on this host, for uv and build backends to run under."""
     manifest, requirements, offline = project.manifest, project.requirements, tables.sources.offline
     version = interpreter.version
-    indexes = Indexes(requirements, project.logins)
+    indexes = Indexes(requirements, project.logins, project.root)
     indexes.refuse_extra_user_indexes()
     renewed = sorted(updating & {package.name for package in previous or ()})
     refresh = ["--refresh"] if refresh_all else [f"--refresh-package={name}" for name in renewed]
@@ -103,6 +103,7 @@ def python_context(
 
 def resolve_runtime(context: PythonContext) -> Runtime:
     _check_python_limits(context)
+    check_local_wheels(context.project, context.files.tag_ranks, context.python_version)
     # What cannot be pinned or read is left out of the solve, so that one run reports every problem.
     problems = Problems()
     requirements = pin_requirements(context, problems)

@@ -8,23 +8,11 @@ import sys
 
 from uv import find_uv_bin
 
-from support.nixes import NIX_2_8, NIX_2_26
+from support.nixes import NIX_2_26
+from support.wheels import stale_files, wheel
 
 MANIFEST = 'name = "a"\nimage.builder = "direct"\n[python]\nrequirements = ["r.txt"]\n'
 FLIT = '[build-system]\nrequires = ["flit-core"]\nbuild-backend = "flit_core.buildapi"\n'
-
-
-def stale_files(project, nix=NIX_2_8):
-    report = nix.run("eval", ".#default.name", cwd=project.root, check=False)
-    assert report.returncode == 0 or "the lock is stale" in report.stderr, report.stderr
-    return report.stderr.rpartition("the lock is stale: ")[2].partition(" changed")[0] * bool(
-        report.returncode
-    )
-
-
-def wheel(server, name, version="1.0", **contents):
-    server.add_wheel(name, version, index="scratch", **contents)
-    return (server.folder / f"scratch/{name}/{name}-{version}-py3-none-any.whl").read_bytes()
 
 
 def test_a_local_wheel_is_installed_from_its_file(project, server, tmp_path):

@@ -21,7 +21,7 @@ FOLDERS = {
     "unnamed/setup.py": "import setuptools; setuptools.setup(name=input())",
     "twin/pyproject.toml": '[project]\nname = "my-pkg"\nversion = "2"',
     "foo-1.0.tar.gz": "",
-    "foo-1.0-py3-none-any.whl": "version https://git-lfs.example/spec/v1",
+    "foo-1.0-py3-none-any.whl": "cut off",
 }
 
 
@@ -106,14 +106,14 @@ def test_every_option_of_a_line_counts_and_variables_stay_as_written(project, mo
         ("./twin", "r.txt:1 has another folder for my-pkg"),
         ("./old ; sys_platform = 'linux'", "marker is wrong"),
         ("foo-1.0.tar.gz", "source archive"),
-        ("foo-1.0-py3-none-any.whl", "git lfs pull"),
+        ("foo-1.0-py3-none-any.whl", "cannot be read as a wheel"),
         ("six==${VERSION}", "${VERSION} would make the lock depend on the environment"),
         ("-r ${FOLDER}/more.txt", "${FOLDER} would"),
         ("--index-url ${INDEX}", "${INDEX} would"),
         ("x @ file:///${PROJECT_ROOT}/old", "${PROJECT_ROOT} would"),
         ("-r https://example.org/secret.txt", "cannot take an address"),
-        ("--find-links ./wheels", "name each local wheel"),
-        ("--no-index", "--no-index is not supported"),
+        ("--extra-index-url ./wheels", "a folder of wheels with --find-links"),
+        ("--find-links ../wheels", "not a path inside the project"),
         ("--prefer-binary", "--prefer-binary is not supported"),
         ("--trusted-host example.org --no-deps", "--no-deps is not supported"),
         ("--pre six", "more words"),
