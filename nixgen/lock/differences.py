@@ -27,9 +27,12 @@ def changed_keys(old: Any, new: Any, keys: Keys = ()) -> Iterator[tuple[Keys, An
     if old == new:
         return
     # These tables are absent when empty, so it is their keys that come and go.
-    is_implied = keys in (("system",), ("libraries",), ("python", "extensions")) or (
-        keys[:1] == ("image",) and len(keys) <= 2 + (keys[1:2] == ("libraries",))
-    )
+    is_implied = keys in (
+        ("system",),
+        ("libraries",),
+        ("python", "extensions"),
+        ("python", "locked"),
+    ) or (keys[:1] == ("image",) and len(keys) <= 2 + (keys[1:2] == ("libraries",)))
     if is_implied and dict in (type(old), type(new)):
         old, new = old or {}, new or {}
     if isinstance(old, dict) and isinstance(new, dict):
@@ -46,6 +49,9 @@ def describe(keys: Keys, old: Any, new: Any, project: Project, lock: Lock) -> It
         return
     if keys == ("python", "in-folders"):
         yield from added_wheels(project, old or [], lock)
+        return
+    if keys[:2] == ("python", "locked"):
+        yield _of_locked(keys[2], old, project)
         return
     name = dotted(_in_manifest(keys, project))
     if isinstance(old or new, dict) or {} in (old, new):
@@ -79,6 +85,8 @@ def unmet_requirements(project: Project, lock: Lock) -> Iterator[str]:
     required = [wanted for wanted in applying(asked.packages) if wanted.name not in overruled]
     limits = [wanted for wanted in applying(asked.constraints) if wanted.name not in overruled]
     present = [wanted for wanted in (*limits, *overrides) if wanted.name in lock.python.packages]
+    indexed = (one for one in asked.locked.values() if one.pin.is_from_an_index)
+    required += (RequirementEntry(f"{one.name}=={one.pin.version}", one.place) for one in indexed)
     for wanted in (*required, *present, *asked.python_limits):
         if shortfall := _shortfall(wanted, lock):
             yield f"{_place(wanted)} asks for {wanted.text}, but {shortfall}"
@@ -96,6 +104,16 @@ def _of_requirements(
         text = text.partition(" --hashes=")[0]
         if canonicalize_name(re.split(r"[^\w.-]", text)[0]) not in replaced:
             yield f"the lock was made with {text}, which nothing asks for now"
+
+
+def _of_locked(name: str, recorded: str | None, project: Project) -> str:
+    now, before = project.requirements.locked.get(name), str(recorded).partition(" --hashes=")[0]
+    if now is None:
+        return f"the lock was made with {name} {before}, which nothing asks for now"
+    if now.summary == before:
+        return f"{now.place.file} has other files or dependencies for {name} {before}"
+    made = f"was made with {name} {before}" if recorded else "was not made with that"
+    return f"{now.place.file} has {name} {now.summary}, but the lock {made}"
 
 
 def _shortfall(wanted: RequirementEntry, lock: Lock) -> str | None:

@@ -99,7 +99,7 @@ def _fix_for(keys: tuple[str, ...]) -> Fix:
             return Fix.IMAGE
         case ("system", *_):
             return Fix.SYSTEM
-        case ("python", "packages" | "constraints" | "overrides" | "exclude"):
+        case ("python", "packages" | "constraints" | "overrides" | "exclude" | "locked", *_):
             return Fix.PYTHON
     return Fix.RESOLVE
 

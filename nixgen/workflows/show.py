@@ -76,6 +76,7 @@ def _of_python(project: Project, lock: Lock) -> Iterator[Facts]:
             str(wanted.place) if isinstance(wanted.place, Line) else "python.packages"
         )
     asked |= {canonicalize_name(name): "python.extensions" for name in project.manifest.extensions}
+    asked |= {name: one.place.file for name, one in project.requirements.locked.items()}
     chains = _chains(asked, packages)
     for one in lock.python or ():
         why = [

@@ -1,9 +1,10 @@
 """Completes `[python]` with what requirements files and local projects' pyproject.toml imply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from attrs import Factory, define, evolve
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -18,10 +19,13 @@ from nixgen.manifest.python.local_packages import (
     wheel_requirement_for,
 )
 from nixgen.manifest.python.local_requirements import LocalRequirement
+from nixgen.manifest.python.locked import LockedPackage, completed_table, requirement_problems
+from nixgen.manifest.python.locked_sources import check_source, url_requirement_for
 from nixgen.manifest.python.origins import DeclaredSources
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements, pyproject_of
 from nixgen.manifest.python.tool_settings import LocalProject, Role, SettingsReader
 from nixgen.manifest.python.workspace import Member, applicable_names, applicable_requirements
+from nixgen.recipes.tables import Extension
 from nixgen.values.checks import InvalidValueError
 
 _PROJECT_KEYS = tuple(
@@ -62,6 +66,50 @@ class ImpliedPython:
         if (projects := list(self._local_projects())) or self.python.requirements:
             self._read_settings(evolve(manifest, python=self.python), projects, target)
 
+    def add_locked(self, packages: Iterable[LockedPackage], target: TargetPython) -> None:
+        """Takes the packages of another tool's lock, less those in `python.exclude`.
+
+        Call it once the requirements files are read, and before `_read_settings`.
+        """
+        asked, excluded = self.requirements, set(map(canonicalize_name, self.python.exclude))
+        entries = [
+            wanted
+            for wanted in (*asked.packages, *asked.constraints, *asked.overrides)
+            if target.matches(Requirement(wanted.text).marker)
+        ]
+        for package in packages:
+            if package.name in excluded:
+                continue
+            for wanted in (wanted for wanted in entries if wanted.name == package.name):
+                self.problems.found += requirement_problems(package, wanted.text, wanted.place)
+            try:
+                with self.problems.gathering():
+                    self._add_locked(package)
+            except InvalidValueError as error:
+                self.problems.add(package.place, f"{package.name}: {error.cause}", error.way_out)
+
+    def _add_locked(self, package: LockedPackage) -> None:
+        name, pin, tables = package.name, package.pin, self.python.extensions
+        if (other := self.requirements.locked.get(name)) and other.pin != pin:
+            self.problems.found.append(other.problem_with(package.place, f"another {name}"))
+            return
+        check_source(self.root, package)
+        if pin.version is None and not package.folder:
+            # Only building it tells its version, and uv can do that.
+            self.requirements.packages.append(url_requirement_for(package))
+            return
+        self.requirements.locked[name] = package
+        written = next((key for key in tables if canonicalize_name(key) == name), None)
+        if written or package.folder:
+            key = written or name
+            keys = ("python", "extensions", key)
+            if not written:
+                self.lines[keys] = package.place
+            table = tables.get(key, Extension())
+            self.python = evolve(
+                self.python, extensions=tables | {key: completed_table(package, table, keys)}
+            )
+
     def _add_local_requirement(self, local: LocalRequirement) -> None:
         tables = self.python.extensions
         try:
@@ -95,7 +143,11 @@ class ImpliedPython:
             folder = package_folder(table)
             member = self._read_member(folder, _PACKAGE_KEYS) if folder else None
             # A patch may change pyproject.toml, so a patched one is checked when it is locked.
-            if member and not table.patches:
+            if (
+                member
+                and not table.patches
+                and canonicalize_name(name) not in self.requirements.locked
+            ):
                 role = Role.LINE if name in self._from_requirements_files else Role.EXTENSION
                 yield LocalProject(member, role, name, table)
 

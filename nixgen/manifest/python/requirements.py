@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Place, Problems
 from nixgen.manifest.model import Index, Python
 from nixgen.manifest.python.local_requirements import LocalRequirement, local_requirement
+from nixgen.manifest.python.locked import LockedPackage
 from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.wheel_folders import folder_of
 from nixgen.values import checks
@@ -46,6 +47,8 @@ class Requirements:
     """Each `requires-python` that only some patch releases of the image's Python meet."""
     local: list[LocalRequirement] = Factory(list)
     """Local paths. Loading a project turns them into extensions and `packages`."""
+    locked: dict[str, LockedPackage] = Factory(dict)
+    """What another tool's lock has decided, by name. `ImpliedPython.add_locked` fills it."""
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from nixgen.errors import Place, refusal
 from nixgen.host import console
-from nixgen.lock.model import PythonLock, PythonPackage, closure
+from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
@@ -96,7 +96,14 @@ def _kept_tools(
         image.packages.values()
     ):
         return None
-    return [evolve(tool, depends=(), license=None) for tool in previous.build_environment(old)]
+    tools, matched = previous.build_environment(old), _matched(context, image, package)
+    if any(_file_of(t) != _file_of(image.packages[t.name]) for t in tools if t.name in matched):
+        return None
+    return [evolve(tool, depends=(), license=None) for tool in tools]
+
+
+def _file_of(package: PythonPackage) -> Source | None:
+    return package.wheel or package.source
 
 
 def _resolve_tools(
@@ -120,6 +127,8 @@ def _resolve_tools(
     ]
     if extension and extension.builds_with_torch and image.torch and is_old(image.torch.version):
         limits += [NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH]
+    if "torch" in context.locked:
+        preferred |= _renewed_with_torch(context, image, package)
     # A build that needs another extension gets the project's own, never a namesake from an index.
     others = {e.package.name: e for e in image.extensions.values() if e is not extension}
     with (
@@ -127,6 +136,8 @@ def _resolve_tools(
         console.working(f"Resolving what builds {package.name}"),
     ):
         own = [other.as_requirement(Path(stubs), with_extras=False) for other in others.values()]
+        matched = _matched(context, image, package) - others.keys()
+        own += (context.locked.stub(name, Path(stubs)) for name in sorted(matched))
         request = Request(
             requirements=requires,
             constraints=[*limits, *own, *context.files.local_wheels.as_constraints()],
@@ -140,7 +151,29 @@ def _resolve_tools(
                 f"the build requirements of {package.pin} cannot be met:\n{error}",
                 "Choose another version of it, or of torch if it is named above.",
             ) from None
-    return [image.packages[p.name] if p.name in others else context.files.package(p) for p in pins]
+    in_image = matched | others.keys()
+    return [
+        image.packages[p.name] if p.name in in_image else context.files.package(p) for p in pins
+    ]
+
+
+def _matched(context: PythonContext, image: _Image, package: PythonPackage) -> set[str]:
+    """The packages of another tool's lock that a build gets just as the image has them."""
+    return {
+        name
+        for name in context.locked.packages.keys() - {package.name}
+        if re.fullmatch("torch|nvidia-.*", name)
+        or not context.locked.entries[name].pin.is_from_an_index
+    }
+
+
+def _renewed_with_torch(
+    context: PythonContext, image: _Image, package: PythonPackage
+) -> dict[str, PythonPackage]:
+    """The stand-in for a locked torch names no versions, so a new torch brings the image's."""
+    if image.packages["torch"].pin in (tool.pin for tool in _previous_tools(context, package)):
+        return {}
+    return {name: image.packages[name] for name in closure(["torch"], image.packages)}
 
 
 def _previous_tools(context: PythonContext, package: PythonPackage) -> list[PythonPackage]:

@@ -12,7 +12,12 @@ from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.local_wheels import unfit_wheel
 from nixgen.resolve.python.solve import solve_without_unbuildable
 from nixgen.resolve.python.uv import Request
-from nixgen.resolve.python.uv_errors import BuildFailedError, DamagedFileError, UnresolvableError
+from nixgen.resolve.python.uv_errors import (
+    BuildFailedError,
+    ConflictError,
+    DamagedFileError,
+    UnresolvableError,
+)
 
 
 @contextmanager
@@ -37,7 +42,14 @@ def _all_problems(
     suspects = [*written.packages, *tables, *written.constraints, *written.overrides]
     while True:
         culprit = first_named(error.mentioned, suspects)
-        yield _problem(error, culprit.place if culprit else ("python",), context)
+        place = culprit.place if culprit else ("python",)
+        locked = (context.locked.entries[n] for n in error.mentioned if n in context.locked)
+        if isinstance(error, ConflictError) and (pin := next(locked, None)):
+            cause = f"this conflicts with {pin.place.file}, which has {pin.name} {pin.summary}"
+            way_out = f"Choose another version, or change the lock. {pin.update_hint}"
+            yield Problem(place, f"{cause}:\n{error}", way_out)
+        else:
+            yield _problem(error, place, context)
         if culprit is None or culprit.name in request.excludes:
             return
         request = evolve(request, excludes=[*request.excludes, culprit.name])

@@ -10,6 +10,7 @@ from nixgen.manifest.model import Python
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.file_choice import FileChooser
+from nixgen.resolve.python.locked import LockedPins
 from nixgen.resolve.python.uv import Uv
 from nixgen.resolve.sources.remote import Sources
 from nixgen.resolve.sources.tables import Tables
@@ -21,6 +22,8 @@ class PythonContext:
     python_version: str
     uv: Uv
     files: FileChooser
+    locked: LockedPins
+    """The packages that another tool's lock has decided."""
     tables: Tables
     previous: PythonLock | None
     """The lock whose pins are kept. None if every pin is renewed."""
@@ -50,7 +53,8 @@ class PythonContext:
     def place_of(self, names: Sequence[str]) -> Place:
         """Where the project requires the first of `names` that it requires at all."""
         wanted = first_named(names, self.project.requirements.packages)
-        return wanted.place if wanted else ("python",)
+        locked = (self.locked.entries[name].place for name in names if name in self.locked)
+        return wanted.place if wanted else next(locked, ("python",))
 
 
 def first_named(

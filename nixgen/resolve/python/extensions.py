@@ -1,7 +1,6 @@
 """Extensions, the packages that a recipe compiles: pinning their sources and reading them."""
 
 import re
-import zipfile
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -19,6 +18,7 @@ from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.probe import UNVERSIONED, LazyTorch, ProbeError, probe
+from nixgen.resolve.python.stubs import stub_requirement
 from nixgen.resolve.python.uv import KnownMetadata, Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
 from nixgen.resolve.sources.tables import inside
@@ -37,18 +37,9 @@ class PinnedExtension:
 
     def as_requirement(self, folder: Path, *, with_extras: bool = True) -> str:
         """Writes an empty wheel with this package's metadata, so that uv builds nothing."""
-        name, version = self.package.name, self.package.version
-        stem = f"{name.replace('-', '_')}-{version}"
-        fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-        fields += [f"Provides-Extra: {extra}" for extra in self.table.extras]
-        fields += [f"Requires-Dist: {requirement}" for requirement in self.requires]
-        wheel = folder / f"{stem}-py3-none-any.whl"
-        with zipfile.ZipFile(wheel, "w") as archive:
-            archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(fields) + "\n")
-            archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
-            archive.writestr(f"{stem}.dist-info/RECORD", "")
+        stub = stub_requirement(folder, self.package, self.requires, self.table.extras)
         extras = f"[{','.join(self.table.extras)}]" if with_extras else ""
-        return f"{name}{extras} @ {wheel.as_uri()}"
+        return stub.replace(" @ ", f"{extras} @ ", 1)
 
     def as_known_metadata(self) -> KnownMetadata:
         """Unlike `as_requirement`, this leaves uv free to choose another version, or none."""
@@ -57,6 +48,8 @@ class PinnedExtension:
 
 def pin_source(context: PythonContext, name: str, table: Extension, place: Place) -> Source | None:
     """The source that an extension's table names. None for a folder in the project."""
+    if name in context.locked and not table.path:
+        return context.locked.package(name, as_source=True).source
     recipe = recipe_for(name)
     kept = next((old.source for old in context.files.kept if old.name == name), None)
     with_rev = evolve(table, rev=table.rev or (table.version and recipe.tag_of(table.version)))
@@ -92,7 +85,9 @@ def read_extension(
     torch: LazyTorch,
 ) -> PinnedExtension:
     """Learns its version and requirements from its files and its build backend."""
-    recipe = recipe_for(name)
+    recipe, locked = recipe_for(name), context.locked.entries.get(name)
+    if locked and source:
+        table = evolve(table, version=locked.pin.version)
     with context.tables.opened(table, source, place) as tree:
         folder = tree / table.subdirectory
         static = checked_metadata(folder, place)
@@ -123,13 +118,16 @@ def read_extension(
     )
 
     undeclared = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
+    requires = declared.requires + undeclared
+    if table.dependencies is not None:
+        requires = tuple(map(context.uv.expanded, table.dependencies))
+    elif locked:
+        requires = context.locked.requires_of_extension(name, requires) + recipe.hidden_requires
     return PinnedExtension(
         table,
         place,
         package,
-        requires=declared.requires + undeclared
-        if table.dependencies is None
-        else tuple(map(context.uv.expanded, table.dependencies)),
+        requires=requires,
         build_requires=(*metadata.build_system, *metadata.backend_requirements),
         builds_with_torch=metadata.builds_with_torch,
     )
@@ -170,7 +168,8 @@ def _probed(
         failure = "its build backend does not say without building"
     except ProbeError as error:
         metadata, failure = static, f"its build backend failed:\n{error}"
-    if metadata.requires is None and published is None and table.dependencies is None:
+    is_stated_elsewhere = table.dependencies is not None or name in context.locked
+    if metadata.requires is None and published is None and not is_stated_elsewhere:
         raise refusal(
             place,
             f"cannot learn what {name} requires, as {failure}",

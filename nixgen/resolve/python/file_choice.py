@@ -8,15 +8,15 @@ from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from nixgen.errors import refusal
+from nixgen.errors import Line, Place, refusal
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
+from nixgen.manifest.python.pins import File, Pin
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.net import pypi
 from nixgen.resolve.conda.solver import GLIBC
 from nixgen.resolve.python.indexes import describe_location, example_setting
 from nixgen.resolve.python.local_wheels import LocalWheels
-from nixgen.resolve.python.pylock import File, Pin
 from nixgen.resolve.sources.remote import Sources
 from nixgen.stack.platforms import Platform
 from nixgen.values.addresses import secret_in
@@ -51,7 +51,7 @@ class FileChooser:
     hashed: Sequence[RequirementEntry]
     """The requirements that accept only files with certain hashes."""
 
-    def package(self, pin: Pin) -> PythonPackage:
+    def package(self, pin: Pin, place: Place = ("python",)) -> PythonPackage:
         if local := self.local_wheels.package(pin):
             return local
         package = PythonPackage(name=pin.name, version=pin.version or "0")
@@ -61,31 +61,33 @@ class FileChooser:
             if old.name == package.name and (source := old.wheel or old.source)
         ]
         if git := pin.git:
-            url = _lockable(git.url, pin)
+            url = _lockable(git.url, pin, place)
             kept = next((source for source in locked if source.commit == git.commit), None)
-            source = kept or self.sources.pin_git(url, git.commit, ("python",))
+            source = kept or self.sources.pin_git(url, git.commit, place)
             source = evolve(source, rev=git.rev)
             return evolve(package, source=source, subdirectory=git.subdirectory)
 
-        file = self._best_file(package, pin, locked)
+        file = self._best_file(package, pin, locked, place)
         if path := self.local_wheels.path_of(file):
             return self.local_wheels.package_at(path, pin)
-        url = _lockable(_lock_url(file, pin, locked), pin)
+        url = _lockable(_lock_url(file, pin, locked), pin, place)
         if kept := {source.url: source for source in locked}.get(url):
             source = kept
         elif file.sha256:
             source = Source(url=url, sha256=file.sha256, size=file.size)
         else:
-            source = self.sources.pin_file(url, ("python",))
+            source = self.sources.pin_file(url, place)
         if file.is_wheel:
             return evolve(package, wheel=source)
         return evolve(package, source=source, subdirectory=file.subdirectory)
 
-    def _best_file(self, package: PythonPackage, pin: Pin, locked: Sequence[Source]) -> File:
+    def _best_file(
+        self, package: PythonPackage, pin: Pin, locked: Sequence[Source], place: Place
+    ) -> File:
         files = [f for f in self._with_listed_hash(package, pin.files) if self._rank(f) is not None]
         if not files or not (files[0].url or self.local_wheels.path_of(files[0])):
             raise refusal(
-                ("python",),
+                place,
                 f"{package.pin} has no file that Nix can fetch for this Python",
                 "Choose another version, or an index that is served over HTTP.",
             )
@@ -139,12 +141,12 @@ def _lock_url(file: File, pin: Pin, locked: Iterable[Source]) -> str | None:
     return next((url for url in same_file if url.startswith("mirror://pypi/")), None)
 
 
-def _lockable(url: str | None, pin: Pin) -> str:
+def _lockable(url: str | None, pin: Pin, place: Place) -> str:
     """Refuses a URL that would put the user's mirror or a secret in the lock."""
     if url is None:
         assert pin.pypi_index is not None
         raise refusal(
-            ("python",),
+            place,
             f"the mirror of PyPI {describe_location(pin.pypi_index)} does not keep {pin.name} where"
             " PyPI would, so only its own address could stand in the lock",
             "Lock without that mirror, or make it one of the project's indexes:\n"
@@ -152,8 +154,10 @@ def _lockable(url: str | None, pin: Pin) -> str:
         )
     if part := secret_in(url):
         raise refusal(
-            ("python",),
+            place,
             f"the address of {pin.name} {describe_location(url)} holds a credential ({part})",
-            "Give that address in python.overrides, with ${NAME} in place of the secret.",
+            "Remove it there, and give the host a login in ~/.netrc."
+            if isinstance(place, Line)
+            else "Give that address in python.overrides, with ${NAME} in place of the secret.",
         )
     return url

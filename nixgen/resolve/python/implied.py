@@ -68,6 +68,6 @@ def _read(
         raise refusal(place, f"a package requires {name}, but {reason}", way_out)
     extension = read_extension(context, name, table, place, source, torch)
     # For a file from an index, uv has already checked that the image's Python is supported.
-    if source.commit:
+    if source.commit and name not in context.locked:
         check_fetched_project(context, extension)
     return extension

@@ -69,12 +69,13 @@ def _license_of(package: PythonPackage, file: Source, sources: Sources) -> str |
     if not cached.exists():
         if package.wheel and sources.offline:
             return None
-        metadata = _of_wheel(file, sources) if package.wheel else _of_source(package, sources)
+        metadata = wheel_metadata(file, sources) if package.wheel else _of_source(package, sources)
         replace_files({cached: license_in(metadata).encode()})
     return cached.read_text("utf-8") or None
 
 
-def _of_wheel(wheel: Source, sources: Sources) -> bytes:
+def wheel_metadata(wheel: Source, sources: Sources) -> bytes:
+    """Empty if it cannot be had without downloading the whole wheel."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
             path, mark, query = wheel.url.partition("?")

@@ -17,10 +17,10 @@ from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.local_packages import check_is_readable, wheel_path
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME, check_path, path_in_file_url
+from nixgen.manifest.python.pins import File, Pin
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.manifest.python.wheel_folders import wheels_in
 from nixgen.resolve.python.licenses import license_in
-from nixgen.resolve.python.pylock import File, Pin
 from nixgen.values.checks import InvalidValueError
 
 

@@ -1,7 +1,7 @@
 """The project's requirements as uv gets them: git ones at a commit, local wheels by full path."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -59,6 +59,10 @@ def _pinned(
     return str(requirement), source
 
 
+def by_name(requirements: Iterable[str]) -> dict[str, str]:
+    return {canonicalize_name(Requirement(text).name): text for text in requirements}
+
+
 def runtime_request(
     context: PythonContext,
     requirements: PinnedRequirements,
@@ -72,15 +76,22 @@ def runtime_request(
     unread = {canonicalize_name(name) for name in context.settings.extensions} - {
         extension.package.name for extension in extensions
     }
+    tables = {canonicalize_name(name) for name in context.settings.extensions}
+    locked = [context.locked.stub(n, stubs) for n in context.locked.packages if n not in tables]
+    # An override replaces every requirement of its package, so it must name the same file.
+    own = {e.package.name: e.as_requirement(stubs) for e in extensions} | by_name(locked)
+    forced = {name for name in by_name(requirements.overrides) if name in context.locked} & {*own}
+    overrides = [text for text in requirements.overrides if not by_name([text]).keys() & forced]
     return Request(
         requirements=[
             "pip",
+            *locked,
             *also,
             *requirements.packages,
             *(extension.as_requirement(stubs) for extension in extensions),
         ],
         constraints=[wanted.text for wanted in written.constraints],
-        overrides=requirements.overrides,
+        overrides=[*overrides, *(own[name] for name in sorted(forced))],
         excludes=[*context.settings.exclude, *sorted(requirements.failed | unread)],
         preferred=list(context.preferred.values()),
         options=[

@@ -2,17 +2,19 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from attrs import evolve, frozen
 from packaging.requirements import Requirement
 
 from nixgen.errors import refusal
 from nixgen.lock.model import PythonPackage, Source
+from nixgen.manifest.python.pins import Pin
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.implied import is_extension, read_implied, read_unbuildable
 from nixgen.resolve.python.probe import LazyTorch
-from nixgen.resolve.python.pylock import Pin
+from nixgen.resolve.python.requirements import by_name
 from nixgen.resolve.python.uv import Request, Uv
 from nixgen.resolve.python.uv_errors import BuildFailedError, UnresolvableError
 from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, is_old
@@ -30,10 +32,16 @@ class Solution:
 
 
 def solve(
-    context: PythonContext, request: Request, git: Mapping[str, Source], torch: LazyTorch
+    context: PythonContext,
+    request: Request,
+    git: Mapping[str, Source],
+    torch: LazyTorch,
+    stubs: Path,
 ) -> Solution:
     """Also applies the limits that old releases of torch have but do not declare."""
     solution = _solve_with_implied(context, request, {}, git, torch)
+    while (extended := _with_extras(context, solution, stubs)) != solution.request:
+        solution = _solve_with_implied(context, extended, solution.implied, git, torch)
     versions = {pin.name: pin.version or "0" for pin in solution.pins}
     if "torch" not in versions or not is_old(versions["torch"]):
         return solution
@@ -41,7 +49,8 @@ def solve(
     def is_violated(limit: str) -> bool:
         name, allowed = Requirement(limit).name, Requirement(limit).specifier
         is_overridden = any(w.name == name for w in context.project.requirements.overrides)
-        return name in versions and versions[name] not in allowed and not is_overridden
+        is_free = not is_overridden and name not in context.locked
+        return name in versions and versions[name] not in allowed and is_free
 
     def with_limit(before: Solution, limit: str) -> Solution:
         limited = evolve(before.request, constraints=[*before.request.constraints, limit])
@@ -63,6 +72,26 @@ def solve(
     return solution
 
 
+def _with_extras(context: PythonContext, solution: Solution, stubs: Path) -> Request:
+    """Gives the stand-ins for locked packages the extras that the solution asks of them."""
+    request, locked = solution.request, context.locked
+    if not locked.packages:
+        return request
+    tables = by_name(context.settings.extensions)
+    extended = {
+        name: locked.stub(name, stubs, sorted(extras))
+        for name, extras in context.uv.extras(request, solution.pins).items()
+        if name in locked.packages and name not in tables
+    }
+
+    def replaced(texts: Sequence[str]) -> list[str]:
+        return [extended.get(t.partition(" @ file:")[0], t) if " @ " in t else t for t in texts]
+
+    return evolve(
+        request, requirements=replaced(request.requirements), overrides=replaced(request.overrides)
+    )
+
+
 def _solve_with_implied(
     context: PythonContext,
     request: Request,
@@ -73,7 +102,14 @@ def _solve_with_implied(
     """Each round gives uv the requirements of the extensions that earlier rounds came across."""
     failed_builds: set[tuple[str, str]] = set()
     for _ in range(_MAX_ROUNDS):
-        request = evolve(request, known_metadata=[e.as_known_metadata() for e in implied.values()])
+        request = evolve(
+            request,
+            known_metadata=[
+                e.as_known_metadata()
+                for e in implied.values()
+                if e.package.name not in context.locked
+            ],
+        )
         try:
             pins = context.uv.resolve(request)
         except BuildFailedError as error:
@@ -83,7 +119,9 @@ def _solve_with_implied(
             failed_builds.add((error.name, version_or_url))
             found = [read_unbuildable(context, error, git, torch)]
         else:
-            sources = [_package(context, pin, git) for pin in pins if not pin.has_wheel]
+            tables = by_name(context.settings.extensions)
+            unsure = (pin for pin in pins if pin.name in context.locked or not pin.has_wheel)
+            sources = [_package(context, pin, git) for pin in unsure if pin.name not in tables]
             unread = (package for package in sources if package.pin not in implied)
             found = [read_implied(context, p, torch) for p in unread if is_extension(context, p)]
             if not found:
@@ -127,6 +165,8 @@ def packages_of(
 
 
 def _package(context: PythonContext, pin: Pin, git: Mapping[str, Source]) -> PythonPackage:
+    if locked := context.locked.packages.get(pin.name):
+        return locked
     package = context.files.package(pin)
     # uv was given only the commit. The lock records the branch or tag that the project wrote.
     return evolve(package, source=git[pin.name]) if pin.git and pin.name in git else package

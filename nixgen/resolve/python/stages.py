@@ -18,7 +18,7 @@ from nixgen.host import console
 from nixgen.lock.model import PythonLock, PythonPackage, closure
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
-from nixgen.manifest.python.interpreter import requires_python_problem
+from nixgen.manifest.python.interpreter import TargetPython, requires_python_problem
 from nixgen.manifest.python.local_packages import wheel_path
 from nixgen.resolve.conda.interpreter import Interpreter
 from nixgen.resolve.python.build_environments import lock_build_environments
@@ -29,6 +29,7 @@ from nixgen.resolve.python.fetched_projects import check_fetched_project
 from nixgen.resolve.python.file_choice import FileChooser, ranked_tags
 from nixgen.resolve.python.indexes import Indexes
 from nixgen.resolve.python.local_wheels import LocalWheels, check_local_wheels
+from nixgen.resolve.python.locked import LockedPins
 from nixgen.resolve.python.plans import plan_build
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
@@ -68,13 +69,14 @@ def python_context(
     indexes.refuse_extra_user_indexes()
     renewed = sorted(updating & {package.name for package in previous or ()})
     refresh = ["--refresh"] if refresh_all else [f"--refresh-package={name}" for name in renewed]
+    not_on_an_index = [n for n, one in requirements.locked.items() if not one.pin.is_from_an_index]
     uv = Uv(
         python=interpreter.installed(),
         platform=manifest.platform,
         indexes=indexes,
         exclude_newer=manifest.exclude_newer,
         offline=offline,
-        never_installed=["torch", *manifest.extensions],
+        never_installed=["torch", *manifest.extensions, *not_on_an_index],
         extension_dependencies=[
             text for table in manifest.extensions.values() for text in table.dependencies or ()
         ],
@@ -88,11 +90,16 @@ def python_context(
         kept=[package for package in previous or () if package.name not in updating],
         hashed=[wanted for wanted in lines if wanted.hashes and not wheel_path(wanted)],
     )
+    locked = LockedPins(
+        requirements.locked, files, indexes, TargetPython(version, manifest.platform)
+    )
+    locked.refuse_updates(updating)
     return PythonContext(
         project=project,
         python_version=version,
         uv=uv,
         files=files,
+        locked=locked,
         tables=tables,
         previous=previous,
         updating=updating,
@@ -143,6 +150,10 @@ def _check_python_limits(context: PythonContext) -> None:
 def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> Torch:
     """The torch that the image will have, as far as can be told without reading any extension."""
     written, manifest = context.project.requirements, context.project.manifest
+    pins = context.locked
+    with_edges = {n: evolve(one, depends=pins.depends(n)) for n, one in pins.packages.items()}
+    if locked := _torch_in(with_edges, manifest):
+        return locked
     kept = _torch_in(context.preferred, manifest)
     texts = {wanted.text for wanted in written.packages}
     if kept and f"torch=={kept.version}" in texts and not written.overrides:
@@ -166,7 +177,8 @@ def _read_extensions(
         with problems.gathering():
             source = pin_source(context, name, table, place)
             extension = read_extension(context, name, table, place, source, torch)
-            check_fetched_project(context, extension)
+            if name not in context.locked:
+                check_fetched_project(context, extension)
             extensions.append(extension)
     return extensions
 
@@ -180,7 +192,7 @@ def _solve_runtime(
     with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
         request = runtime_request(context, requirements, extensions, Path(stubs))
         with explaining_failures(context, request, extensions):
-            solution = solve(context, request, requirements.git_sources, torch)
+            solution = solve(context, request, requirements.git_sources, torch, Path(stubs))
             packages = packages_of(context, solution, requirements.git_sources, extensions)
     chosen = {package.pin for package in packages.values() if package.declared}
     implied = [extension for pin, extension in solution.implied.items() if pin in chosen]

@@ -13,12 +13,13 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.lock.model import PythonPackage
+from nixgen.manifest.python.pins import Pin
 from nixgen.net import pypi
 from nixgen.net.download import for_another_client
 from nixgen.net.uv_process import run_uv
 from nixgen.resolve.conda.solver import GLIBC
 from nixgen.resolve.python.indexes import Indexes, describe_location
-from nixgen.resolve.python.pylock import Pin, as_preferences, read_pins
+from nixgen.resolve.python.pylock import as_preferences, read_pins
 from nixgen.resolve.python.uv_errors import (
     IndexRefusedError,
     UnreachableError,
@@ -31,6 +32,7 @@ from nixgen.values import variables
 from nixgen.values.addresses import URL_IN_TEXT
 
 _DEPENDANTS = re.compile(r"^([\w.-]+).*# via (.*)$", re.MULTILINE)
+_EXTRAS = re.compile(r"^([\w.-]+)\[(.*?)\]", re.MULTILINE)
 _URL = re.compile(r"git\+(\w+://[^/]+/[^@#]+).*|(https?://[^#]+).*")
 
 
@@ -82,7 +84,7 @@ class Uv:
         # uv takes a package from the index that it is bound to only if it is a direct requirement.
         # So when another package turns out to need one, it is added and uv runs again. Until then
         # it is given no dependencies, so that a namesake on another index is never built.
-        indirect = self._bound_to_an_index() - set(map(_name_of, request.requirements))
+        indirect = self._bound_to_an_index(request) - set(map(_name_of, request.requirements))
         known = [*request.known_metadata, *map(KnownMetadata, sorted(indirect))]
         first = evolve(request, known_metadata=known)
         try:
@@ -104,24 +106,32 @@ class Uv:
 
     def dependencies(self, request: Request, pins: Sequence[Pin]) -> dict[str, set[str]]:
         """What each of `pins` needs. uv reports that only in its requirements.txt format."""
+        listing = self._listed_again(request, pins, "--annotation-style=line")
+        needs: dict[str, set[str]] = {pin.name: set() for pin in pins}
+        for name, dependants in _DEPENDANTS.findall(listing):
+            for dependant in set(dependants.split(", ")) & needs.keys():
+                needs[dependant].add(name)
+        return needs
+
+    def extras(self, request: Request, pins: Sequence[Pin]) -> dict[str, set[str]]:
+        """The extras that are asked of each of `pins`, whether it has them or not."""
+        listing = self._listed_again(request, pins, "--no-strip-extras")
+        return {name: set(re.split(", ?", extras)) for name, extras in _EXTRAS.findall(listing)}
+
+    def _listed_again(self, request: Request, pins: Sequence[Pin], option: str) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             result = Path(scratch, "requirements.txt")
             result.write_text(
                 "".join(f"{pin.name}=={pin.version}\n" for pin in pins if pin.version)
             )
-            bound = sorted(self._bound_to_an_index() & {pin.name for pin in pins})
+            bound = sorted(self._bound_to_an_index(request) & {pin.name for pin in pins})
             request = evolve(request, requirements=[*request.requirements, *bound])
             try:
                 # Resolving has just filled uv's cache, unless the index forbids caching.
-                evolve(self, offline=True)._compile(request, result, "--annotation-style=line")
+                evolve(self, offline=True)._compile(request, result, option)
             except (NixgenError, UnresolvableError):
-                self._compile(request, result, "--annotation-style=line")
-            lines = _DEPENDANTS.findall(result.read_text("utf-8"))
-        needs: dict[str, set[str]] = {pin.name: set() for pin in pins}
-        for name, dependants in lines:
-            for dependant in set(dependants.split(", ")) & needs.keys():
-                needs[dependant].add(name)
-        return needs
+                self._compile(request, result, option)
+            return result.read_text("utf-8")
 
     def create_environment(self, folder: Path, requirements: Sequence[str]) -> None:
         """A virtual environment with `requirements`, on this host."""
@@ -190,9 +200,10 @@ class Uv:
             listing = result.read_text("utf-8")
         return dict(re.findall(r"^([\w.-]+)==.*\s+# from (\S+)", listing, re.MULTILINE))
 
-    def _bound_to_an_index(self) -> set[str]:
+    def _bound_to_an_index(self, request: Request) -> set[str]:
         indexes = self.indexes.requirements.indexes
-        return {_name_of(name) for index in indexes for name in index.packages}
+        bound = {_name_of(name) for index in indexes for name in index.packages}
+        return bound - _given_as_files(request)
 
     def _written_urls(self, request: Request) -> list[str]:
         """Every URL in which the project may have written a variable."""
@@ -223,7 +234,12 @@ class Uv:
         return options
 
     def _settings(self, request: Request) -> dict[str, Any]:
-        return self.indexes.for_uv(self._undated, offline=self.offline) | {
+        settings, given = (
+            self.indexes.for_uv(self._undated, offline=self.offline),
+            _given_as_files(request),
+        )
+        return settings | {
+            "sources": {n: s for n, s in settings["sources"].items() if _name_of(n) not in given},
             "constraint-dependencies": list(map(self.expanded, request.constraints)),
             "override-dependencies": list(map(self.expanded, request.overrides)),
             "exclude-dependencies": list(request.excludes),
@@ -285,6 +301,12 @@ def _url_of(requirement: str) -> str | None:
     """Without a revision or a fragment."""
     found = "://" in requirement and _URL.fullmatch(Requirement(requirement).url or "")
     return found[1] or found[2] if found else None
+
+
+def _given_as_files(request: Request) -> set[str]:
+    """An index that one of these is bound to would replace the file."""
+    texts = (*request.requirements, *request.constraints, *request.overrides)
+    return {_name_of(text) for text in texts if " @ file:" in text}
 
 
 def _name_of(requirement: str) -> str:
