@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from nixgen import __version__
+from nixgen.cli.add import add
 from nixgen.cli.build import build
 from nixgen.cli.clean import clean
 from nixgen.cli.completion import completion
@@ -26,6 +27,7 @@ from nixgen.cli.lock import lock
 from nixgen.cli.log import log
 from nixgen.cli.options import directory_option
 from nixgen.cli.push import push
+from nixgen.cli.remove import remove
 from nixgen.cli.run_ import run_command
 from nixgen.cli.sbom import sbom
 from nixgen.cli.schema import schema
@@ -72,7 +74,7 @@ def _print_error(cause: str, way_out: str) -> None:
 @click.group(
     cls=_ErrorReportingGroup,
     commands=[
-        *(init, import_, lock, build, log, run_command, shell, show),
+        *(init, import_, add, remove, lock, build, log, run_command, shell, show),
         *(verify, diff, sbom, vendor, load, push, export),
         *(clean, doctor, completion, schema),
     ],

@@ -1,6 +1,6 @@
 import click
 
-from nixgen.cli.options import complete_package, directory_option, project_folder
+from nixgen.cli.options import complete_package, directory_option, offline_option, project_folder
 
 
 @click.command()
@@ -10,7 +10,7 @@ from nixgen.cli.options import complete_package, directory_option, project_folde
     "--new-builders", is_flag=True, help="Take this nixgen's builders, and keep the pins."
 )
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the lock is stale.")
-@click.option("--offline", is_flag=True, help="Use only what is cached on this machine.")
+@offline_option
 @click.argument("names", nargs=-1, shell_complete=complete_package)
 def lock(
     update: bool, new_builders: bool, check: bool, offline: bool, names: tuple[str, ...]

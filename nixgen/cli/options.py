@@ -11,6 +11,7 @@ from nixgen.errors import InputError
 
 if TYPE_CHECKING:
     from nixgen.lock.model import Lock
+    from nixgen.manifest.editing.package_lists import PackageList
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -77,6 +78,33 @@ def _not_empty(
     if name == "":
         raise click.BadParameter("The name is empty.")
     return name
+
+
+offline_option = click.option(
+    "--offline", is_flag=True, help="Use only what is cached on this machine."
+)
+
+
+def list_options(command: F) -> F:
+    """The options of the commands that edit a list of packages."""
+    options = [
+        directory_option,
+        click.option("--system", is_flag=True, help="Edit system.packages instead."),
+        click.option("--conda", is_flag=True, help="Edit python.conda instead."),
+        variant_option("Edit only this variant."),
+        offline_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def chosen_list(*, system: bool, conda: bool) -> "PackageList":
+    from nixgen.manifest.editing.package_lists import PackageList
+
+    if system and conda:
+        raise click.UsageError("--system and --conda exclude each other")
+    return PackageList.SYSTEM if system else PackageList.CONDA if conda else PackageList.PYTHON
 
 
 nix_arguments = click.argument("arguments", nargs=-1, metavar="[-- NIX ARGS]")

@@ -17,7 +17,7 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-def replace_files(contents: Mapping[Path, bytes]) -> None:
+def replace_files(contents: Mapping[Path, bytes], *, keep_modes: bool = False) -> None:
     """Replaces each file atomically.
 
     All temporary files are written before any is renamed, so a full disk changes nothing.
@@ -27,7 +27,11 @@ def replace_files(contents: Mapping[Path, bytes]) -> None:
         for path, temporary in temporaries.items():
             temporary.parent.mkdir(parents=True, exist_ok=True)
             try:
+                if keep_modes:
+                    temporary.touch(0o600)
                 temporary.write_bytes(contents[path])
+                if keep_modes:
+                    temporary.chmod(path.stat().st_mode)
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(path)) from None
         for path, temporary in temporaries.items():

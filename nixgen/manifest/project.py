@@ -85,12 +85,15 @@ def load_project(folder: Path, variant: str | None = None) -> Project:
     return project
 
 
-def load_variants(folder: Path) -> list[Project]:
-    """As `load_project`, for each variant. The default is first."""
-    return _load(folder, None)
+def load_variants(folder: Path, unsaved: str | None = None) -> list[Project]:
+    """As `load_project`, for each variant. The default is first.
+
+    `unsaved` is read in place of the manifest's text.
+    """
+    return _load(folder, None, unsaved)
 
 
-def _load(folder: Path, only: str | None) -> list[Project]:
+def _load(folder: Path, only: str | None, unsaved: str | None = None) -> list[Project]:
     root = folder.resolve()
     if not (root / FILE_NAME).exists():
         raise refusal(
@@ -98,7 +101,7 @@ def _load(folder: Path, only: str | None) -> list[Project]:
             "there is no manifest here",
             "Run `nixgen init`, or name the project's folder with -C.",
         )
-    text, of_names = read_text(root, FILE_NAME), Problems()
+    text, of_names = unsaved or read_text(root, FILE_NAME), Problems()
     document = parse_toml(text, FILE_NAME)
     names = variant_names(document, of_names)
     if only and only not in names:

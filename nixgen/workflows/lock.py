@@ -1,6 +1,7 @@
 """Keeps a project's manifest, lock and flake in step."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, ExitStack
 
 from attrs import evolve
 
@@ -26,19 +27,32 @@ _MOST_REASONS = 10
 
 
 def lock_project(
-    project: Project, update: Sequence[str] | None, *, offline: bool, new_builders: bool = False
+    project: Project,
+    update: Sequence[str] | None,
+    *,
+    offline: bool,
+    new_builders: bool = False,
+    saving: AbstractContextManager[None] | None = None,
 ) -> list[str]:
-    """Locks and writes the flake, and returns what changed. An empty `update` renews every pin."""
+    """Locks and writes the flake, and returns what changed. An empty `update` renews every pin.
+
+    `saving` is for a manifest that is not on disk yet. It is entered before anything is written.
+    """
     with using_the_cache():
-        changes = _lock(project, update, offline=offline, new_builders=new_builders)
+        changes = _lock(project, update, offline=offline, new_builders=new_builders, saving=saving)
         remember_in_cache(project.root)
     return changes
 
 
 def _lock(
-    project: Project, update: Sequence[str] | None, *, offline: bool, new_builders: bool
+    project: Project,
+    update: Sequence[str] | None,
+    *,
+    offline: bool,
+    new_builders: bool,
+    saving: AbstractContextManager[None] | None,
 ) -> list[str]:
-    with exclusive(project.root), project.locating():
+    with exclusive(project.root), project.locating(), ExitStack() as writing:
         write.clear_drafts(project.root)
         files = LocalFiles.for_image(project).with_unstaged_files()
         files.check_names()
@@ -48,10 +62,15 @@ def _lock(
         depth = Depth.OFFLINE_LOCK if offline else Depth.LOCK
         reasons = why_stale(project, previous, depth, with_flake=True) if previous else []
         fixes = {reason.fix for reason in reasons}
+        # Format 1 tells a change only from the files on disk.
+        if saving and previous and previous.inputs is None:
+            fixes.add(Fix.RESOLVE)
         if lock is None or update is not None or fixes & {Fix.IMAGE, *SOLVING}:
             lock = _resolve(project, previous, fixes, update, offline)
 
         refuse_ignored_wheels(project, lock)
+        if saving:
+            writing.enter_context(saving)
         staging.stage_new_files(files)
         record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
         # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.

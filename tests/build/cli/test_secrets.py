@@ -140,6 +140,10 @@ def test_no_command_lets_a_secret_out(project, tmp_path):
         run("import", "Dockerfile", at=imported.write(files={"Dockerfile": DOCKERFILE}))
         for words in ("lock", "lock --check", "lock --update in-house", "show", "show by-token"):
             run(*words.split())
+        run("remove", "in-house")
+        run("add", "in-house")
+        run("add", f"a @ https://me:{MARK}@example.org/a.zip", status=2)
+        run("remove", f"https://me:{MARK}@example.org/a.zip", status=2)
         for words in ("build --dry-run", "build -- -L", "log mine", "run true", "shell -- true"):
             run(*words.split())
         for words in ("shell --build mine -- env", "verify --record", "diff result result"):

@@ -1,0 +1,89 @@
+"""Removes packages from the manifest and locks, or says where else they come from."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nixgen.errors import Line, Problem, Problems
+from nixgen.host import console
+from nixgen.lock.file import lock_of
+from nixgen.manifest.editing.package_lists import ListEditor, PackageList
+from nixgen.manifest.lines import dotted
+from nixgen.manifest.project import Project, load_project
+from nixgen.manifest.variants import package_name_of
+from nixgen.workflows.edit import edit_and_lock
+
+_COMMAND = Line("nixgen remove")
+_FLAGS = {
+    PackageList.PYTHON: "without --system or --conda",
+    PackageList.CONDA: "with --conda",
+    PackageList.SYSTEM: "with --system",
+}
+
+
+def remove_packages(
+    folder: Path, entries: Sequence[str], kind: PackageList, variant: str | None, *, offline: bool
+) -> list[str]:
+    """Returns what changed."""
+    names = list(dict.fromkeys(map(package_name_of, entries)))
+
+    def edit(editor: ListEditor) -> list[str]:
+        done, problems = [], Problems()
+        for name in names:
+            done += (removed := editor.remove(name))
+            if not removed:
+                problems.found.append(_not_listed(load_project(folder, variant), editor, name))
+        problems.raise_any()
+        return done
+
+    project, changes = edit_and_lock(folder, kind, variant, edit, command=_COMMAND, offline=offline)
+    for name in names:
+        if origin := next(_origins(project, kind, name), None):
+            console.say(f"{name} stays in the image, as {origin}.")
+    return changes
+
+
+def _not_listed(project: Project, editor: ListEditor, name: str) -> Problem:
+    others = (ListEditor(editor.toml, kind, editor.variant) for kind in PackageList)
+    if other := next((other.kind for other in others if other.lists(name)), None):
+        cause = f"{name} is in {dotted(other.value)}"
+        return Problem(_COMMAND, cause, f"Run this {_FLAGS[other]}.")
+    if origin := next(_origins(project, editor.kind, name), None):
+        way_out = "Remove it there" if origin.endswith(" lists it") else "Remove what needs it"
+        exclude = ", or list it in python.exclude" * (editor.kind is PackageList.PYTHON)
+        cause = f"{name} is not in {dotted(editor.kind.value)}, but {origin}"
+        return Problem(_COMMAND, cause, f"{way_out}{exclude}.")
+    variants = (ListEditor(editor.toml, editor.kind, variant) for variant in project.variants)
+    if variant := next((other.variant for other in variants if other.lists(name)), None):
+        cause = f"{name} is in the variant {variant}, but not in {editor.variant}"
+        return Problem(_COMMAND, cause, f"Run this with --variant {variant}.")
+    # An argument that is no name may be an address with a login.
+    shown = name if "/" not in name else "that address or path"
+    return Problem(_COMMAND, f"{dotted(editor.kind.value)} has no {shown}", "Check the name.")
+
+
+def _origins(project: Project, kind: PackageList, name: str) -> Iterator[str]:
+    """What puts a package in the image, besides the manifest's own list."""
+    lock = lock_of(project)
+    if kind is not PackageList.PYTHON:
+        conda = [p for prefix in (lock.image_prefixes if lock else ()) for p in prefix.packages]
+        if users := {p.name for p in conda if name in map(package_name_of, p.depends)}:
+            yield _needed_by(users)
+        elif any(package_name_of(package.name) == name for package in conda):
+            yield "nixgen itself adds it"
+        return
+    places = [wanted.place for wanted in project.requirements.packages if wanted.name == name]
+    if name in project.manifest.extensions:
+        places.append(project.as_written(Problem(("python", "extensions", name), "", "")).place)
+    yield from (f"{place} lists it" for place in places if isinstance(place, Line))
+    packages = lock.python_packages if lock else {}
+    if users := {package.name for package in packages.values() if name in package.depends}:
+        yield _needed_by(users)
+    if locked := project.requirements.locked.get(name):
+        yield f"{locked.place.file} lists it"
+    if name == "pip" and name in packages:
+        yield "nixgen itself adds it"
+
+
+def _needed_by(names: set[str]) -> str:
+    first, *others = sorted(names)
+    return f"{first} and {len(others)} more need it" if others else f"{first} needs it"
