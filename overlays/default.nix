@@ -14,6 +14,7 @@
   /**
     The outputs of a project's flake. Takes the arguments of `makeScope`, with `nixpkgs` (a source
     tree or null) in place of `pkgs`, and `state`, the record that shows whether the lock is stale.
+    `overlays` has a list for each variant, and `variant` is the one that the usual outputs are of.
   */
   flakeOutputs = import ./flake-outputs.nix;
 }

@@ -9,7 +9,7 @@ let
   };
 
   scopeWith =
-    extra:
+    variant: extra:
     if changed != [ ] then
       throw "nixgen: the lock is stale: ${builtins.concatStringsSep ", " changed} changed, or git does not track it. Run `nixgen lock`."
     else
@@ -20,7 +20,9 @@ let
             "state"
           ]
           // {
-            inherit (state) local;
+            inherit variant;
+            inherit (state.variants.${variant} or state) local;
+            overlays = args.overlays.${variant};
           }
           // extra
         )
@@ -28,36 +30,71 @@ let
 
   checked = scope: builtins.seq scope.unfilteredFilesAgree scope;
 
-  scope = scopeWith (
-    lib.optionalAttrs (nixpkgs != null) {
-      # Empty settings keep the user's ~/.config/nixpkgs out of the image.
-      pkgs = import nixpkgs {
-        inherit system;
-        config = { };
-        overlays = [ ];
-      };
-    }
-  );
+  withNixpkgs = lib.optionalAttrs (nixpkgs != null) {
+    # Empty settings keep the user's ~/.config/nixpkgs out of the image.
+    pkgs = import nixpkgs {
+      inherit system;
+      config = { };
+      overlays = [ ];
+    };
+  };
 
-  component = name: lib.optionalAttrs (scope.${name} or null != null) { ${name} = scope.${name}; };
-in
-{
-  packages.${system} =
-    lib.optionalAttrs (scope.python != null) scope.compiledPackages
-    // scope.libraries
-    // component "cuda"
-    // component "python"
-    // component "stream"
-    // {
-      default = scope.image // {
-        direct = scope.image.direct or scope.image;
-      };
-      inherit (scope) env;
+  outputsOf =
+    variant:
+    let
+      scope = scopeWith variant withNixpkgs;
+      component = name: lib.optionalAttrs (scope.${name} or null != null) { ${name} = scope.${name}; };
+    in
+    {
+      packages =
+        lib.optionalAttrs (scope.python != null) scope.compiledPackages
+        // scope.libraries
+        // component "cuda"
+        // component "python"
+        // component "stream"
+        // {
+          default = scope.image // {
+            direct = scope.image.direct or scope.image;
+          };
+          inherit (scope) env;
+        };
+      inherit (scope) checks devShell;
+      overlay = final: _prev: { nixgen = scopeWith variant { pkgs = final; }; };
     };
 
-  checks.${system} = scope.checks;
+  all = builtins.mapAttrs (variant: _: outputsOf variant) args.overlays;
 
-  devShells.${system}.default = scope.devShell;
+  chosen =
+    all.${args.variant}
+      or (throw "nixgen: there is no variant ${args.variant}. Use one of: ${builtins.concatStringsSep ", " (builtins.attrNames all)}.");
 
-  overlays.default = final: _prev: { nixgen = scopeWith { pkgs = final; }; };
+  # A project without variants has only the usual outputs.
+  named = lib.optionalAttrs (builtins.length (builtins.attrNames all) > 1) all;
+  each = part: builtins.mapAttrs (_: part) named;
+
+  withPrefix =
+    prefix: set:
+    builtins.listToAttrs (
+      map (name: {
+        name = prefix + name;
+        value = set.${name};
+      }) (builtins.attrNames set)
+    );
+in
+{
+  packages.${system} = withPrefix "image-" (each (one: one.packages.default)) // chosen.packages;
+
+  # Flat, as `nix flake check` demands. No variant's name has an underscore.
+  checks.${system} = builtins.foldl' (
+    checks: name: checks // withPrefix "${name}_" all.${name}.checks
+  ) chosen.checks (builtins.filter (name: name != args.variant) (builtins.attrNames all));
+
+  devShells.${system} = each (one: one.devShell) // {
+    default = chosen.devShell;
+  };
+
+  overlays = each (one: one.overlay) // {
+    default = chosen.overlay;
+  };
 }
+// lib.optionalAttrs (named != { }) { legacyPackages.${system}.variants = each (one: one.packages); }

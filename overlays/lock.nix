@@ -11,7 +11,12 @@ let
   file = builtins.fromTOML (builtins.replaceStrings [ "\r" ] [ "" ] (builtins.readFile lockFile));
   image = file.variants.${variant}.platforms.${system};
 
-  withPackages = builtins.mapAttrs (_: entry: file.packages.python.${entry.package} // entry);
+  # A variant restates a package of which another says something else.
+  pool = builtins.mapAttrs (
+    kind: entries: entries // file.variants.${variant}.packages.${kind} or { }
+  ) file.packages;
+
+  withPackages = builtins.mapAttrs (_: entry: pool.python.${entry.package} // entry);
 
   keysIn = entries: map (entry: entry.package) (builtins.attrValues entries);
 
@@ -20,14 +25,14 @@ let
     builtins.listToAttrs (
       map (name: {
         inherit name;
-        value = file.packages.${kind}.${name};
+        value = pool.${kind}.${name};
       }) keys
     );
 in
 {
   /** With each Python package's entry joined to its file's. */
   lock = {
-    conda = file.packages.conda;
+    inherit (pool) conda;
     bootstrap = file.bootstrap.${system};
     prefixes = builtins.mapAttrs (_: prefix: { packages = [ ]; } // prefix) image.prefixes;
     python = image.python // {

@@ -7,6 +7,7 @@ from nixgen.cli.options import (
     directory_option,
     project_folder,
     split_name_and_nix_arguments,
+    variant_option,
     vendor_option,
 )
 
@@ -15,10 +16,11 @@ _IMAGE_TARGET = "default"
 
 @click.command(options_metavar="[OPTIONS] [TARGET] [-- NIX ARGS]")
 @directory_option
+@variant_option()
 @click.option("--dry-run", is_flag=True, help="Say what would be compiled, and build nothing.")
 @vendor_option
 @click.argument("words", nargs=-1, metavar="", shell_complete=complete_target)
-def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
+def build(variant: str | None, dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
     """Build the image and print its digest, or build TARGET and print its path.
 
     TARGET is a flake output: env, cuda, python, stream, a library, or a compiled package.
@@ -30,6 +32,7 @@ def build(dry_run: bool, vendor: Path | None, words: tuple[str, ...]) -> None:
     with locked_flake(
         project_folder(),
         arguments,
+        variant=variant,
         with_image=wanted in IMAGE_TARGETS,
         as_nix_does=wanted == "stream",
     ) as flake:

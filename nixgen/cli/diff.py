@@ -2,19 +2,26 @@ import sys
 
 import click
 
-from nixgen.cli.options import directory_option, echo_json, json_option, project_folder
+from nixgen.cli.options import (
+    directory_option,
+    echo_json,
+    json_option,
+    project_folder,
+    variant_option,
+)
 
 
 @click.command()
 @directory_option
+@variant_option("Of two locks, compare only this variant, and not all.")
 @json_option
 @click.argument("old", metavar="A")
 @click.argument("new", metavar="B")
-def diff(as_json: bool, old: str, new: str) -> None:
+def diff(variant: str | None, as_json: bool, old: str, new: str) -> None:
     """Say which packages, then which files, differ between two images or two locks."""
     from nixgen.workflows.diff import compare
 
-    findings = compare(old, new, project_folder())
+    findings = compare(old, new, project_folder(), variant)
     if as_json:
         echo_json([{"name": d.name, "change": d.change, "files": files} for d, files in findings])
     else:

@@ -3,17 +3,24 @@ import sys
 import attrs
 import click
 
-from nixgen.cli.options import directory_option, echo_json, json_option, project_folder
+from nixgen.cli.options import (
+    directory_option,
+    echo_json,
+    json_option,
+    project_folder,
+    variant_option,
+)
 
 
 @click.command()
 @directory_option
+@variant_option("Compare the driver with only this variant, and not with all.")
 @json_option
-def doctor(as_json: bool) -> None:
+def doctor(variant: str | None, as_json: bool) -> None:
     """Say what this host has and lacks. Exit 1 if it cannot build."""
     from nixgen.workflows.doctor import examine
 
-    findings = list(examine(project_folder()))
+    findings = list(examine(project_folder(), variant))
     if as_json:
         echo_json([attrs.asdict(finding) for finding in findings])
     else:

@@ -15,7 +15,7 @@ from nixgen.cli.options import complete_package, directory_option, offline_optio
 def lock(
     update: bool, new_builders: bool, check: bool, offline: bool, names: tuple[str, ...]
 ) -> None:
-    """Pin every input by hash, and write the flake. Existing pins are kept."""
+    """Pin every input by hash, for all variants, and write the flake. Existing pins are kept."""
     if names and not update:
         raise click.UsageError("package names need --update")
     if check and (update or new_builders):
@@ -23,15 +23,15 @@ def lock(
             f"--check and --{'update' if update else 'new-builders'} exclude each other"
         )
 
-    from nixgen.manifest.project import load_project
+    from nixgen.manifest.project import load_variants
     from nixgen.workflows.lock import check_lock, lock_project
 
-    project = load_project(project_folder())
+    projects = load_variants(project_folder())
     if check:
-        check_lock(project)
+        check_lock(projects)
         click.echo("The lock is up to date")
     else:
         changes = lock_project(
-            project, names if update else None, offline=offline, new_builders=new_builders
+            projects, names if update else None, offline=offline, new_builders=new_builders
         )
         click.echo("\n".join(changes) or "No pin changed")

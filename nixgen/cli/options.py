@@ -112,27 +112,32 @@ nix_arguments = click.argument("arguments", nargs=-1, metavar="[-- NIX ARGS]")
 
 def complete_target(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
     """Completes the name of a library, or of a package that is compiled."""
-    lock = _lock_for_completion(context)
-    names = [*lock.libraries, *(p.name for p in lock.python or () if not p.wheel)] if lock else []
+    names: dict[str, None] = {}
+    for lock in _locks_for_completion(context):
+        names |= dict.fromkeys(
+            [*lock.libraries, *(p.name for p in lock.python or () if not p.wheel)]
+        )
     return [name for name in names if name.startswith(prefix)]
 
 
 def complete_package(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
-    lock = _lock_for_completion(context)
-    if lock is None:
-        return []
-    names = {*lock.libraries, *(p.name for p in lock.conda)}
-    names |= {package.name for package in lock.python or ()}
+    names: set[str] = set()
+    for lock in _locks_for_completion(context):
+        names |= {*lock.libraries, *(p.name for p in (*lock.conda, *(lock.python or ())))}
     return sorted(name for name in names if name.startswith(prefix))
 
 
-def _lock_for_completion(context: click.Context) -> "Lock | None":
-    from nixgen.lock.file import read_lock
+def _locks_for_completion(context: click.Context) -> "list[Lock]":
+    """Of the variant that the command is for, or of all if it takes none."""
+    from nixgen.lock.file import read_locks
+    from nixgen.manifest.variants import DEFAULT_VARIANT
 
+    has_option = any(parameter.name == "variant" for parameter in context.command.params)
+    only = (context.params.get("variant") or DEFAULT_VARIANT) if has_option else None
     try:
-        return read_lock(Path(context.meta.get("folder", ".")))
+        return list(read_locks(Path(context.meta.get("folder", ".")), only=only).values())
     except InputError:
-        return None
+        return []
 
 
 def split_name_and_nix_arguments(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:

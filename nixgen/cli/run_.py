@@ -1,6 +1,6 @@
 import click
 
-from nixgen.cli.options import directory_option, project_folder
+from nixgen.cli.options import directory_option, project_folder, variant_option
 
 
 # Options end at the first word of COMMAND, so `nixgen run python -V` needs no `--`.
@@ -8,9 +8,10 @@ from nixgen.cli.options import directory_option, project_folder
     "run", options_metavar="[OPTIONS] [--]", context_settings={"allow_interspersed_args": False}
 )
 @directory_option
+@variant_option()
 @click.argument("command", nargs=-1, required=True)
-def run_command(command: tuple[str, ...]) -> None:
+def run_command(variant: str | None, command: tuple[str, ...]) -> None:
     """Run COMMAND in the project's environment on this host, without a container."""
     from nixgen.workflows.run import exec_in_environment
 
-    exec_in_environment(project_folder(), command)
+    exec_in_environment(project_folder(), variant, command)

@@ -10,8 +10,10 @@ from nixgen.cli.options import (
     json_option,
     project_folder,
     split_name_and_nix_arguments,
+    variant_option,
     vendor_option,
 )
+from nixgen.host import console
 
 if TYPE_CHECKING:
     from nixgen.workflows.verify import Verdict
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 @click.command(options_metavar="[OPTIONS] [IMAGE] [-- NIX ARGS]")
 @directory_option
+@variant_option("Verify or record only this variant, and not all.")
 @click.option("--record", is_flag=True, help="Write nixgen.sum.")
 @click.option("--rebuild", is_flag=True, help="Build in an empty store.")
 @click.option("--environment", is_flag=True, help="Leave the files of [image.files] out.")
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 @json_option
 @click.argument("words", nargs=-1, metavar="")
 def verify(
+    variant: str | None,
     record: bool,
     rebuild: bool,
     environment: bool,
@@ -33,7 +37,7 @@ def verify(
     as_json: bool,
     words: tuple[str, ...],
 ) -> None:
-    """Compare this project's build, or IMAGE, with nixgen.sum. Exit 1 if they differ.
+    """Compare the build of each variant, or IMAGE, with nixgen.sum. Exit 1 if they differ.
 
     IMAGE is an OCI layout's folder, or a reference in a registry.
     """
@@ -41,29 +45,43 @@ def verify(
     if image and (rebuild or vendor or arguments):
         raise click.UsageError("with IMAGE, nothing is built")
 
-    from nixgen.workflows.verify import verify_project
+    from nixgen.manifest.variants import DEFAULT_VARIANT
+    from nixgen.workflows.verify import verify_image, verify_project
 
-    verdict = verify_project(
-        project_folder(),
-        image,
-        record=record,
-        rebuild=rebuild,
-        environment=environment,
-        vendor=vendor,
-        nix_arguments=arguments,
-    )
-    _report(verdict, as_json)
-    sys.exit(0 if verdict.matches else 1)
-
-
-def _report(verdict: "Verdict", as_json: bool) -> None:
-    if as_json:
-        found = [{"name": d.name, "change": d.change} for d in verdict.differences]
-        digests = {"digest": verdict.digest, "expected": verdict.expected}
-        echo_json(
-            {"matches": verdict.matches, **digests, "differences": found, "files": verdict.files}
-        )
-    elif verdict.matches:
-        click.echo(verdict.digest)
+    folder = project_folder()
+    if image:
+        verdicts = verify_image(folder, image, variant, record=record, environment=environment)
+        if not variant and DEFAULT_VARIANT not in verdicts:
+            console.say(f"Taking this image as the variant {next(iter(verdicts))}")
     else:
-        click.echo("\n".join(verdict.explained()))
+        verdicts = verify_project(
+            folder,
+            variant,
+            record=record,
+            rebuild=rebuild,
+            environment=environment,
+            vendor=vendor,
+            nix_arguments=arguments,
+        )
+    matches = all(verdict.matches for verdict in verdicts.values())
+    if as_json:
+        each = {name: _as_json(verdict) for name, verdict in verdicts.items()}
+        echo_json(
+            {"matches": matches, "variants": each} if len(each) > 1 else next(iter(each.values()))
+        )
+    else:
+        for name, verdict in verdicts.items():
+            text = verdict.digest if verdict.matches else "\n".join(verdict.explained())
+            title = f"{name} " if verdict.matches else f"{name} differs:\n"
+            click.echo(title + text if len(verdicts) > 1 else text)
+    sys.exit(0 if matches else 1)
+
+
+def _as_json(verdict: "Verdict") -> dict[str, object]:
+    return {
+        "matches": verdict.matches,
+        "digest": verdict.digest,
+        "expected": verdict.expected,
+        "differences": [{"name": d.name, "change": d.change} for d in verdict.differences],
+        "files": verdict.files,
+    }

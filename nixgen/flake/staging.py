@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -16,31 +17,33 @@ from nixgen.lock import file as lock_file
 from nixgen.lock import state
 from nixgen.lock.local_wheels import chosen_wheels
 from nixgen.lock.model import Lock
-from nixgen.manifest.local.files import LocalFiles
+from nixgen.manifest.local.files import LocalFiles, copy_files
 from nixgen.manifest.local.record import Record, read_record
 from nixgen.manifest.local.rules import listing
 from nixgen.manifest.local.selection import select
 from nixgen.manifest.local.tree import Tree
 from nixgen.manifest.project import Project
+from nixgen.manifest.variants import DEFAULT_VARIANT
 
 _FLAKE = ("flake.nix", "flake.lock")
 
 
-def stage_new_files(files: LocalFiles) -> None:
-    if files.tree.repository and files.unstaged_files:
-        files.tree.repository.stage(files.unstaged_files)
-        console.say(f"Staged in git, so that Nix sees it: {listing(files.unstaged_files)}")
-        if hidden := files.tree.repository.ignored_by_user_settings(files.unstaged_files):
+def stage_new_files(variants: Sequence[LocalFiles]) -> None:
+    repository = variants[0].tree.repository
+    if repository and (new := sorted({name for one in variants for name in one.unstaged_files})):
+        repository.stage(new)
+        console.say(f"Staged in git, so that Nix sees it: {listing(new)}")
+        if hidden := repository.ignored_by_user_settings(new):
             console.warn(
                 f"only your own git settings ignore {listing(hidden)}, so the image takes it. To"
                 " leave it out, list it in .gitignore and run `git rm --cached` on it."
             )
 
 
-def stage_flake(files: LocalFiles) -> None:
+def stage_flake(variants: Sequence[LocalFiles]) -> None:
     """Stages nixgen's own files, unless git already tracks their contents."""
-    if repository := files.tree.repository:
-        needed = [name for name in _flake_inputs(files.project) if _exists(files.project, name)]
+    if repository := variants[0].tree.repository:
+        needed = sorted({name for one in variants for name in _flake_inputs(one.project)})
         # Whoever ignores flake.nix means it. A pattern such as *.lock or *.xz must not break it.
         unwanted = repository.ignored(needed) if repository.ignored(["flake.nix"]) else []
         known = repository.index(needed).modes.keys() - repository.intended()
@@ -52,7 +55,7 @@ class StagedFlake:
     """A copy of just the files that the build reads, made when it is first needed.
 
     It gives the same store paths as the project's own flake, but also has nested repositories, and
-    works where git ignores `nix/` or flake.nix is the user's.
+    works where git ignores `nix/` or flake.nix is the user's. Its outputs are this variant's.
     """
 
     files: LocalFiles
@@ -69,37 +72,46 @@ class StagedFlake:
 
     @cached_property
     def folder(self) -> Path:
+        return self.together_with([])
+
+    def together_with(self, others: Sequence["StagedFlake"]) -> Path:
+        """A new copy, which also has what other variants read."""
         from nixgen.flake.render import flake_files
 
-        files, project = self.files, self.files.project
-        files.check_contents()
+        every, project = [self, *others], self.files.project
+        for one in every:
+            one.files.check_contents()
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
-        files.copy_to(folder)
-        for name in set(self._inputs).difference(files.names):
+        names = {name for one in every for name in one.files.names}
+        converted = [file for one in every for file in one.files.converted]
+        copy_files(project.root, names, folder, converted)
+        for name in {name for one in every for name in one._inputs} - names:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             # Without its mode, and past any link.
             shutil.copyfile(project.root / name, folder / name)
         if not write.filters_local_files(project.root):
             self._keep_emptied_folders(folder)
 
-        flake = flake_files(project.manifest, self.lock, is_copy=True)
+        lock = write.with_nixpkgs(one.lock for one in every)
+        flake = flake_files(project.manifest, lock, is_copy=True, variant=project.variant)
+        records = {one.files.project.variant: one._record(folder) for one in every}
+        # nixgen reads these from the default's record, whichever variant it builds.
+        kept = Record(kept=sorted({name for record in records.values() for name in record["kept"]}))
+        records = {name: one | kept for name, one in ({DEFAULT_VARIANT: kept} | records).items()}
         # The caller has found the lock current, whatever has happened to the files' layout.
-        renewed = flake | {
-            state.FILE_NAME: write.renewed_state(project, self._record(folder), flake)
-        }
-        for name, content in renewed.items():
+        renewed = write.renewed_state([one.files.project for one in every], records, flake)
+        for name, content in (flake | {state.FILE_NAME: renewed}).items():
             (folder / name).unlink(missing_ok=True)
             (folder / name).write_bytes(content)
         return folder
 
     @cached_property
     def _inputs(self) -> list[str]:
-        project = self.files.project
-        return [n for n in _flake_inputs(project) if n not in _FLAKE and _exists(project, n)]
+        return [name for name in _flake_inputs(self.files.project) if name not in _FLAKE]
 
     def _record(self, folder: Path) -> Record:
         """For the copy: nothing about the checkout, but the tracked files that .gitignore names."""
-        original, kept = read_record(self.files.tree.root), set()
+        original, kept = read_record(self.files.tree.root, self.files.project.variant), set()
         if any(name.rpartition("/")[2] == ".gitignore" for name in self.files.names):
             for one in self.files.selections:
                 kept |= set(one.files).difference(select(Tree(folder, None), one.named).files)
@@ -121,10 +133,8 @@ class StagedFlake:
 
 
 def _flake_inputs(project: Project) -> list[str]:
+    """Those that exist."""
     wheels = chosen_wheels((project.root / lock_file.FILE_NAME).read_bytes())
     read = dict.fromkeys([*state.input_files(project), *wheels])
-    return [lock_file.FILE_NAME, *read, *write.generated_names(project.root)]
-
-
-def _exists(project: Project, name: str) -> bool:
-    return (project.root / name).is_file()
+    names = [lock_file.FILE_NAME, *read, *write.generated_names(project.root)]
+    return [name for name in names if (project.root / name).is_file()]

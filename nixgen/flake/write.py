@@ -1,7 +1,11 @@
-"""Writes the lock, the flake and `nix/` into a project, all or nothing."""
+"""Writes the lock, the flake and `nix/` into a project, all or nothing.
 
-from collections.abc import Container, Iterator, Mapping
+`projects` are all of its variants, with the default first.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from importlib import resources
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from nixgen.errors import Line, Problems
@@ -14,6 +18,8 @@ from nixgen.lock.state import FLAKE_FILES, HEADER, MIRRORS_FILE
 from nixgen.manifest.local.record import Record
 from nixgen.manifest.project import Project
 from nixgen.net import debian, mirrors
+
+Locks = Mapping[str, Lock]
 
 SEED = "nix/seed.tar.xz"
 ATTRIBUTES = "nix/.gitattributes"
@@ -46,31 +52,44 @@ def clear_drafts(root: Path) -> None:
 
 
 def renewed_state(
-    project: Project, local: Record, replaced: Mapping[str, bytes], mirrors: bytes = b""
+    projects: Sequence[Project],
+    local: Mapping[str, Record],
+    replaced: Mapping[str, bytes],
+    mirrors: bytes = b"",
 ) -> bytes:
-    """nix/state.json for the project as it is now, but with the files in `replaced`."""
-    lock = (project.root / lock_file.FILE_NAME).read_bytes()
-    hashes = state.generated_hashes(project.root) | _hashes(replaced)
-    return state.state_file(project, lock, mirrors, hashes, local)
+    """nix/state.json for these variants as they are now, but with the files in `replaced`."""
+    root = projects[0].root
+    lock = (root / lock_file.FILE_NAME).read_bytes()
+    hashes = state.generated_hashes(root) | _hashes(replaced)
+    return state.state_file(projects, lock, mirrors, hashes, local)
 
 
-def refresh_project(project: Project, lock: Lock, local: Record, *, offline: bool) -> None:
+def with_nixpkgs(locks: Iterable[Lock]) -> Lock:
+    """The one that decides the flake's inputs: any that pins nixpkgs."""
+    return max(locks, key=lambda lock: lock.nixpkgs is not None)
+
+
+def refresh_project(
+    projects: Sequence[Project], locks: Locks, local: Mapping[str, Record], *, offline: bool
+) -> None:
     """For a project that agrees with its lock: renews only what no digest depends on."""
+    project = projects[0]
     recorded = state.read_state(project.root)
     is_current = recorded and state.has_current_mirrors(project, recorded)
     listed = (project.root / MIRRORS_FILE).read_bytes() if is_current else b""
     if not (recorded and state.sha256(listed) == recorded.mirrors_file):
-        listed = _mirrors_file(project, lock, state.generated_hashes(project.root), offline)
-    renewed = renewed_state(project, local, {}, listed)
+        listed = _mirrors_file(project, locks, state.generated_hashes(project.root), offline)
+    renewed = renewed_state(projects, local, {}, listed)
     _write_changed(project.root, {MIRRORS_FILE: listed, state.FILE_NAME: renewed})
 
 
-def restore_project(project: Project, lock: Lock, *, offline: bool) -> bool:
+def restore_project(projects: Sequence[Project], locks: Locks, *, offline: bool) -> bool:
     """Puts back generated files that are missing or edited, if this nixgen writes them the same."""
+    project = projects[0]
     recorded = state.read_state(project.root)
     assert recorded is not None
     outdated = state.changed_outputs(project.root, recorded)
-    rendered = _generated(project, lock, offline)
+    rendered = _generated(projects, locks, offline)
     files = {name: rendered[name] for name in outdated if name in rendered}
     if _hashes(files) != {name: recorded.generated.get(name) for name in outdated}:
         return False
@@ -78,21 +97,23 @@ def restore_project(project: Project, lock: Lock, *, offline: bool) -> bool:
     return True
 
 
-def write_project(project: Project, lock: Lock, local: Record, *, offline: bool) -> None:
-    root = project.root
+def write_project(
+    projects: Sequence[Project], locks: Locks, local: Mapping[str, Record], *, offline: bool
+) -> None:
+    root = projects[0].root
     before, old_builders = state.generated_hashes(root), builder_hashes(root)
-    generated = _generated(project, lock, offline)
+    generated = _generated(projects, locks, offline)
     if state.has_own_flake(root):
         way = "`import ./nix { inherit self; }`"
         console.say(f"Left your flake.nix alone. It gets nixgen's outputs from {way}.")
-    text = lock_file.lock_text(lock).encode()
-    listed = _mirrors_file(project, lock, generated, offline)
+    text = lock_file.lock_text(**locks).encode()
+    listed = _mirrors_file(projects[0], locks, generated, offline)
     # The state goes last: until then, Nix and the next lock both see a stale project.
     files = {
         lock_file.FILE_NAME: text,
         **generated,
         MIRRORS_FILE: listed,
-        state.FILE_NAME: state.state_file(project, text, listed, _hashes(generated), local),
+        state.FILE_NAME: state.state_file(projects, text, listed, _hashes(generated), local),
     }
     _refuse_to_overwrite(root, {name: files[name] for name in files.keys() - before.keys()})
     _write_changed(root, files)
@@ -102,31 +123,42 @@ def write_project(project: Project, lock: Lock, local: Record, *, offline: bool)
         file = root / name
         if is_inside and file.is_file() and state.sha256(file.read_bytes()) == before[name]:
             file.unlink()
+            for folder in takewhile(lambda folder: not any(folder.iterdir()), file.parents):
+                folder.rmdir()
     if old_builders and old_builders != builder_hashes(root):
         console.warn(
             "this nixgen has newer builders than the project had, so the digest will change"
         )
 
 
-def _generated(project: Project, lock: Lock, offline: bool) -> dict[str, bytes]:
+def _generated(projects: Sequence[Project], locks: Locks, offline: bool) -> dict[str, bytes]:
     # Imported here and below, as a lock that has nothing to do should not wait for jinja2.
-    from nixgen.flake.render import flake_files, overlay_files
+    from nixgen.flake.render import flake_files, overlay_files, overlays_of
     from nixgen.flake.seed import seed_archive
 
+    project, lock = projects[0], locks[projects[0].variant]
+    overlays = {}
+    for one in projects:
+        with one.locating():
+            overlays[one.variant] = one.manifest, overlays_of(one.manifest, locks[one.variant])
+    flake = flake_files(project.manifest, with_nixpkgs(locks.values()))
     return {
         **dict(_builder_files()),
-        **overlay_files(project.manifest, lock),
+        **overlay_files(overlays),
         ATTRIBUTES: ATTRIBUTES_TEXT,
         SEED: seed_archive(lock.bootstrap.seed, project.logins, offline=offline),
-        **({} if state.has_own_flake(project.root) else flake_files(project.manifest, lock)),
+        **({} if state.has_own_flake(project.root) else flake),
     }
 
 
-def _mirrors_file(project: Project, lock: Lock, generated: Container[str], offline: bool) -> bytes:
+def _mirrors_file(
+    project: Project, locks: Locks, generated: Container[str], offline: bool
+) -> bytes:
     """It is committed, and so holds no address from the user's own settings."""
     from nixgen.flake.render import mirrors_file
 
-    fetched = set(filter(None, (mirrors.mirror_of(source.url) for source in lock.sources())))
+    urls = {source.url for lock in locks.values() for source in lock.sources()}
+    fetched = set(filter(None, map(mirrors.mirror_of, urls)))
 
     def default(name: str) -> str:
         if name != "debian":

@@ -1,18 +1,51 @@
 """What differs between two locks, in a line each."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from attrs import evolve
 
 from nixgen.lock.model import Library, Lock, PythonPackage
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.recipes.base import Build
 
+T = TypeVar("T")
 
-def describe_changes(old: Lock | None, new: Lock) -> Iterator[str]:
-    if old is None:
-        python = f" and {len(new.python.packages)} from Python indexes" if new.python else ""
-        yield f"Locked {len(new.conda)} packages from conda-forge{python}"
-        return
+
+def describe_changes(old: Mapping[str, Lock], new: Mapping[str, Lock]) -> Iterator[str]:
+    """Both have a lock for each variant."""
+    default = new[DEFAULT_VARIANT]
+    if DEFAULT_VARIANT not in old:
+        python = (
+            f" and {len(default.python.packages)} from Python indexes" if default.python else ""
+        )
+        yield f"Locked {len(default.conda)} packages from conda-forge{python}"
+    kept = [name for name in new if name in old]
+    lines = {name: list(_changed_pins(old[name], new[name])) for name in kept}
+    for line, variants in by_variants(lines).items():
+        yield line + in_variants(variants, kept)
+    for name in (name for name in new if name not in (*old, DEFAULT_VARIANT)):
+        pins = pins_of(new[name])
+        common = len(pins.items() & pins_of(default).items())
+        yield f"Locked the variant {name}: {len(pins)} pins, of which the default has {common}"
+    yield from (f"Removed the variant {name}" for name in old if name not in new)
+
+
+def by_variants(found: Mapping[str, Iterable[T]]) -> dict[T, list[str]]:
+    """Each item once, with the variants in which it was found."""
+    variants: dict[T, list[str]] = {}
+    for name, items in found.items():
+        for item in dict.fromkeys(items):
+            variants.setdefault(item, []).append(name)
+    return variants
+
+
+def in_variants(some: Collection[str], every: Collection[str]) -> str:
+    """The end of a line that holds only for some."""
+    return "" if set(some) >= set(every) else f" (in {', '.join(some)})"
+
+
+def _changed_pins(old: Lock, new: Lock) -> Iterator[str]:
     before, after = pins_of(old), pins_of(new)
     for name in sorted(before.keys() | after.keys()):
         if name not in before:

@@ -26,36 +26,55 @@ from nixgen.stack.platforms import Platform
 
 P = TypeVar("P", bound=Plan)
 
+_KINDS = tuple(attrs.fields_dict(stored.PackagePool))
+
 
 def encode(variants: Mapping[str, list[Lock]]) -> stored.LockFile:
     """`variants` has, for each, the lock of every platform."""
-    pool = stored.PackagePool()
-    sections = {
-        name: stored.VariantSection(
-            builder=locks[0].image.builder,
-            inputs=locks[0].inputs or {},
-            platforms={lock.platform.system: _image_section(lock, pool) for lock in locks},
-        )
-        for name, locks in variants.items()
-    }
     every = [lock for locks in variants.values() for lock in locks]
+    nixpkgs = next((lock.nixpkgs for lock in every if lock.nixpkgs), None)
+    pool, sections = stored.PackagePool(), {}
+    for name, locks in variants.items():
+        own = stored.PackagePool()
+        platforms = {lock.platform.system: _image_section(lock, own) for lock in locks}
+        differing = (_moved(getattr(own, kind), getattr(pool, kind)) for kind in _KINDS)
+        sections[name] = stored.VariantSection(
+            builder=locks[0].image.builder,
+            without_nixpkgs=bool(nixpkgs and not locks[0].nixpkgs),
+            inputs=locks[0].inputs or {},
+            platforms=platforms,
+            packages=_sorted(stored.PackagePool(**dict(zip(_KINDS, differing, strict=True)))),
+        )
     return stored.LockFile(
         version=stored.VERSION,
-        nixpkgs=next((lock.nixpkgs for lock in every if lock.nixpkgs), None),
+        nixpkgs=nixpkgs,
         variants=sections,
-        packages=stored.PackagePool(
-            # By file name, so that the builds of one package stand together.
-            conda=dict(sorted(pool.conda.items(), key=lambda item: (item[1].stem, item[0]))),
-            libraries=dict(sorted(pool.libraries.items())),
-            python=dict(sorted(pool.python.items())),
-        ),
+        packages=_sorted(pool),
         bootstrap={lock.platform.system: lock.bootstrap for lock in every},
+    )
+
+
+def _moved(entries: dict[str, Any], pool: dict[str, Any]) -> dict[str, Any]:
+    """Adds `entries` to `pool`, and returns those whose key has another value there."""
+    return {key: entry for key, entry in entries.items() if pool.setdefault(key, entry) != entry}
+
+
+def _sorted(pool: stored.PackagePool) -> stored.PackagePool:
+    return evolve(
+        pool,
+        # By file name, so that the builds of one package stand together.
+        conda=dict(sorted(pool.conda.items(), key=lambda item: (item[1].stem, item[0]))),
+        libraries=dict(sorted(pool.libraries.items())),
+        python=dict(sorted(pool.python.items())),
     )
 
 
 def decode(file: stored.LockFile, variant: str, platform: Platform) -> Lock:
     """Raises `KeyError` for a key that the file refers to but lacks."""
-    section, pool = file.variants[variant], file.packages
+    section = file.variants[variant]
+    pool = stored.PackagePool(
+        **{kind: getattr(file.packages, kind) | getattr(section.packages, kind) for kind in _KINDS}
+    )
     image = section.platforms[platform.system]
     ids = {name: PrefixId(entry.role, entry.owner) for name, entry in image.prefixes.items()}
     prefixes = tuple(
@@ -84,7 +103,7 @@ def decode(file: stored.LockFile, variant: str, platform: Platform) -> Lock:
         prefixes=prefixes,
         libraries={n: _library(image.libraries[n], pool) for n in by_precedence(image.libraries)},
         python=_python(image.python, pool) if image.python else None,
-        nixpkgs=file.nixpkgs,
+        nixpkgs=None if section.without_nixpkgs else file.nixpkgs,
         image=ImageLock(
             builder=section.builder,
             layers=layers,

@@ -35,39 +35,72 @@ _SCRIPT = re.compile(r"((?!<{7} |.*''')[ -~]*\n){2,}")
 
 
 def lock_of(project: Project) -> Lock | None:
-    lock = read_lock(project.root, platform=project.manifest.platform)
-    if lock and lock.inputs is None:
+    """None if there is no file, or it lacks this variant."""
+    return locks_of(project, only=project.variant).get(project.variant)
+
+
+def locks_of(project: Project, only: str | None = None) -> dict[str, Lock]:
+    locks = read_locks(project.root, platform=project.manifest.platform, only=only)
+    if (lock := locks.get(DEFAULT_VARIANT)) and lock.inputs is None:
         # Format 1 left this to the manifest.
-        devel = project.manifest.image.devel
-        return evolve(lock, prefixes=placed_in_image(lock.prefixes, devel=devel))
-    return lock
+        prefixes = placed_in_image(lock.prefixes, devel=project.manifest.image.devel)
+        return {DEFAULT_VARIANT: evolve(lock, prefixes=prefixes)}
+    return locks
 
 
 def read_lock(
     root: Path, name: str = FILE_NAME, platform: Platform = DEFAULT_PLATFORM
 ) -> Lock | None:
+    """The default variant's."""
+    return read_locks(root, name, platform).get(DEFAULT_VARIANT)
+
+
+def read_locks(
+    root: Path,
+    name: str = FILE_NAME,
+    platform: Platform = DEFAULT_PLATFORM,
+    only: str | None = None,
+) -> dict[str, Lock]:
+    """By variant. Empty if there is no file."""
     if not (root / name).exists():
-        return None
-    return parse_lock(read_text(root, name, MOST_MEGABYTES), name, platform)
+        return {}
+    return parse_locks(read_text(root, name, MOST_MEGABYTES), name, platform, only)
 
 
 def parse_lock(text: str, name: str, platform: Platform = DEFAULT_PLATFORM) -> Lock:
+    """The first variant's: in a project the default, and in an image the only one."""
+    return next(iter(parse_locks(text, name, platform).values()))
+
+
+def parse_locks(
+    text: str, name: str, platform: Platform = DEFAULT_PLATFORM, only: str | None = None
+) -> dict[str, Lock]:
+    """With `only`, no time is spent on the other variants."""
     document = _STORED.document(text, name)
     with _STORED.reporting_damage(name):
         if document.get("version") == 1:
             from nixgen.lock.migration import from_format_1
 
-            lock = from_format_1(document)
+            locks = {DEFAULT_VARIANT: from_format_1(document)}
         else:
-            lock = decode(converter().structure(document, LockFile), DEFAULT_VARIANT, platform)
-            converter().structure(lock.inputs, InputsShape)
-        if missing := next(_missing_entries(lock), None):
-            raise KeyError(missing)
-    return lock
+            if (sections := document.get("variants")) == {}:
+                raise KeyError(DEFAULT_VARIANT)
+            if only and isinstance(sections, dict):
+                document["variants"] = {only: sections[only]} if only in sections else {}
+            file = converter().structure(document, LockFile)
+            locks = {variant: decode(file, variant, platform) for variant in file.variants}
+            for lock in locks.values():
+                converter().structure(lock.inputs, InputsShape)
+        for lock in locks.values():
+            if missing := next(_missing_entries(lock), None):
+                raise KeyError(missing)
+    return locks
 
 
-def lock_text(lock: Lock) -> str:
-    return _HEADER + to_toml(converter().unstructure(encode({DEFAULT_VARIANT: [lock]})))
+def lock_text(default: Lock, **others: Lock) -> str:
+    """Takes each variant's lock under its name."""
+    variants = {name: [lock] for name, lock in {DEFAULT_VARIANT: default, **others}.items()}
+    return _HEADER + to_toml(converter().unstructure(encode(variants)))
 
 
 def to_toml(document: dict[str, Any]) -> str:

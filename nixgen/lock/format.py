@@ -129,8 +129,15 @@ class ImageSection:
 class VariantSection:
     builder: str = "auto"
     """The copy in an image leaves it out."""
+    without_nixpkgs: bool = False
+    """Whether the file's nixpkgs is only for other variants."""
     inputs: dict[str, object]
     platforms: dict[str, ImageSection]
+    packages: PackagePool = Factory(PackagePool)
+    """Those of which an earlier variant states something else, such as a licence or a dependency.
+
+    An image holds its own entries, so another variant's would change its digest.
+    """
 
 
 @frozen(kw_only=True)

@@ -35,6 +35,10 @@ _NAMED_FILE = re.compile(r"(?i)[\w./-]*(?:\.(?:txt|in|py|cfg|toml|json|ya?ml)\b|
 _NAMED_MODULE = re.compile(r"(?:\bfrom|\bimport|\battr\s*[=:])\s*[\"']?([\w.]+(?:[ ,]+[\w.]+)*)")
 
 
+def recorded_declarations(project: Project) -> dict[str, Declaration]:
+    return read_record(project.root, project.variant).get("declarations", {})
+
+
 def changed_declarations(project: Project, packages: Packages) -> Iterator[str]:
     """How extensions differ from the lock, as far as can be told without running their code."""
     for name, table in project.manifest.extensions.items():
@@ -59,7 +63,7 @@ def changed_declarations(project: Project, packages: Packages) -> Iterator[str]:
 
 def changed_libraries(project: Project, lock: Lock) -> Iterator[str]:
     """How libraries from a `path` differ from the lock in their version or their needs."""
-    recorded = read_record(project.root).get("declarations", {})
+    recorded = recorded_declarations(project)
     for name, table in project.manifest.libraries.items():
         if not table.path:
             continue
@@ -104,7 +108,7 @@ def _unpatched_tree(project: Project, lock: Lock, name: str) -> Iterator[Tree]:
 
 def edited_build_files(project: Project, lock: Lock) -> list[str]:
     """The files that may now require something else. Only running them would tell."""
-    recorded, changed = read_record(project.root).get("declarations", {}), set()
+    recorded, changed = recorded_declarations(project), set()
     for name, now in declarations(project, lock).items():
         if name in recorded and now["requires"] is not None:
             changed |= {file for file, _ in now["files"].items() ^ recorded[name]["files"].items()}
@@ -113,7 +117,7 @@ def edited_build_files(project: Project, lock: Lock) -> list[str]:
 
 def in_doubt(project: Project, lock: Lock, *, unrecorded: bool) -> Iterator[str]:
     """The sources that must be read again. `unrecorded` adds those never recorded."""
-    recorded = read_record(project.root).get("declarations", {})
+    recorded = recorded_declarations(project)
     for name, now in declarations(project, lock).items():
         if now != recorded[name] if name in recorded else unrecorded:
             yield name
@@ -124,7 +128,7 @@ def in_doubt(project: Project, lock: Lock, *, unrecorded: bool) -> Iterator[str]
 
 def declarations(project: Project, lock: Lock) -> dict[str, Declaration]:
     """For each source whose requirements or version only its code or its patches state."""
-    recorded, found = read_record(project.root).get("declarations", {}), {}
+    recorded, found = recorded_declarations(project), {}
     for written, table in _local_tables(project):
         name, folder = canonicalize_name(written), project.root / _folder_of(table)
         declared, requires = lock.python_packages[name].declared, None

@@ -82,6 +82,13 @@ def why_stale(project: Project, lock: Lock, depth: Depth, *, with_flake: bool) -
     return reasons
 
 
+def fixes_from(lock: Lock, project: Project) -> set[Fix]:
+    """What it takes to make the lock of `project` from another variant's."""
+    if lock.inputs is None:
+        return {Fix.RESOLVE}
+    return {Fix.IMAGE, *(reason.fix for reason in _of_inputs(project, lock))}
+
+
 def _of_inputs(project: Project, lock: Lock) -> Iterator[Reason]:
     for keys, old, new in changed_keys(lock.inputs, inputs_of(project)):
         yield from (
@@ -168,7 +175,9 @@ def _of_flake(project: Project, lock: Lock, *, is_explained: bool) -> Iterator[R
         if not is_explained:
             yield Reason(_OTHER_LOCK, Fix.FLAKE)
         return
-    is_for_this_manifest = recorded.manifest == state.manifest_hash(project.manifest)
+    is_for_this_manifest = recorded.manifest_of(project.variant) == state.manifest_hash(
+        project.manifest
+    )
     if not (is_for_this_manifest or is_explained or lock.inputs is None):
         yield Reason("nixgen.toml changed since nix/ was written", Fix.FLAKE)
     for name in state.changed_outputs(project.root, recorded):

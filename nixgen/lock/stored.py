@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 import cattrs
@@ -13,8 +13,6 @@ from attrs import frozen
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from nixgen.errors import InputError, Line, refusal
-
-T = TypeVar("T")
 
 MOST_MEGABYTES = 64
 
@@ -25,10 +23,6 @@ class StoredFile:
     newest_format: int
     command: str
     """The command that writes the file."""
-
-    def parse(self, text: str, name: str, model: type[T]) -> T:
-        with self.reporting_damage(name):
-            return converter().structure(self.document(text, name), model)
 
     def document(self, text: str, name: str) -> dict[str, Any]:
         if mark := re.search(r"^<{7} ", text, re.MULTILINE):

@@ -23,6 +23,7 @@ class Environment:
 @frozen
 class Environments:
     project: Path
+    variant: str
     stamp: str | None
     """A hash of the state of all the flake's files. With None, nothing is remembered."""
 
@@ -52,5 +53,5 @@ class Environments:
 
     @property
     def _file(self) -> Path:
-        key = ascii([self.project, *map(os.environ.get, _CHOOSE_THE_STORE)])
+        key = ascii([self.project, self.variant, *map(os.environ.get, _CHOOSE_THE_STORE)])
         return cache_folder("environments") / hashlib.sha256(key.encode()).hexdigest()

@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from attrs import Factory, define, frozen
 
 from nixgen.host import console
-from nixgen.lock.file import parse_lock
+from nixgen.lock.file import parse_locks
 from nixgen.lock.model import Lock
 from nixgen.manifest import skeleton
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.oci.images import Image
 from nixgen.oci.layers import DamagedLayerError, entries, sha256_of
 from nixgen.oci.python_owners import PythonOwners, describes_owners
@@ -44,6 +45,7 @@ class Contents:
     packages: dict[str, dict[str, File]] = Factory(dict)
     """Files by package (a store path or an `[image.files]` destination), then by path within it."""
     lock: Lock | None = None
+    variant: str = DEFAULT_VARIANT
     damage: DamagedLayerError | None = None
     """The damaged layer at which reading stopped, if any."""
 
@@ -62,7 +64,8 @@ def read_contents(image: Image) -> Contents:
 
     destinations = [skeleton.RECORD]
     if record.keys() >= {_MANIFEST, _LOCK}:
-        contents.lock = parse_lock(record[_LOCK], f"{image}:{_LOCK}")
+        locks = parse_locks(record[_LOCK], f"{image}:{_LOCK}")
+        contents.variant, contents.lock = next(iter(locks.items()))
         image_files = tomllib.loads(record[_MANIFEST]).get("image", {}).get("files", {})
         destinations += [
             p for p in map(skeleton.resolve_system_links, image_files) if p not in skeleton.IN_USE

@@ -1,4 +1,4 @@
-"""Summarizes an image as hashes, and reads and writes that summary as nixgen.sum."""
+"""Summarizes an image as hashes, and reads and writes such summaries as nixgen.sum."""
 
 import hashlib
 import json
@@ -10,12 +10,14 @@ from attrs import frozen
 
 from nixgen.host.files import replace_files
 from nixgen.lock.changes import pins_of
-from nixgen.lock.stored import MOST_MEGABYTES, StoredFile
+from nixgen.lock.stored import MOST_MEGABYTES, StoredFile, converter
 from nixgen.manifest.text import read_text
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.oci.contents import Contents
+from nixgen.stack.platforms import DEFAULT_PLATFORM
 
 FILE_NAME = "nixgen.sum"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HEADER = "# Written by `nixgen verify --record`. Commit this file, and do not edit it.\n"
 _STORED = StoredFile("it", FORMAT_VERSION, "nixgen verify --record")
@@ -23,7 +25,6 @@ _STORED = StoredFile("it", FORMAT_VERSION, "nixgen verify --record")
 
 @frozen(kw_only=True)
 class Summary:
-    version: int
     digest: str
     pins: dict[str, str]
     packages: dict[str, str]
@@ -31,6 +32,21 @@ class Summary:
     files: dict[str, str]
     """A hash for each `[image.files]` entry, and one for the image's copy of manifest and lock."""
     config: dict[str, str]
+
+
+Sums = dict[tuple[str, str], Summary]
+"""By variant and platform."""
+
+
+@frozen(kw_only=True)
+class _VariantSection:
+    platforms: dict[str, Summary]
+
+
+@frozen(kw_only=True)
+class _SumFile:
+    version: int
+    variants: dict[str, _VariantSection]
 
 
 def summarize(contents: Contents) -> Summary:
@@ -41,7 +57,6 @@ def summarize(contents: Contents) -> Summary:
     }
     config = contents.image.config.get("config") or {}
     return Summary(
-        version=FORMAT_VERSION,
         digest=contents.image.digest,
         pins=dict(sorted(pins_of(contents.lock).items())) if contents.lock else {},
         packages={name: sha256 for name, sha256 in hashes.items() if not name.startswith("/")},
@@ -55,16 +70,32 @@ def label(package: str) -> str:
     return package[33:] if package[32:33] == "-" and "/" not in package else package
 
 
-def write_summary(root: Path, summary: Summary) -> None:
-    text = _HEADER + tomlkit.dumps(attrs.asdict(summary))
+def write_sums(root: Path, sums: Sums) -> None:
+    variants: dict[str, _VariantSection] = {}
+    for variant, system in sorted(sums, key=lambda key: (key[0] != DEFAULT_VARIANT, key)):
+        section = variants.setdefault(variant, _VariantSection(platforms={}))
+        section.platforms[system] = sums[variant, system]
+    text = _HEADER + tomlkit.dumps(
+        attrs.asdict(_SumFile(version=FORMAT_VERSION, variants=variants))
+    )
     replace_files({root / FILE_NAME: text.encode()})
 
 
-def read_summary(root: Path) -> Summary | None:
+def read_sums(root: Path) -> Sums:
+    """Empty if there is no file."""
     if not (root / FILE_NAME).exists():
-        return None
-    text = read_text(root, FILE_NAME, MOST_MEGABYTES)
-    return _STORED.parse(text, FILE_NAME, Summary)
+        return {}
+    document = _STORED.document(read_text(root, FILE_NAME, MOST_MEGABYTES), FILE_NAME)
+    with _STORED.reporting_damage(FILE_NAME):
+        if document.get("version") == 1:
+            summary = converter().structure(document, Summary)
+            return {(DEFAULT_VARIANT, DEFAULT_PLATFORM.system): summary}
+        variants = converter().structure(document, _SumFile).variants
+    return {
+        (variant, system): summary
+        for variant, section in variants.items()
+        for system, summary in section.platforms.items()
+    }
 
 
 def _sha256(value: object) -> str:

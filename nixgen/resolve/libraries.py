@@ -45,6 +45,8 @@ class LibraryContext:
     toolkit: Release | None
     torch_cuda: Release | None
     previous: Lock | None
+    sources: Mapping[str, Source | None]
+    """The pinned sources to keep, which may be another variant's."""
 
     def kept(self, name: str) -> Library | None:
         if self.previous is None or name in self.pins.updating:
@@ -191,7 +193,7 @@ def _from_conda(
 
 def _from_source(table: LibraryTable, tree: Tree, context: LibraryContext) -> Library:
     recipe, name = library_recipe(tree.name), tree.name
-    keys, kept = context.manifest.keys_of(name), context.kept(name)
+    keys = context.manifest.keys_of(name)
     origin: Built | None = recipe.release(table.version) if table.version else table
     if origin is None:
         raise refusal(
@@ -207,7 +209,7 @@ def _from_source(table: LibraryTable, tree: Tree, context: LibraryContext) -> Li
             origin,
             recipe.upstream,
             keys,
-            kept.source if kept else None,
+            None if name in context.pins.updating else context.sources.get(name),
             "version" if table.version else None,
         )
     except InputError as error:

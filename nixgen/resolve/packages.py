@@ -24,6 +24,7 @@ from nixgen.resolve.conda.wanted import Stack, all_wanted, listed_prefixes
 from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler
 from nixgen.resolve.python.licenses import LicenseLookup
 from nixgen.resolve.python.stages import plan_builds, python_context, resolve_runtime
+from nixgen.resolve.sharing import SharedPins
 from nixgen.resolve.sources.remote import Sources
 from nixgen.resolve.sources.tables import Tables
 from nixgen.resolve.toolkit import pin_toolkit
@@ -41,6 +42,7 @@ def resolve_packages(
     fixes: Set[Fix],
     *,
     on_disk: Lock | None,
+    shared: SharedPins,
 ) -> Packages:
     """Keeps the pins of `previous`, but for `updating`. It is None where `on_disk` is renewed.
 
@@ -51,10 +53,10 @@ def resolve_packages(
         manifest.exclude_newer, sources.offline, sources.logins, platform=manifest.platform
     )
     tables = Tables(project.root, sources, conda)
-    pins = CondaPins(conda, previous.prefixes if previous else (), updating)
+    pins = CondaPins(conda, shared.prefixes(previous), updating)
     interpreter = Interpreter(manifest, pins, is_as_locked=Fix.RESOLVE not in fixes)
 
-    with LicenseLookup(previous.python if previous else None, sources) as licenses:
+    with LicenseLookup(shared.python(previous), sources) as licenses:
         # After a failed stage the conda packages are still solved, to report their problems too.
         stack = Stack(manifest=manifest)
         with problems.gathering():
@@ -62,7 +64,7 @@ def resolve_packages(
                 stack = _locked_stack(manifest, previous, sources)
             else:
                 stack = _resolve_stack(
-                    project, interpreter, tables, pins, licenses, previous, on_disk, fixes
+                    project, interpreter, tables, pins, licenses, previous, on_disk, fixes, shared
                 )
         if previous and fixes == {Fix.PYTHON} and _needs_the_same(stack, previous, sources):
             prefixes = previous.prefixes
@@ -134,18 +136,21 @@ def _resolve_stack(
     previous: Lock | None,
     on_disk: Lock | None,
     fixes: Set[Fix],
+    shared: SharedPins,
 ) -> Stack:
     """Python first, as torch may decide the toolkit, which decides how all else is built."""
     manifest, context, runtime = project.manifest, None, None
     if manifest.python:
+        preferred = shared.python(previous)
+        is_own = previous is not None and preferred is previous.python
         context = python_context(
             project,
             interpreter,
             tables,
-            previous.python if previous else None,
+            preferred,
             pins.updating,
-            refresh_all=previous is None,
-            keeps_builds=fixes <= {Fix.PYTHON, Fix.SYSTEM},
+            refresh_all=previous is None or shared.renews_all,
+            keeps_builds=is_own and fixes <= {Fix.PYTHON, Fix.SYSTEM},
             locked_versions=on_disk.python if on_disk else None,
         )
         runtime = resolve_runtime(context)
@@ -165,7 +170,8 @@ def _resolve_stack(
             pins=pins,
             toolkit=release,
             torch_cuda=stack.torch_cuda,
-            previous=previous,
+            previous=shared.with_own_libraries(previous),
+            sources=shared.library_sources(previous),
         )
     )
     if toolkit and not toolkit.has_compiler:

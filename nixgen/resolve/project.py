@@ -1,12 +1,11 @@
-"""Resolves the parts of a lock that are stale, and puts the lock together."""
+"""Resolves the parts of one variant's lock that are stale, and puts the lock together."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
 import attrs
-from attrs import evolve
-from packaging.utils import canonicalize_name
+from attrs import evolve, frozen
 
-from nixgen.errors import Line, Problems, refusal
+from nixgen.errors import Problems
 from nixgen.lock.inputs import inputs_of
 from nixgen.lock.model import ImageLock, Lock, Packages, Source, placed_in_image
 from nixgen.lock.staleness import SOLVING, Fix
@@ -16,25 +15,32 @@ from nixgen.resolve.layers import plan_layers
 from nixgen.resolve.library_setup import plan_setup
 from nixgen.resolve.packages import resolve_packages
 from nixgen.resolve.packer import choose_builder
+from nixgen.resolve.sharing import SharedPins
 from nixgen.resolve.sources.remote import Sources
-from nixgen.values.checks import suggestion
 
 
-def resolve_project(
-    project: Project,
-    previous: Lock | None,
-    fixes: Collection[Fix],
-    update: Sequence[str] | None,
-    *,
-    offline: bool,
-) -> Lock:
-    """Keeps the pins of `previous`, except those named in `update`. An empty `update` is all."""
-    manifest = project.manifest
-    updating = _names_to_update(update or (), previous)
-    everything = update is not None and not update
+@frozen(kw_only=True)
+class Task:
+    """What one variant is resolved from."""
+
+    previous: Lock | None
+    """The lock whose pins are kept: its own, or the default's. None if every pin is renewed."""
+    on_disk: Lock | None
+    fixes: Collection[Fix]
+    """What it takes to get from `previous` to this manifest."""
+    updating: frozenset[str]
+    shared: SharedPins
+    default: Lock | None
+    """The default variant's new lock, whose layers this one keeps. None for the default itself."""
+    packer: Lock | None
+    """The lock whose image builder and nixpkgs are kept."""
+    renews_packer: bool
+
+
+def resolve_project(project: Project, task: Task, *, offline: bool) -> Lock:
+    manifest, previous, fixes, updating = project.manifest, task.previous, task.fixes, task.updating
     # Pins made as of another day are not what the manifest asks for.
-    same_day = previous and previous.exclude_newer == manifest.exclude_newer
-    kept = previous if same_day and not everything else None
+    kept = previous if previous and previous.exclude_newer == manifest.exclude_newer else None
     sources = Sources(manifest.exclude_newer, offline, project.logins)
 
     problems = Problems()
@@ -42,8 +48,10 @@ def resolve_project(
     solving = SOLVING.intersection(fixes) if kept and not updating else {Fix.RESOLVE}
     if solving:
         with problems.gathering():
-            packages = resolve_packages(project, sources, kept, updating, solving, on_disk=previous)
-    files = _pin_files(project, sources, kept, updating, problems)
+            packages = resolve_packages(
+                project, sources, kept, updating, solving, on_disk=task.on_disk, shared=task.shared
+            )
+    files = _pin_files(project, sources, task.shared.files(kept), updating, problems)
     problems.raise_any()
     assert packages is not None
     # If the sources still say what they said, newer recipes must change nothing.
@@ -51,12 +59,14 @@ def resolve_project(
         if kept.inputs is None:
             return kept
         packages = kept
+    # The default may have changed since, which alone must not cut this variant's layers anew.
+    keeps_layers = packages is kept and Fix.IMAGE not in fixes
 
     packages = evolve(
         packages, prefixes=placed_in_image(packages.prefixes, devel=manifest.image.devel)
     )
     builder, nixpkgs = choose_builder(
-        manifest, previous, update=everything or "nixpkgs" in updating, offline=offline
+        manifest, task.packer, update=task.renews_packer, offline=offline
     )
     return Lock(
         **{field.name: getattr(packages, field.name) for field in attrs.fields(Packages)},
@@ -65,7 +75,9 @@ def resolve_project(
         nixpkgs=nixpkgs,
         image=ImageLock(
             builder=builder,
-            layers=plan_layers(packages),
+            layers=kept.image.layers
+            if kept and keeps_layers
+            else plan_layers(packages, task.default),
             files=files,
             setup=plan_setup(manifest, packages),
         ),
@@ -79,37 +91,16 @@ def _declarations(packages: Packages) -> list[object]:
     return [*python, *((one.name, one.version, one.build.build_packages) for one in libraries)]
 
 
-def _names_to_update(update: Sequence[str], previous: Lock | None) -> frozenset[str]:
-    """Each name as conda and as Python spell it."""
-    if previous is None:
-        return frozenset()
-    known = {
-        *(package.name for package in previous.conda),
-        *(package.name for package in previous.python or ()),
-        *previous.libraries,
-        *previous.image.files,
-        *(["nixpkgs"] if previous.nixpkgs else []),
-    }
-    found: set[str] = set()
-    for name in update:
-        spellings = {name, name.lower(), canonicalize_name(name)} & known
-        if not spellings:
-            way_out = suggestion(name, sorted(known))
-            raise refusal(Line("--update"), f"the lock has no {name}", way_out)
-        found |= spellings
-    return frozenset(found)
-
-
 def _pin_files(
     project: Project,
     sources: Sources,
-    kept: Lock | None,
+    kept: Mapping[str, Source],
     updating: frozenset[str],
     problems: Problems,
 ) -> dict[str, Source]:
     pinned = {}
     for place, file in sorted(project.manifest.image.files.items()):
-        old = kept.image.files.get(place) if kept and place not in updating else None
+        old = kept.get(place) if place not in updating else None
         keys = ("image", "files", place)
         with problems.gathering():
             if file.git:

@@ -19,7 +19,8 @@ from nixgen.host.files import cache_folder
 from nixgen.host.units import counted, size_in_words, time_in_words
 from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source
 from nixgen.manifest.local.files import LocalFiles
-from nixgen.manifest.project import Project, load_project
+from nixgen.manifest.project import Project, load_project, load_variants
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.nix import Nix, jobs
 from nixgen.nix import build as nix_build
 from nixgen.nix.derivations import Derivation, read_derivation, store_name
@@ -33,7 +34,7 @@ from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.python import recipe_for
 from nixgen.values.checks import suggestion
 from nixgen.workflows import fetch
-from nixgen.workflows.keeping import Keeper
+from nixgen.workflows.keeping import Keeper, kept_name, result_name
 from nixgen.workflows.lock import current_lock
 
 IMAGE_TARGETS = ("default", "stream")
@@ -58,13 +59,17 @@ class Flake:
         name = canonicalize_name(written.removeprefix(".#"))
         known = among or ["default", "env", *self._components(), *self._compiled()]
         if name not in known:
-            raise refusal(Line(written), "there is no such target", suggestion(name, known))
+            variant, way_out = name.removeprefix("image-"), suggestion(name, known)
+            if variant in self.project.variants:
+                way_out = f"For that variant's image, write --variant {variant}."
+            raise refusal(Line(written), "there is no such target", way_out)
         return name
 
     def build(self, target: str, link: Path | None = None) -> Path | None:
-        root = self.project.root
-        is_writable = os.access(root, os.W_OK)
-        link = link or (root / "result" if is_writable else nix_build.root_for(root))
+        root, variant = self.project.root, self.project.variant
+        if link is None and os.access(root, os.W_OK):
+            link = root / result_name(variant)
+        link = link or nix_build.root_for(root / result_name(variant))
         started = time.monotonic()
         pending = [] if nix_build.builds_nothing(self.arguments) else self.pending(target)
         built = self._run(nix_build.build, target, link, pending)
@@ -162,7 +167,7 @@ class Flake:
         if result.returncode:
             raise NixgenError(
                 f"Nix has no log of {target} as it is now:\n{result.stderr.strip()}",
-                f"Run `nixgen build {target}`.",
+                f"Run `nixgen build {target}{variant_argument(self.project.variant)}`.",
             )
         return with_explanation(result.stdout)
 
@@ -186,7 +191,7 @@ class Flake:
 
     def _build_and_keep(self, target: str) -> str:
         """Builds `target`, silently if it is up to date, and keeps it from garbage collection."""
-        root = nix_build.root_for(self.project.root / target)
+        root = nix_build.root_for(self.project.root / kept_name(self.project.variant, target))
         built = self._run(nix_build.realise, target, root, self.pending(target))
         assert built is not None
         self.keeper.uses(built.output)
@@ -210,7 +215,7 @@ class Flake:
     def _evaluations(self) -> Evaluations:
         # The user's arguments may change what the flake evaluates to.
         stamp = None if self.arguments else self.staged.stamp
-        return Evaluations(self.nix, self.project.root, stamp)
+        return Evaluations(self.nix, self.project.root, self.project.variant, stamp)
 
     def _components(self) -> list[str]:
         lock = self.lock
@@ -239,7 +244,7 @@ class Flake:
 
     @property
     def keeper(self) -> Keeper:
-        return Keeper(self.nix, self.project.root, self.staged.cleanup)
+        return Keeper(self.nix, self.project, self.staged.cleanup)
 
     def _gib_per_job(self) -> dict[str, float]:
         compiled = self._compiled().values()
@@ -264,17 +269,42 @@ def locked_flake(
     folder: Path,
     arguments: Sequence[str] = (),
     *,
+    variant: str | None = None,
     with_image: bool = True,
     as_nix_does: bool = False,
 ) -> Iterator[Flake]:
     """Without `with_image`, the files of `[image.files]` are not even looked at."""
-    project = load_project(folder)
+    with ExitStack() as cleanup:
+        yield _flake_of(load_project(folder, variant), arguments, cleanup, with_image, as_nix_does)
+
+
+@contextmanager
+def locked_flakes(
+    folder: Path, arguments: Sequence[str], *, variant: str | None, as_nix_does: bool = False
+) -> Iterator[list[Flake]]:
+    """One for `variant`, or without it one for each."""
+    projects = [load_project(folder, variant)] if variant else load_variants(folder)
+    with ExitStack() as cleanup:
+        yield [_flake_of(project, arguments, cleanup, True, as_nix_does) for project in projects]
+
+
+def _flake_of(
+    project: Project,
+    arguments: Sequence[str],
+    cleanup: ExitStack,
+    with_image: bool,
+    as_nix_does: bool,
+) -> Flake:
     lock = current_lock(project, require_flake=True)
     files = LocalFiles.for_image(project) if with_image else LocalFiles.for_host(project)
     files.check_names()
-    with ExitStack() as cleanup:
-        staged = StagedFlake(files, lock, cleanup)
-        yield Flake(project, lock, staged, *nix_build.split_store(arguments), as_nix_does)
+    staged = StagedFlake(files, lock, cleanup)
+    return Flake(project, lock, staged, *nix_build.split_store(arguments), as_nix_does)
+
+
+def variant_argument(variant: str) -> str:
+    """For a command that a message suggests."""
+    return "" if variant == DEFAULT_VARIANT else f" --variant {variant}"
 
 
 def _for_archs(package: Library | PythonPackage) -> str:

@@ -20,7 +20,7 @@ from nixgen.nix.build import is_link_to_a_build, root_for
 from nixgen.nix.garbage import Store, nix_with_room, read_store, roots_known_to
 from nixgen.nix.roots import Lease, Roots, key_of
 from nixgen.workflows import clean_cache
-from nixgen.workflows.keeping import remember_in_cache
+from nixgen.workflows.keeping import remember_in_cache, result_name, variant_in
 from nixgen.workflows.known_projects import KnownProject, known_projects
 
 # A build that starts meanwhile may take a path back into use.
@@ -103,11 +103,11 @@ def _sort_out(
 
 
 def _results(project: KnownProject) -> list[Path]:
-    """The links that Nix made for it: in the cache, and its `result` if that is still there."""
-    names = {"", "result", *(link.stem for link in project.links)}
-    links = [root_for(project.folder / name) for name in names]
-    result = project.folder / "result"
-    return [*links, result] if project.links and is_link_to_a_build(result) else links
+    """The links that Nix made for it: in the cache, and each `result` that is still there."""
+    kept = {link.stem for link in project.links}
+    results = {result_name(variant_in(name)) for name in kept}
+    links = [root_for(project.folder / name) for name in {"", "result", *results, *kept}]
+    return [*links, *filter(is_link_to_a_build, (project.folder / name for name in results))]
 
 
 def _unneeded_in_cache(

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from nixgen.errors import Line, refusal
-from nixgen.lock.changes import counterpart, has_other_settings, pins_of
-from nixgen.lock.file import FILE_NAME, read_lock
+from nixgen.lock.changes import by_variants, counterpart, has_other_settings, in_variants, pins_of
+from nixgen.lock.file import FILE_NAME, read_locks
 from nixgen.lock.model import Lock
+from nixgen.manifest.project import unknown_variant
 from nixgen.oci.differences import Difference, differences, pin_differences
 from nixgen.oci.file_differences import file_differences
 from nixgen.oci.images import open_image
@@ -20,10 +21,13 @@ Findings = list[tuple[Difference, list[str]]]
 _MOST_DETAILED = 5
 
 
-def compare(old: str, new: str, folder: Path) -> Findings:
-    locks = [_lock_at(written, folder) for written in (old, new)]
+def compare(old: str, new: str, folder: Path, variant: str | None) -> Findings:
+    """Of two locks, it compares `variant`, or else each."""
+    locks = [_locks_at(written, folder) for written in (old, new)]
     if locks[0] and locks[1]:
-        return [(difference, []) for difference in _of_locks(locks[0], locks[1])]
+        return [(difference, []) for difference in _of_variants(locks[0], locks[1], variant)]
+    if variant and not any(locks):
+        raise refusal(Line("--variant"), "an image is one variant already", "Leave this out.")
     images = [
         open_image(name, folder, DEFAULT_PLATFORM)
         for name, lock in zip((old, new), locks, strict=True)
@@ -40,15 +44,33 @@ def compare(old: str, new: str, folder: Path) -> Findings:
     return [(d, list(file_differences(d, before, after)) if d in detailed else []) for d in found]
 
 
-def _lock_at(written: str, folder: Path) -> Lock | None:
+def _locks_at(written: str, folder: Path) -> dict[str, Lock]:
     """A lock's file, or the folder of its project."""
     names = (name for name in (f"{written}/{FILE_NAME}", written) if _is_readable(folder / name))
-    return next((read_lock(folder, name) for name in names), None)
+    return next((read_locks(folder, name) for name in names), {})
 
 
 def _is_readable(path: Path) -> bool:
     """A pipe counts, for `<(git show main:nixgen.lock)`."""
     return path.exists() and not path.is_dir()
+
+
+def _of_variants(old: dict[str, Lock], new: dict[str, Lock], only: str | None) -> list[Difference]:
+    if only and only not in old | new:
+        raise unknown_variant(only, old | new, FILE_NAME)
+    names = [only] if only else list(old | new)
+    both = {name: _of_locks(old[name], new[name]) for name in names if name in old and name in new}
+    return [
+        *(
+            Difference(one.name, one.change + in_variants(variants, both))
+            for one, variants in by_variants(both).items()
+        ),
+        *(
+            Difference(f"the variant {name}", "added" if name in new else "removed")
+            for name in names
+            if name not in both
+        ),
+    ]
 
 
 def _of_locks(old: Lock, new: Lock) -> list[Difference]:

@@ -41,7 +41,7 @@ def edit_and_lock(
         with suppress(_ChangedMeanwhileError), _locating_in(before, editor.toml, command):
             projects = load_variants(root, editor.toml.plain)
             saving = _saving(root, before, editor.toml.text.encode())
-            changes = lock_project(projects[0], None, offline=offline, saving=saving)
+            changes = lock_project(projects, None, offline=offline, saving=saving)
             return next(one for one in projects if one.variant == variant), [*done, *changes]
 
 

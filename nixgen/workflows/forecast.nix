@@ -1,10 +1,9 @@
-# The derivations of the named libraries and Python packages, for nixgen/workflows/forecast.py.
+# For nixgen/workflows/forecast.py: each variant's derivations of the named libraries and packages.
 {
   folder,
   system,
   nixpkgs,
-  libraries,
-  python,
+  variants,
 }:
 let
   pkgs = import (builtins.fetchTree nixpkgs) {
@@ -13,12 +12,18 @@ let
     overlays = [ ];
   };
 
-  flake = import (/. + folder + "/nix") { };
-
   # A lock does not change a local source, so its name stands in for files that are slow to copy.
-  scope = (flake.overlays.default pkgs { }).nixgen.extend (
-    _final: _prev: { localSource = named: builtins.toFile "source" (builtins.toJSON named); }
-  );
+  scopeOf =
+    choice:
+    ((import (/. + folder + "/nix") choice).overlays.default pkgs { }).nixgen.extend (
+      _final: _prev: { localSource = named: builtins.toFile "source" (builtins.toJSON named); }
+    );
 in
-map (name: scope.libraries.${name}.drvPath) libraries
-++ map (name: scope.pythonPackages.${name}.drvPath) python
+map (
+  variant:
+  let
+    scope = scopeOf variant.choice;
+  in
+  map (name: scope.libraries.${name}.drvPath) variant.libraries
+  ++ map (name: scope.pythonPackages.${name}.drvPath) variant.python
+) variants

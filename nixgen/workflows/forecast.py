@@ -4,6 +4,7 @@ Nix evaluates both flakes, and their derivations are compared. So the answer tak
 and the user's overlays, of which the lock knows nothing.
 """
 
+import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +15,13 @@ from attrs import frozen
 
 from nixgen.errors import NixgenError
 from nixgen.flake import write
+from nixgen.flake.write import Locks
 from nixgen.lock import file as lock_file
 from nixgen.lock import state
-from nixgen.lock.changes import counterpart, has_other_settings
+from nixgen.lock.changes import by_variants, counterpart, has_other_settings, in_variants
 from nixgen.lock.model import Library, Lock, PythonPackage
 from nixgen.manifest.local.rules import listing
-from nixgen.manifest.project import Project
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.nix import Nix, find_nix, installed_nix, last_json
 from nixgen.nix.derivations import Derivation, name_of, read_closure, store_name
 from nixgen.nix.expression import to_nix
@@ -34,7 +36,7 @@ _BLANK_STATE = b'{"inputs": {}, "watched": {}, "local": {}}'
 
 @frozen
 class Snapshot:
-    lock: Lock
+    locks: Locks
     files: dict[str, bytes]
     """The lock's file and all that was generated from it."""
     builders: dict[str, str]
@@ -44,14 +46,16 @@ class Snapshot:
 
 @frozen
 class _Evaluated:
+    """One variant of a flake."""
+
     lock: Lock
     closures: dict[str, Closure]
     """For all that it compiles, by `_key`: its derivation, last, after all that this needs."""
 
 
-def snapshot(root: Path, lock: Lock | None) -> Snapshot | None:
+def snapshot(root: Path, locks: Locks) -> Snapshot | None:
     """None if the project has no flake yet."""
-    if lock is None or not (root / state.FILE_NAME).exists():
+    if not locks or not (root / state.FILE_NAME).exists():
         return None
     names = [lock_file.FILE_NAME, *write.generated_names(root)]
     files = {
@@ -60,18 +64,17 @@ def snapshot(root: Path, lock: Lock | None) -> Snapshot | None:
         if (root / name).is_file() and (root / name).resolve().is_relative_to(root)
         if not Path(name).is_absolute() and ".." not in Path(name).parts
     }
-    return Snapshot(lock, files, write.builder_hashes(root), bool(state.read_current_state(root)))
+    return Snapshot(locks, files, write.builder_hashes(root), bool(state.read_current_state(root)))
 
 
-def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]:
-    """`before` was taken before the flake for `lock` was written."""
-    names, after = (
-        ", ".join(dict.fromkeys(b.name for b in lock.compiled)),
-        snapshot(project.root, lock),
-    )
+def forecast(root: Path, before: Snapshot | None, locks: Locks) -> list[str]:
+    """`before` was taken before the flake for `locks` was written."""
+    compiled = by_variants({name: [b.name for b in lock.compiled] for name, lock in locks.items()})
+    names = ", ".join(name + in_variants(variants, locks) for name, variants in compiled.items())
+    after = snapshot(root, locks)
     if not names or after is None:
         return []
-    if before is None or not before.lock.compiled:
+    if before is None or not any(lock.compiled for lock in before.locks.values()):
         return [f"Will compile {names}"]
     if not before.is_whole:
         return [f"May compile {names}: nix/ was made from another lock"]
@@ -84,47 +87,79 @@ def forecast(project: Project, before: Snapshot | None, lock: Lock) -> list[str]
         nix = find_nix()
         known: dict[str, Derivation] = {}
         with ThreadPoolExecutor(2 if nix.can_run_twice_at_once else 1) as pool:
-            old, new = pool.map(lambda s: _evaluate(nix, project.root, s, known), (before, after))
+            old, new = pool.map(lambda s: _evaluate(nix, root, s, known), (before, after))
     except NixgenError:
         why = "nixgen's builders changed" if has_new_builders else "Nix cannot compare the flakes"
         return [f"May compile {names}: {why}"]
-    again = [built for built in lock.compiled if _output(built, new) not in _outputs(old)]
-    reasons = (_reasons(built, again, old, new, has_new_builders) for built in again)
-    return [
-        f"Will compile {built.name}: {'; '.join(why)}"
-        for built, why in zip(again, reasons, strict=True)
-    ]
+    return list(_compiles(old, new, has_new_builders))
+
+
+def _compiles(
+    old: dict[str, _Evaluated], new: dict[str, _Evaluated], has_new_builders: bool
+) -> Iterator[str]:
+    """A line for each store path that no variant had, however many variants need it now."""
+    had = {output for flake in old.values() for output in _outputs(flake)}
+    found: dict[str | None, tuple[str, list[str], list[str]]] = {}
+    for variant, flake in new.items():
+        earlier = old.get(variant) or next(iter(old.values()))
+        again = [built for built in flake.lock.compiled if _output(built, flake) not in had]
+        for built in again:
+            why = _reasons(built, again, earlier, flake, has_new_builders)
+            found.setdefault(_output(built, flake), (built.name, why, []))[2].append(variant)
+    for name, why, variants in found.values():
+        yield f"Will compile {name}{in_variants(variants, new)}: {'; '.join(why)}"
 
 
 def _compile_inputs(flake: Snapshot) -> dict[str, bytes]:
     """Its files, without those that no compile reads."""
-    unread = (
-        "nix/overlays/image.nix",
-        "nix/overlays/host.nix",
-        state.FILE_NAME,
-        state.MIRRORS_FILE,
-    )
-    return {name: content for name, content in flake.files.items() if name not in unread}
+    unread = re.compile(r"nix/overlays/(.*/)?(image|host)\.nix")
+    return {
+        name: content
+        for name, content in flake.files.items()
+        if not unread.fullmatch(name) and name not in (state.FILE_NAME, state.MIRRORS_FILE)
+    }
 
 
-def _evaluate(nix: Nix, root: Path, flake: Snapshot, known: dict[str, Derivation]) -> _Evaluated:
-    lock = flake.lock
-    libraries = [library for library in lock.libraries.values() if not library.conda]
-    python = [package for package in lock.python_packages.values() if not package.wheel]
+def _evaluate(
+    nix: Nix, root: Path, flake: Snapshot, known: dict[str, Derivation]
+) -> dict[str, _Evaluated]:
+    lock = write.with_nixpkgs(flake.locks.values())
+    variants = [
+        {
+            # An earlier nixgen's flake takes no variant.
+            "choice": {} if name == DEFAULT_VARIANT else {"variant": name},
+            "libraries": [one.name for one in _roots(own) if isinstance(one, Library)],
+            "python": [one.name for one in _roots(own) if isinstance(one, PythonPackage)],
+        }
+        for name, own in flake.locks.items()
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         _lay_out(flake, root, Path(scratch))
         arguments = {
             "folder": str(Path(scratch).resolve()),
             "system": lock.platform.system,
             "nixpkgs": lock.nixpkgs.locked if lock.nixpkgs else None,
-            "libraries": [library.name for library in libraries],
-            "python": [package.name for package in python],
+            "variants": variants,
         }
         function = resources.files(__package__).joinpath("forecast.nix").read_text("utf-8")
         expression = f"({function}) {to_nix(arguments)}"
-        paths = last_json(nix.must("eval", "--impure", "--json", "--expr", expression))
-    roots: list[Compiled] = [*libraries, *python]
-    found = {_key(built): path for built, path in zip(roots, paths, strict=True)}
+        listed = last_json(nix.must("eval", "--impure", "--json", "--expr", expression))
+    return {
+        name: _with_closures(nix, own, paths, known)
+        for (name, own), paths in zip(flake.locks.items(), listed, strict=True)
+    }
+
+
+def _roots(lock: Lock) -> list[Compiled]:
+    """What the image itself has of all that is compiled, with the libraries first."""
+    libraries = [library for library in lock.libraries.values() if not library.conda]
+    return [*libraries, *(one for one in lock.python_packages.values() if not one.wheel)]
+
+
+def _with_closures(
+    nix: Nix, lock: Lock, paths: list[str], known: dict[str, Derivation]
+) -> _Evaluated:
+    found = {_key(built): path for built, path in zip(_roots(lock), paths, strict=True)}
     closures = {key: read_closure(nix, path, known) for key, path in found.items()}
     # A package that only builds another is found among the inputs of that one.
     by_name = {name_of(path): path for closure in closures.values() for path in closure}

@@ -1,24 +1,26 @@
 """Keeps a project's manifest, lock and flake in step."""
 
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from attrs import evolve
 
 from nixgen.errors import NixgenError
 from nixgen.flake import staging, write
 from nixgen.flake.local_record import record_of
+from nixgen.flake.write import Locks
 from nixgen.host.files import exclusive
 from nixgen.host.scratch import using_the_cache
 from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources, state
-from nixgen.lock.changes import describe_changes
+from nixgen.lock.changes import by_variants, describe_changes, in_variants
 from nixgen.lock.local_wheels import refuse_ignored_wheels
 from nixgen.lock.model import Lock
 from nixgen.lock.staleness import SOLVING, Depth, Fix, why_stale
 from nixgen.manifest.local.files import LocalFiles
-from nixgen.manifest.local.record import Declaration, Record, read_record
+from nixgen.manifest.local.record import Record
 from nixgen.manifest.project import Project
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.pins import pinned_bootstrap
 from nixgen.workflows.keeping import remember_in_cache
 
@@ -27,7 +29,7 @@ _MOST_REASONS = 10
 
 
 def lock_project(
-    project: Project,
+    projects: Sequence[Project],
     update: Sequence[str] | None,
     *,
     offline: bool,
@@ -36,121 +38,167 @@ def lock_project(
 ) -> list[str]:
     """Locks and writes the flake, and returns what changed. An empty `update` renews every pin.
 
-    `saving` is for a manifest that is not on disk yet. It is entered before anything is written.
+    `projects` are all the variants, as `load_variants` gives them. `saving` is for a manifest that
+    is not on disk yet. It is entered before anything is written.
     """
-    with using_the_cache():
-        changes = _lock(project, update, offline=offline, new_builders=new_builders, saving=saving)
-        remember_in_cache(project.root)
+    root = projects[0].root
+    with using_the_cache(), exclusive(root):
+        write.clear_drafts(root)
+        files = list(map(_checked_files, projects))
+        locks = previous = lock_file.locks_of(projects[0])
+        fixes = {one.variant: _fixes(one, previous.get(one.variant), offline) for one in projects}
+        # Format 1 tells a change only from the files on disk.
+        if saving and any(lock.inputs is None for lock in previous.values()):
+            fixes[DEFAULT_VARIANT].add(Fix.RESOLVE)
+        every_fix = set().union(*fixes.values())
+        is_resolved = previous.keys() == fixes.keys() and not every_fix & {Fix.IMAGE, *SOLVING}
+        if update is not None or not is_resolved:
+            locks = _resolve(projects, previous, fixes, update, offline)
+        for project in projects:
+            with project.locating():
+                refuse_ignored_wheels(project, locks[project.variant])
+        with saving or nullcontext():
+            changes = _write(
+                files,
+                previous,
+                locks,
+                every_fix,
+                update,
+                offline=offline,
+                new_builders=new_builders,
+            )
+        remember_in_cache(root)
     return changes
 
 
-def _lock(
-    project: Project,
+def _write(
+    files: Sequence[LocalFiles],
+    previous: Locks,
+    locks: Locks,
+    every_fix: Collection[Fix],
     update: Sequence[str] | None,
     *,
     offline: bool,
     new_builders: bool,
-    saving: AbstractContextManager[None] | None,
 ) -> list[str]:
-    with exclusive(project.root), project.locating(), ExitStack() as writing:
-        write.clear_drafts(project.root)
-        files = LocalFiles.for_image(project).with_unstaged_files()
-        files.check_names()
-        files.check_contents()
-
-        lock = previous = lock_file.lock_of(project)
-        depth = Depth.OFFLINE_LOCK if offline else Depth.LOCK
-        reasons = why_stale(project, previous, depth, with_flake=True) if previous else []
-        fixes = {reason.fix for reason in reasons}
-        # Format 1 tells a change only from the files on disk.
-        if saving and previous and previous.inputs is None:
-            fixes.add(Fix.RESOLVE)
-        if lock is None or update is not None or fixes & {Fix.IMAGE, *SOLVING}:
-            lock = _resolve(project, previous, fixes, update, offline)
-
-        refuse_ignored_wheels(project, lock)
-        if saving:
-            writing.enter_context(saving)
-        staging.stage_new_files(files)
-        record = record_of(files.after_staging(), _declarations(project, lock, previous, offline))
-        # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.
-        if (
-            lock == previous
-            and update != ()
-            and not new_builders
-            and Fix.FLAKE not in fixes
-            and state.read_current_state(project.root)
-            and (write.filters_local_files(project.root) or not _needs_filter(files, record))
-            and (Fix.FILES not in fixes or write.restore_project(project, lock, offline=offline))
-        ):
-            write.refresh_project(project, lock, record, offline=offline)
-            staging.stage_flake(files)
-            return []
-
-        from nixgen.workflows.forecast import forecast, snapshot
-
-        if lock.inputs is None:
-            lock = _resolve(project, previous, {Fix.RESOLVE}, update, offline)
-        elif new_builders:
-            # The recipes' variables and selftests belong with the builders that they call.
-            lock = _resolve(project, lock, {Fix.IMAGE}, None, offline)
-        lock = evolve(lock, bootstrap=pinned_bootstrap(lock.platform))
-        before = snapshot(project.root, previous)
-        write.write_project(project, lock, record, offline=offline)
+    root, projects = files[0].tree.root, [one.project for one in files]
+    staging.stage_new_files(files)
+    records = {one.project.variant: _record(one, locks, previous, offline) for one in files}
+    # A flake that still fits is left alone, so that a newer nixgen changes no digest unasked.
+    if (
+        locks == previous
+        and update != ()
+        and not new_builders
+        and Fix.FLAKE not in every_fix
+        and state.read_current_state(root)
+        and (
+            write.filters_local_files(root) or not _needs_filter(files[0], records[DEFAULT_VARIANT])
+        )
+        and (Fix.FILES not in every_fix or write.restore_project(projects, locks, offline=offline))
+    ):
+        write.refresh_project(projects, locks, records, offline=offline)
         staging.stage_flake(files)
-        return [*describe_changes(previous, lock), *forecast(project, before, lock)]
+        return []
+
+    from nixgen.workflows.forecast import forecast, snapshot
+
+    if locks[DEFAULT_VARIANT].inputs is None:
+        locks = _resolve(projects, previous, dict.fromkeys(locks, (Fix.RESOLVE,)), update, offline)
+    elif new_builders:
+        # The recipes' variables and selftests belong with the builders that they call.
+        locks = _resolve(projects, locks, dict.fromkeys(locks, (Fix.IMAGE,)), None, offline)
+    locks = {n: evolve(one, bootstrap=pinned_bootstrap(one.platform)) for n, one in locks.items()}
+    before = snapshot(root, previous)
+    write.write_project(projects, locks, records, offline=offline)
+    staging.stage_flake(files)
+    return [*describe_changes(previous, locks), *forecast(root, before, locks)]
 
 
-def current_lock(project: Project, *, require_flake: bool, depth: Depth = Depth.BUILD) -> Lock:
-    """The project's lock, or an error that says why it is stale. Needs no network."""
+def current_lock(project: Project, *, require_flake: bool) -> Lock:
+    """The lock of this variant, or an error that says why it is stale. Needs no network."""
+    lock = lock_file.lock_of(project)
+    _refuse_if_stale(project, _reasons(project, lock, Depth.BUILD, require_flake=require_flake))
+    assert lock is not None
+    return lock
+
+
+def check_lock(projects: Sequence[Project]) -> None:
+    """Checks every variant, and also what only a build could clear, such as an edited setup.py."""
+    locks = lock_file.locks_of(projects[0])
+    found = {
+        one.variant: _reasons(one, locks.get(one.variant), Depth.CHECK, require_flake=False)
+        for one in projects
+    }
+    reasons = [
+        text + (in_variants(names, found) if names[0] in locks else "")
+        for text, names in by_variants(found).items()
+    ]
+    reasons += (f"the variant {name} was removed" for name in locks if name not in found)
+    _refuse_if_stale(projects[0], reasons)
+
+
+def _reasons(
+    project: Project, lock: Lock | None, depth: Depth, *, require_flake: bool
+) -> list[str]:
+    if lock is None:
+        return [f"it has no variant {project.variant}"]
+    with_flake = require_flake or (project.root / write.BUILDERS).exists()
     with project.locating():
-        lock = lock_file.lock_of(project)
-        if lock is None:
-            raise NixgenError(f"there is no {lock_file.FILE_NAME}", _WAY_OUT)
-        with_flake = require_flake or (project.root / write.BUILDERS).exists()
-        reasons = [reason.text for reason in why_stale(project, lock, depth, with_flake=with_flake)]
+        return [reason.text for reason in why_stale(project, lock, depth, with_flake=with_flake)]
+
+
+def _refuse_if_stale(project: Project, reasons: list[str]) -> None:
+    if not (project.root / lock_file.FILE_NAME).exists():
+        raise NixgenError(f"there is no {lock_file.FILE_NAME}", _WAY_OUT)
     if more := len(reasons[_MOST_REASONS:]):
-        reasons[_MOST_REASONS:] = [f"and {more} more"]
+        reasons = [*reasons[:_MOST_REASONS], f"and {more} more"]
     if reasons:
         separator = " " if len(reasons) == 1 else "\n"
         raise NixgenError(separator.join(["the lock is stale:", *reasons]), _WAY_OUT)
-    return lock
 
 
-def check_lock(project: Project) -> None:
-    """Also fails on what only a build could clear, such as an edit to a setup.py or a patch."""
-    current_lock(project, require_flake=False, depth=Depth.CHECK)
+def _checked_files(project: Project) -> LocalFiles:
+    with project.locating():
+        files = LocalFiles.for_image(project).with_unstaged_files()
+        files.check_names()
+        files.check_contents()
+    return files
+
+
+def _fixes(project: Project, lock: Lock | None, offline: bool) -> set[Fix]:
+    if lock is None:
+        return {Fix.RESOLVE}
+    depth = Depth.OFFLINE_LOCK if offline else Depth.LOCK
+    with project.locating():
+        return {reason.fix for reason in why_stale(project, lock, depth, with_flake=True)}
 
 
 def _resolve(
-    project: Project,
-    previous: Lock | None,
-    fixes: Collection[Fix],
+    projects: Sequence[Project],
+    previous: Locks,
+    fixes: Mapping[str, Collection[Fix]],
     update: Sequence[str] | None,
     offline: bool,
-) -> Lock:
+) -> dict[str, Lock]:
     from nixgen.flake.seed import prepare_seed
 
     if not offline:
-        prepare_seed(pinned_bootstrap(project.manifest.platform).seed, project.logins)
+        prepare_seed(pinned_bootstrap(projects[0].manifest.platform).seed, projects[0].logins)
 
-    from nixgen.resolve.project import resolve_project
+    from nixgen.resolve.variants import resolve_variants
 
-    lock = resolve_project(project, previous, fixes, update, offline=offline)
-    # The bootstrap belongs to the builders, and changes only with something else.
-    if previous and update != () and evolve(lock, bootstrap=previous.bootstrap) == previous:
-        return previous
-    return lock
+    return resolve_variants(projects, previous, fixes, update, offline=offline)
 
 
-def _declarations(
-    project: Project, lock: Lock, previous: Lock | None, offline: bool
-) -> dict[str, Declaration]:
+def _record(files: LocalFiles, locks: Locks, previous: Locks, offline: bool) -> Record:
     """An offline lock that asked no build backend records nothing new, so a later one will ask."""
-    found = local_sources.declarations(project, lock)
-    known = read_record(project.root).get("declarations", {})
-    is_trusted = offline and lock == previous
-    return {name: one for name, one in found.items() if name in known or not is_trusted}
+    project = files.project
+    lock, known = locks[project.variant], local_sources.recorded_declarations(project)
+    is_trusted = offline and lock == previous.get(project.variant)
+    with project.locating():
+        found = local_sources.declarations(project, lock)
+        declarations = {name: one for name, one in found.items() if name in known or not is_trusted}
+        return record_of(files.after_staging(), declarations)
 
 
 def _needs_filter(files: LocalFiles, record: Record) -> bool:

@@ -11,9 +11,9 @@ from nixgen.workflows.build import Flake, locked_flake
 from nixgen.workflows.keeping import keep_for_this_job
 
 
-def exec_in_environment(folder: Path, command: Sequence[str]) -> NoReturn:
+def exec_in_environment(folder: Path, variant: str | None, command: Sequence[str]) -> NoReturn:
     """Replaces this process with `command`, or with a shell if that is empty."""
-    with locked_flake(folder, with_image=False) as flake:
+    with locked_flake(folder, variant=variant, with_image=False) as flake:
         environment = _built_environment(flake)
     keep_for_this_job(environment.store_root, flake.project.root, environment.output)
     program = f"{environment.output}/bin/nixgen-run"
@@ -22,7 +22,7 @@ def exec_in_environment(folder: Path, command: Sequence[str]) -> NoReturn:
 
 def _built_environment(flake: Flake) -> Environment:
     """The ranks of a job all come here at once. At most one of them starts Nix."""
-    known = Environments(flake.project.root, flake.staged.stamp)
+    known = Environments(flake.project.root, flake.project.variant, flake.staged.stamp)
     while not (environment := known.find()):
         with turn(known.lock, unless=known.find) as is_held:
             if is_held and not known.find():
@@ -32,7 +32,7 @@ def _built_environment(flake: Flake) -> Environment:
     return environment
 
 
-def run_in_build(folder: Path, package: str, command: Sequence[str]) -> int:
+def run_in_build(folder: Path, variant: str | None, package: str, command: Sequence[str]) -> int:
     """Runs `command` or a shell in the build environment of `package`. Returns its exit status."""
-    with locked_flake(folder, with_image=False) as flake:
+    with locked_flake(folder, variant=variant, with_image=False) as flake:
         return flake.enter_build(package, command)

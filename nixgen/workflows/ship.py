@@ -13,9 +13,11 @@ from nixgen.oci.images import Registry
 from nixgen.workflows.build import locked_flake
 
 
-def push_to_registry(folder: Path, reference: str, kind: str, nix_arguments: Sequence[str]) -> str:
+def push_to_registry(
+    folder: Path, variant: str | None, reference: str, kind: str, nix_arguments: Sequence[str]
+) -> str:
     """Returns NAME@DIGEST. A reference without a tag gets the manifest's."""
-    with locked_flake(folder, nix_arguments) as flake:
+    with locked_flake(folder, nix_arguments, variant=variant) as flake:
         image = flake.image()
         registry = Registry(reference, image.platform)
         if registry.reference == registry.repository:
@@ -26,21 +28,25 @@ def push_to_registry(folder: Path, reference: str, kind: str, nix_arguments: Seq
             return f"{registry.repository}@{pushed.digest}"
 
 
-def load_into_engine(folder: Path, engine: str | None, nix_arguments: Sequence[str]) -> str:
+def load_into_engine(
+    folder: Path, variant: str | None, engine: str | None, nix_arguments: Sequence[str]
+) -> str:
     """Returns the name that the image has in Podman or Docker."""
     engine = find_engine(engine)
-    with locked_flake(folder, nix_arguments) as flake:
+    with locked_flake(folder, nix_arguments, variant=variant) as flake:
         name = flake.project.manifest.reference
         load_image(flake.image(), name, engine)
     return name
 
 
-def export_to_file(folder: Path, kind: str, file: Path, nix_arguments: Sequence[str]) -> None:
+def export_to_file(
+    folder: Path, variant: str | None, kind: str, file: Path, nix_arguments: Sequence[str]
+) -> None:
     """Overwrites `file` only if it is an earlier export."""
     if file.exists() and not is_exported_image(file):
         raise refusal(
             Line(str(file)), "this file is no exported image", "Name another, or remove it."
         )
-    with locked_flake(folder, nix_arguments) as flake:
+    with locked_flake(folder, nix_arguments, variant=variant) as flake:
         flake.staged.files.check_output_path(file, is_folder=False)
         export_image(flake.image(), flake.project.manifest.reference, kind, file)

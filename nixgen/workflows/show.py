@@ -22,6 +22,8 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
     wheels = sorted((p for p in packages.values() if _size(p)), key=_size, reverse=True)
     facts = {
         "image": manifest.reference,
+        "variant": project.variants[1:] and project.variant,
+        "variants": project.variants[1:] and project.variants,
         "builder": lock.image.builder,
         "cuda": release,
         "least-driver": release and cuda.oldest_driver(cuda.Release.parse(release)),

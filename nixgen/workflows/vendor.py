@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from attrs import evolve
 from nixgen.errors import Line, NixgenError, refusal
 from nixgen.host import console
 from nixgen.host.scratch import scratch_folder
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.net.download import AT_ONCE
 from nixgen.nix import last_json
 from nixgen.nix.build import Run
@@ -24,21 +25,51 @@ from nixgen.workflows.vendor_folder import INDEX, PARTS, move_into_place, replac
 FORMAT_VERSION = 1
 
 _README = """\
-This folder holds every input of one image. With Nix 2.8 or later (2.18 if project/ uses nixpkgs)
+This folder holds every input of project/. With Nix 2.8 or later (2.18 if that uses nixpkgs)
 and no network, run this here. The image appears as result/, an OCI layout.
 
     export NIX_CONFIG='experimental-features = nix-command flakes'
     nix copy --all --from "file://$PWD/store"{unsigned}
     nix build --offline path:./project
 """
+_FOR_A_VARIANT = "    nix build --offline path:./project#image-{name} --out-link result-{name}\n"
 
 
-def write_vendor(flake: Flake, folder: Path) -> int:
-    """Writes a vendor folder, and returns the number of inputs in it.
+def write_vendor(flakes: Sequence[Flake], folder: Path) -> int:
+    """Writes a vendor folder for these variants, and returns the number of inputs in it.
 
     An existing vendor folder is replaced only when the new one is complete.
     """
-    _check_destination(flake, folder)
+    first, *others = flakes
+    for flake in flakes:
+        _check_destination(flake, folder)
+    paths = {path for flake in flakes for path in _fetched_inputs(flake)}
+    project = first.staged.folder
+    if others:
+        project = first.staged.together_with([flake.staged for flake in others])
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(folder) as draft:
+        (draft / "store").mkdir()
+        with _store_url(draft) as store, console.working(f"Copying {len(paths)} inputs"):
+            # Most inputs are compressed archives already.
+            first.nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
+        shutil.copytree(project, draft / "project", symlinks=True)
+        shutil.copymode(draft / "store", draft / "project")
+        if (first.project.root / summary.FILE_NAME).exists():
+            shutil.copy(first.project.root / summary.FILE_NAME, draft / "project")
+        unsigned = " --no-check-sigs" if any(flake.lock.nixpkgs for flake in flakes) else ""
+        lines = "".join(_FOR_A_VARIANT.format(name=flake.project.variant) for flake in others)
+        (draft / "README").write_text(_README.format(unsigned=unsigned) + lines)
+        index = {"version": FORMAT_VERSION, "paths": sorted(paths), "unsigned": bool(unsigned)}
+        move_into_place(
+            draft, folder, index | {"variants": [one.project.variant for one in flakes]}
+        )
+    return len(paths)
+
+
+def _fetched_inputs(flake: Flake) -> set[str]:
+    """Brings all that one variant's build takes from outside into the store."""
     nix, logins = flake.nix, flake.project.logins
     graph = derivation_graph(nix, f"{flake.reference}#default", flake.arguments)
     flake.keeper.will_build("vendor", graph[-1].path)
@@ -58,29 +89,15 @@ def write_vendor(flake: Flake, folder: Path) -> int:
     if flake.lock.nixpkgs:
         archived = last_json(nix.must("flake", "archive", "--json", flake.reference))
         paths.add(archived["inputs"]["nixpkgs"]["path"])
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(folder) as draft:
-        (draft / "store").mkdir()
-        with _store_url(draft) as store, console.working(f"Copying {len(paths)} inputs"):
-            # Most inputs are compressed archives already.
-            nix.must("copy", "--to", f"{store}?compression=none", *sorted(paths))
-        shutil.copytree(flake.staged.folder, draft / "project", symlinks=True)
-        shutil.copymode(draft / "store", draft / "project")
-        if (flake.project.root / summary.FILE_NAME).exists():
-            shutil.copy(flake.project.root / summary.FILE_NAME, draft / "project")
-        unsigned = " --no-check-sigs" if flake.lock.nixpkgs else ""
-        (draft / "README").write_text(_README.format(unsigned=unsigned))
-        move_into_place(draft, folder, {"version": FORMAT_VERSION, "paths": sorted(paths)})
-    return len(paths)
+    return paths
 
 
 def vendored(flake: Flake, folder: Path, target: str) -> Flake:
     """Copies a vendor folder's inputs into the store, and returns `flake` set to build offline."""
-    paths = _read_index(folder)
+    paths, is_unsigned = _read_index(folder, flake.project.variant)
     offline = evolve(flake, arguments=[*flake.arguments, "--offline"])
     # Nix checks a download by its hash, but an output built from nixpkgs may be unsigned.
-    unsigned = ["--no-check-sigs"] if flake.lock.nixpkgs else []
+    unsigned = ["--no-check-sigs"] if flake.lock.nixpkgs or is_unsigned else []
     with _store_url(folder) as store, console.working(f"Reading {folder}"):
         flake.nix.must("copy", "--from", store, *unsigned, *paths)
     if missing := [fetch.name for fetch in offline.pending(target) if fetch.is_fetch]:
@@ -122,14 +139,23 @@ def _store_url(folder: Path) -> Iterator[str]:
         yield f"file://{scratch}/store"
 
 
-def _read_index(folder: Path) -> list[str]:
+def _read_index(folder: Path, variant: str) -> tuple[list[str], bool]:
+    """Its store paths, and whether some of them come from nixpkgs."""
     place = Line(str(folder / INDEX))
     try:
         index = json.loads((folder / INDEX).read_bytes())
         if index["version"] > FORMAT_VERSION:
             cause = f"it has format {index['version']}; this nixgen reads up to {FORMAT_VERSION}"
             raise refusal(place, cause, "Upgrade nixgen.")
-        return [path for path in index["paths"] if path.startswith("/nix/store/")]
+        if variant not in (held := index.get("variants", [DEFAULT_VARIANT])):
+            cause = f"this folder was not made for the variant {variant}, but for {', '.join(held)}"
+            raise refusal(
+                Line(str(folder)),
+                cause,
+                "Name one of those with --variant, or run `nixgen vendor` again.",
+            )
+        paths = [path for path in index["paths"] if path.startswith("/nix/store/")]
+        return paths, bool(index.get("unsigned"))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise refusal(place, "this is missing or damaged", "Run `nixgen vendor`.") from None
 

@@ -1,24 +1,27 @@
 """Compares an image with the hashes recorded in nixgen.sum."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from nixgen.errors import NixgenError
+from nixgen.errors import Line, NixgenError, refusal
 from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
+from nixgen.manifest.project import unknown_variant
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.nix.build import NIXOS_CACHE
 from nixgen.oci.contents import Contents, read_contents
 from nixgen.oci.differences import Difference, differences
 from nixgen.oci.file_differences import file_differences
 from nixgen.oci.images import Image, Layout, open_image
 from nixgen.oci.layers import is_intact
-from nixgen.oci.summary import Summary, label, read_summary, summarize, write_summary
+from nixgen.oci.summary import FILE_NAME, Summary, Sums, label, read_sums, summarize, write_sums
 from nixgen.stack.platforms import DEFAULT_PLATFORM
-from nixgen.workflows.build import Flake, locked_flake
+from nixgen.workflows.build import Flake, locked_flakes
+from nixgen.workflows.keeping import result_name
 from nixgen.workflows.vendor import vendored
 
 _SAME_FILES = "Their files are the same, so they differ in how their layers are cut or compressed."
@@ -47,66 +50,101 @@ class Verdict:
             yield f"and {len(self.differences) - _MAX_LISTED} more; --json lists all"
 
 
+def verify_image(
+    root: Path, name: str, variant: str | None, *, record: bool, environment: bool
+) -> dict[str, Verdict]:
+    """Compares an image with its entry in nixgen.sum, or with `record` writes that entry.
+
+    Without `variant`, it is the one that the image says it is.
+    """
+    sums = read_sums(root) if record else _required_sums(root)
+    image, system = open_image(name, root, DEFAULT_PLATFORM), DEFAULT_PLATFORM.system
+    if record:
+        contents = read_intact_contents(image)
+        if variant not in (None, contents.variant):
+            cause = f"this image is of the variant {contents.variant}"
+            raise refusal(Line(name), cause, f"Name an image of {variant}, or leave --variant out.")
+        _remember_location(image)
+        write_sums(root, sums | {(contents.variant, system): summarize(contents)})
+        return {contents.variant: Verdict(image.digest, image.digest, matches=True)}
+
+    known = {held: one for (held, its_system), one in sums.items() if its_system == system}
+    if variant and variant not in known:
+        raise unknown_variant(variant, known, FILE_NAME)
+    variant = variant or next((n for n, one in known.items() if one.digest == image.digest), None)
+    if variant is None:
+        stated = read_contents(image).variant if len(known) > 1 else None
+        variant = stated if stated in known else next(iter(known), DEFAULT_VARIANT)
+    return {variant: _compare(image, _recorded(sums, variant, system), environment=environment)}
+
+
 def verify_project(
     root: Path,
-    image_name: str | None,
+    variant: str | None,
     *,
     record: bool,
     rebuild: bool,
     environment: bool,
     vendor: Path | None,
     nix_arguments: Sequence[str],
-) -> Verdict:
-    """Compares the named image, or else the project's own build, with nixgen.sum.
+) -> dict[str, Verdict]:
+    """Compares the build of `variant`, or else of each, with nixgen.sum.
 
-    `record` writes that file instead. With `rebuild` too, it is written only if a second build in
-    an empty store matches the first.
+    `record` writes their entries instead. With `rebuild` too, they are written only if a second
+    build in an empty store matches the first.
     """
-    expected = None if record else read_summary(root)
-    if not (record or expected):
-        raise NixgenError("there is no nixgen.sum", "Run `nixgen verify --record`.")
+    sums = (read_sums(root) if variant else {}) if record else _required_sums(root)
     with ExitStack() as stack:
-
-        def build(*, in_empty_store: bool) -> Image:
-            flake = stack.enter_context(
-                locked_flake(root, nix_arguments, as_nix_does=in_empty_store)
-            )
+        # One for all variants, so that what they share is built once. Their leases end before it.
+        empty = stack.enter_context(scratch_folder(cache_folder("rebuilds"))) if rebuild else None
+        flakes = stack.enter_context(locked_flakes(root, nix_arguments, variant=variant))
+        keys = [(flake.project.variant, flake.lock.platform.system) for flake in flakes]
+        for flake, key in zip(flakes, keys, strict=True):
             if record:
                 flake.staged.files.check_clone_is_complete()
-            built = _built_image(flake, vendor and root / vendor, in_empty_store=in_empty_store)
-            return stack.enter_context(built)
-
-        if image_name:
-            image = open_image(image_name, root, DEFAULT_PLATFORM)
-        else:
-            image = build(in_empty_store=rebuild and not record)
-        if expected is None:
-            expected = summarize(read_intact_contents(image))
-            _remember_location(image)
-            image = build(in_empty_store=True) if rebuild else image
-        verdict = _compare(image, expected, environment=environment)
-    if record and verdict.matches:
-        write_summary(root, expected)
-    return verdict
+            else:
+                _recorded(sums, *key)
+        verdicts, inputs = {}, vendor and root / vendor
+        for flake, key in zip(flakes, keys, strict=True):
+            image = _built_image(flake, inputs, None if record else empty)
+            if record:
+                sums[key] = summarize(read_intact_contents(image))
+                _remember_location(image)
+                image = _built_image(flake, inputs, empty) if empty else image
+            verdicts[flake.project.variant] = _compare(image, sums[key], environment=environment)
+    if record and all(verdict.matches for verdict in verdicts.values()):
+        write_sums(root, sums)
+    return verdicts
 
 
-@contextmanager
-def _built_image(flake: Flake, vendor: Path | None, *, in_empty_store: bool) -> Iterator[Layout]:
-    with ExitStack() as stack:
-        link = None
-        if in_empty_store:
-            scratch = stack.enter_context(scratch_folder(cache_folder("rebuilds")))
-            # Turn off caches and remote builders, or the rebuild could be a mere download. Only
-            # nixpkgs' own cache stays.
-            listed = flake.nix.settings.get("substituters", [])
-            kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
-            local_only = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
-            flake = evolve(
-                flake, arguments=[*flake.arguments, *local_only], store=f"{scratch}/store"
-            )
-            link = scratch / "result"
-        flake = vendored(flake, vendor, "default") if vendor else flake
-        yield flake.image(link)
+def _required_sums(root: Path) -> Sums:
+    if not (sums := read_sums(root)):
+        raise NixgenError(f"there is no {FILE_NAME}", "Run `nixgen verify --record`.")
+    return sums
+
+
+def _recorded(sums: Sums, variant: str, system: str) -> Summary:
+    if (variant, system) not in sums:
+        raise NixgenError(
+            f"{FILE_NAME} has no digest for the variant {variant}",
+            f"Run `nixgen verify --record --variant {variant}`.",
+        )
+    return sums[variant, system]
+
+
+def _built_image(flake: Flake, vendor: Path | None, empty: Path | None) -> Layout:
+    """`empty` is a folder for a new store, if the usual one must not be used."""
+    link = None
+    if empty:
+        # Turn off caches and remote builders, or the rebuild could be a mere download. Only
+        # nixpkgs' own cache stays.
+        flake = evolve(flake, as_nix_does=True)
+        listed = flake.nix.settings.get("substituters", [])
+        kept = [url for url in listed if flake.lock.nixpkgs and NIXOS_CACHE.startswith(url)]
+        local_only = ["--option", "substituters", " ".join(kept), "--option", "builders", ""]
+        flake = evolve(flake, arguments=[*flake.arguments, *local_only], store=f"{empty}/store")
+        link = empty / result_name(flake.project.variant)
+    return (vendored(flake, vendor, "default") if vendor else flake).image(link)
 
 
 def _remember_location(image: Image) -> None:

@@ -10,8 +10,16 @@ from support.nixes import public_folder
 from support.projects import REPOSITORY
 
 
-def recorded_digest(example):
-    return tomllib.loads((REPOSITORY / "examples" / example / "nixgen.sum").read_text())["digest"]
+def sum_in(folder, variant="default"):
+    """One image's part of nixgen.sum, in either format."""
+    document = tomllib.loads((folder / "nixgen.sum").read_text())
+    if document["version"] == 1:
+        return document
+    return document["variants"][variant]["platforms"][DEFAULT_PLATFORM.system]
+
+
+def recorded_digest(example, variant="default"):
+    return sum_in(REPOSITORY / "examples" / example, variant)["digest"]
 
 
 def with_offline_flake(project, example="quickstart"):

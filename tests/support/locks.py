@@ -25,9 +25,11 @@ def released_examples():
     return [str(file.parent) for file in files if file.name == "nixgen.lock"]
 
 
-def image_in(document):
-    """The only image of a parsed lock, with each entry joined to its package's."""
-    variant, pool = document["variants"]["default"], document["packages"]
+def image_in(document, name="default"):
+    """One variant's image in a parsed lock, with each entry joined to its package's."""
+    variant = document["variants"][name]
+    own = variant.get("packages", {})
+    pool = {kind: entries | own.get(kind, {}) for kind, entries in document["packages"].items()}
     (image,) = variant["platforms"].values()
 
     def joined(entries, kind):

@@ -8,6 +8,7 @@ import pytest
 from nixgen.cli import main
 from nixgen.manifest.project import load_project
 from nixgen.manifest.schema import manifest_schema
+from support.examples import recorded_digest
 from support.projects import REPOSITORY, git
 
 README = REPOSITORY / "README.md"
@@ -106,12 +107,9 @@ def test_each_manifest_is_valid(project, manifest):
 
 
 def test_the_readme_shows_the_example_and_its_recorded_digest():
-    manifest, recorded = (
-        tomllib.loads((REPOSITORY / "examples/pytorch" / name).read_text())
-        for name in ("nixgen.toml", "nixgen.sum")
-    )
+    manifest = tomllib.loads((REPOSITORY / "examples/pytorch/nixgen.toml").read_text())
     assert [tomllib.loads(text) for text in code_blocks(README, "toml")] == [manifest]
-    assert re.findall(r"sha256:\w+", README.read_text()) == [recorded["digest"]]
+    assert re.findall(r"sha256:\w+", README.read_text()) == [recorded_digest("pytorch")]
 
 
 def test_the_reference_has_every_manifest_key():

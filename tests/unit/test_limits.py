@@ -8,7 +8,7 @@ from nixgen.errors import InputError
 from nixgen.flake.render.image_config import image_variables
 from nixgen.lock.file import parse_lock, read_lock
 from nixgen.manifest.project import load_project
-from nixgen.oci.summary import read_summary
+from nixgen.oci.summary import read_sums
 from support.projects import REPOSITORY
 
 EXAMPLE = REPOSITORY / "examples/quickstart"
@@ -27,7 +27,7 @@ def refusal_of(function, *arguments):
         ("nixgen.toml", 4, load_project),
         ("0.txt", 16, load_project),
         ("nixgen.lock", 64, read_lock),
-        ("nixgen.sum", 64, read_summary),
+        ("nixgen.sum", 64, read_sums),
     ],
 )
 def test_a_file_that_is_too_large_is_not_read_whole(project, name, megabytes, read):
@@ -88,11 +88,11 @@ def test_a_lock_that_lost_an_entry_in_a_merge_is_refused(table):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("digest =", "<<<<<<< HEAD\ndigest =", "nixgen.sum:3: it has a merge conflict"),
-        ("version = 1", "version = 2", "has format 2"),
-        ("[config]", "[conf", "it is damaged"),
+        ("version =", "<<<<<<< HEAD\nversion =", "nixgen.sum:2: it has a merge conflict"),
+        ("version = ", "version = 9", "has format 9"),
+        ("config]", "conf", "it is damaged"),
     ],
 )
 def test_a_damaged_sum_is_refused(project, old, new, message):
     project.copy_example("quickstart").edit(old, new, "nixgen.sum")
-    assert message in refusal_of(read_summary, project.root)
+    assert message in refusal_of(read_sums, project.root)

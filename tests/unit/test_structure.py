@@ -104,7 +104,8 @@ inputs = [(project.manifest, lock_of(project)) for project in projects]
 watched = ("open", "os.", "subprocess.", "socket.", "glob.", "shutil.", "ctypes.")
 sys.addaudithook(lambda event, details: event.startswith(watched) and print(event, details[0]))
 for manifest, lock in inputs:
-    assert render.overlay_files(manifest, lock) and render.flake_files(manifest, lock)
+    assert render.overlay_files({"default": (manifest, render.overlays_of(manifest, lock))})
+    assert render.flake_files(manifest, lock)
 """
 
 

@@ -28,8 +28,13 @@ _PYTHON_ROLES = (Role.INTERPRETER, Role.WHEEL_LIBRARIES)
 _SYSTEM_ROLES = [role for role in Role if role not in (*_CUDA_ROLES, *_PYTHON_ROLES, Role.LIBRARY)]
 
 
-def flake_files(manifest: Manifest, lock: Lock, *, is_copy: bool = False) -> dict[str, bytes]:
-    """`is_copy`: for nixgen's copy of the project, which has only the files that count."""
+def flake_files(
+    manifest: Manifest, lock: Lock, *, is_copy: bool = False, variant: str = DEFAULT_VARIANT
+) -> dict[str, bytes]:
+    """`is_copy`: for nixgen's copy of the project, which has only the files that count.
+
+    `variant` is the one that the flake's usual outputs are of.
+    """
     nodes: dict[str, object] = {"root": {}}
     if pin := lock.nixpkgs:
         nixpkgs = {"flake": False, "locked": pin.locked, "original": pin.original}
@@ -38,7 +43,13 @@ def flake_files(manifest: Manifest, lock: Lock, *, is_copy: bool = False) -> dic
         {"nodes": nodes, "root": "root", "version": 7}, indent=2, sort_keys=True
     )
     return {
-        "flake.nix": _render("flake.nix", manifest=manifest, lock=lock, is_copy=is_copy),
+        "flake.nix": _render(
+            "flake.nix",
+            manifest=manifest,
+            lock=lock,
+            is_copy=is_copy,
+            variant=None if variant == DEFAULT_VARIANT else variant,
+        ),
         "flake.lock": f"{flake_lock}\n".encode(),
     }
 
@@ -47,7 +58,29 @@ def mirrors_file(bases: Mapping[str, str]) -> bytes:
     return _render("mirrors.nix", bases=bases)
 
 
-def overlay_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
+def overlay_files(
+    variants: Mapping[str, tuple[Manifest, Mapping[str, bytes]]],
+) -> dict[str, bytes]:
+    """Takes each variant's `overlays_of`, the default's first. The others get only what differs."""
+    files: dict[str, bytes] = {}
+    imports = {}
+    for variant, (manifest, overlays) in variants.items():
+        paths = []
+        for name, content in overlays.items():
+            path = f"overlays/{name}.nix"
+            if variant != DEFAULT_VARIANT and files.get(f"nix/{path}") != content:
+                path = f"overlays/variants/{variant}/{name}.nix"
+            files[f"nix/{path}"] = content
+            paths.append(path)
+        imports[variant] = (paths, manifest.nix.overlays)
+    fields = attrs.asdict(variants[DEFAULT_VARIANT][0].platform)
+    platform = {references.camel_case(name): value for name, value in fields.items()}
+    entry = _render("default.nix", variants=imports, default=DEFAULT_VARIANT, platform=platform)
+    return {"nix/default.nix": entry, **files}
+
+
+def overlays_of(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
+    """By name, in the order in which they apply."""
     overlays = {"system": _render("system.nix", **_system_context(manifest, lock))}
     if manifest.cuda:
         archs, prefixes = arch_lists(manifest.cuda.archs), prefix_calls(lock, *_CUDA_ROLES)
@@ -64,14 +97,7 @@ def overlay_files(manifest: Manifest, lock: Lock) -> dict[str, bytes]:
         activation=activation_arguments(manifest, lock),
         editables=editable_paths(manifest),
     )
-    platform = {references.camel_case(k): v for k, v in attrs.asdict(lock.platform).items()}
-    entry = _render(
-        "default.nix", manifest=manifest, names=overlays, variant=DEFAULT_VARIANT, platform=platform
-    )
-    return {
-        "nix/default.nix": entry,
-        **{f"nix/overlays/{name}.nix": content for name, content in overlays.items()},
-    }
+    return overlays
 
 
 def _system_context(manifest: Manifest, lock: Lock) -> dict[str, object]:

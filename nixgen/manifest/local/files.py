@@ -174,9 +174,6 @@ class LocalFiles:
         crlf_in_clone = {name for name, file in in_clone.items() if has_crlf(head_of(file))}
         return sorted((in_checkout - in_clone.keys()) | crlf_in_clone)
 
-    def copy_to(self, target: Path) -> None:
-        copy_files(self.tree.root, self.names, target, self.converted)
-
     def stamp(self, others: Collection[str]) -> str | None:
         """Returns a hash that changes whenever these files or `others` do.
 

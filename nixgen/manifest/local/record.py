@@ -7,6 +7,8 @@ import json
 from pathlib import Path
 from typing import TypedDict
 
+from nixgen.manifest.variants import DEFAULT_VARIANT
+
 STATE_FILE = "nix/state.json"
 
 
@@ -62,8 +64,10 @@ class Record(TypedDict, total=False):
     """Only in nixgen's copy of a project: files that are selected although a .gitignore matches."""
 
 
-def read_record(root: Path) -> Record:
+def read_record(root: Path, variant: str = DEFAULT_VARIANT) -> Record:
     try:
-        return Record(**json.loads((root / STATE_FILE).read_bytes())["local"])  # type: ignore[typeddict-item]
+        state = json.loads((root / STATE_FILE).read_bytes())
+        own = state if variant == DEFAULT_VARIANT else state["variants"][variant]
+        return Record(**own["local"])  # type: ignore[typeddict-item]
     except (OSError, ValueError, KeyError, TypeError):
         return Record()

@@ -3,11 +3,17 @@
 import os
 import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from attrs import evolve
+
 from nixgen.host.driver import find_driver
-from nixgen.lock.file import read_lock
+from nixgen.lock.changes import by_variants, in_variants
+from nixgen.lock.file import FILE_NAME, read_locks
+from nixgen.lock.model import Lock
+from nixgen.manifest.project import unknown_variant
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.overlays.steps.lib.machine import usable_gib
 from nixgen.pins import pinned_tools
 from nixgen.stack.platforms import HOST_PLATFORM
@@ -17,14 +23,25 @@ from nixgen.workflows.doctor.finding import Finding
 from nixgen.workflows.doctor.nix import check_nix
 
 
-def examine(folder: Path) -> Iterator[Finding]:
+def examine(folder: Path, variant: str | None = None) -> Iterator[Finding]:
     """Checks this host. If `folder` has a lock, also checks that the driver and GPUs suit it."""
-    lock = read_lock(folder)
+    locks = read_locks(folder)
+    if variant and variant not in locks:
+        raise unknown_variant(variant, locks or [DEFAULT_VARIANT], FILE_NAME)
     yield _check_cpu()
     yield from check_nix(folder)
     yield from _check_programs()
     yield from check_containers()
-    yield from check_driver(find_driver(), lock)
+    yield from _check_driver({variant: locks[variant]} if variant else locks)
+
+
+def _check_driver(locks: Mapping[str, Lock]) -> Iterator[Finding]:
+    driver = find_driver()
+    if not locks:
+        yield from check_driver(driver, None)
+    found = by_variants({name: check_driver(driver, lock) for name, lock in locks.items()})
+    for finding in sorted(found, key=lambda finding: finding.subject):
+        yield evolve(finding, found=finding.found + in_variants(found[finding], locks))
 
 
 def _check_cpu() -> Finding:

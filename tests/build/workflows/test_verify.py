@@ -3,11 +3,11 @@
 import json
 import shutil
 import subprocess
-import tomllib
 
 import pytest
 
 from nixgen.manifest.project import load_project
+from support.examples import sum_in
 from support.images import Image
 from support.projects import REPOSITORY, Project
 from support.registries import registry
@@ -27,7 +27,7 @@ def flip(file, position):
 
 
 def test_the_sum_has_the_digest_and_each_package_and_is_no_input(recorded, variant):
-    summary = tomllib.loads((recorded.root / "nixgen.sum").read_text())
+    summary = sum_in(recorded.root)
     assert summary["digest"] == recorded.image.digest
     stored = {path.split("/")[3] for path in recorded.image.files if path.startswith("/nix/store/")}
     assert set(summary["packages"]) == {*stored, "root"}
@@ -153,7 +153,7 @@ def test_an_image_in_a_registry_is_hashed_there(recorded, tmp_path):
         (["verify", "result"], None, 1, "there is no nixgen.sum"),
         (["verify", "result"], "<<<<<<< ours\n", 2, "nixgen.sum:1: it has a merge conflict"),
         (["verify", "result"], "version = 1\n", 2, "nixgen.sum: it is damaged"),
-        (["verify", "result"], "version = 2\n", 2, "Upgrade nixgen"),
+        (["verify", "result"], "version = 3\n", 2, "Upgrade nixgen"),
         (["verify", "--record", "src"], None, 2, "neither an OCI layout nor"),
         (["verify", "--record", "missing/folder"], None, 2, "neither an OCI layout nor"),
         (["diff", "nixgen.lock", "result"], None, 2, "one is a lock and one an image"),

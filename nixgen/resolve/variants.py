@@ -1,0 +1,160 @@
+"""Resolves the variants that need it, one after another, so that they end with the same pins."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from attrs import evolve, frozen
+from packaging.utils import canonicalize_name
+
+from nixgen.errors import Line, refusal
+from nixgen.lock.model import Lock
+from nixgen.lock.staleness import SOLVING, Fix, fixes_from
+from nixgen.manifest.project import Project
+from nixgen.manifest.variants import DEFAULT_VARIANT
+from nixgen.resolve.project import Task, resolve_project
+from nixgen.resolve.sharing import SharedPins, Slot, pins_in
+from nixgen.values.checks import suggestion
+
+Locks = Mapping[str, Lock]
+
+
+@frozen
+class _Update:
+    names: frozenset[str]
+    everything: bool
+
+
+def resolve_variants(
+    projects: Sequence[Project],
+    before: Locks,
+    fixes: Mapping[str, Collection[Fix]],
+    update: Sequence[str] | None,
+    *,
+    offline: bool,
+) -> dict[str, Lock]:
+    """Keeps the pins in `before`, except those named in `update`. An empty `update` is all.
+
+    A variant that is not stale, and has no pin to renew, keeps its lock as it is.
+    """
+    wanted = _Update(_names_to_update(update or (), before), update is not None and not update)
+    done: dict[str, Lock] = {}
+    for project in projects:
+        name, own = project.variant, before.get(project.variant)
+        is_renewed = wanted.everything or (own and wanted.names & _names_in(own))
+        if own and not is_renewed and not {Fix.IMAGE, *SOLVING}.intersection(fixes[name]):
+            done[name] = own
+            continue
+        with project.locating():
+            task = _task_for(project, before, done, fixes.get(name, ()), wanted)
+            lock = resolve_project(project, task, offline=offline)
+            if again := _with_next_choices(task, lock):
+                lock = resolve_project(project, again, offline=offline)
+        # The bootstrap belongs to the builders, and changes only with something else.
+        is_same = own and not wanted.everything and evolve(lock, bootstrap=own.bootstrap) == own
+        done[name] = own if own and is_same else lock
+    pin = next(
+        (new.nixpkgs for n, new in done.items() if new.nixpkgs and new is not before.get(n)), None
+    )
+    return {n: evolve(one, nixpkgs=pin) if pin and one.nixpkgs else one for n, one in done.items()}
+
+
+def _task_for(
+    project: Project, before: Locks, done: Locks, fixes: Collection[Fix], update: _Update
+) -> Task:
+    own, default = before.get(project.variant), done.get(DEFAULT_VARIANT)
+    # Those still to come have the pins that are being renewed. A removed one may have a new name.
+    waiting = () if update.names or update.everything else before.keys() - {*done, project.variant}
+    others = [*done.values(), *(before[name] for name in sorted(waiting))]
+    others = [lock for lock in others if lock.exclude_newer == project.manifest.exclude_newer]
+    renewed = update.names.intersection(name for lock in others for name in _names_in(lock))
+    shared = SharedPins(others=others, renews_all=update.everything)
+
+    start = None if update.everything else own
+    if start is None and default:
+        # As if the default's manifest had been edited, which keeps all that can be kept.
+        start, fixes = default, fixes_from(default, project)
+    elif start:
+        renewed &= _names_in(start)
+        is_solved = update.names or (SOLVING - {Fix.PROBE}).intersection(fixes)
+        moved = _moved_in_default(
+            start, before, default if is_solved and default in others else None
+        )
+        shared = evolve(shared, given_up=moved, renewed=renewed)
+        fixes = {*fixes, Fix.RESOLVE} if moved or renewed else fixes
+
+    # The flake has one nixpkgs, which the first variant that needs it renews.
+    renews_packer = update.everything or "nixpkgs" in update.names
+    pinned = next(
+        (lock.nixpkgs for lock in (*done.values(), *before.values()) if lock.nixpkgs), None
+    )
+    packer = default if default and (renews_packer or not own) else own
+    is_first = not any(lock.nixpkgs for lock in done.values()) and (
+        not default or (own and own.nixpkgs)
+    )
+    return Task(
+        previous=start,
+        on_disk=own or start,
+        fixes=fixes,
+        updating=update.names - renewed,
+        shared=shared,
+        default=default,
+        packer=packer and evolve(packer, nixpkgs=pinned),
+        renews_packer=bool(renews_packer and is_first),
+    )
+
+
+def _moved_in_default(own: Lock, before: Locks, default: Lock | None) -> frozenset[Slot]:
+    """The pins that this variant had in common with the default, and should follow it from."""
+    if default is None or DEFAULT_VARIANT not in before:
+        return frozenset()
+    old, new = pins_in(before[DEFAULT_VARIANT]), pins_in(default)
+    return frozenset(s for s, pin in pins_in(own).items() if old.get(s) == pin != new.get(s, pin))
+
+
+def _with_next_choices(task: Task, lock: Lock) -> Task | None:
+    """A solver takes one preference for each name. Where that failed, another variant's may fit."""
+    offered, choices = task.shared.offered(task.previous), list(map(pins_in, task.shared.others))
+    unfit = set()
+    for slot, pin in pins_in(lock).items():
+        elsewhere = {pins[slot] for pins in choices if slot in pins}
+        if (
+            (tried := offered.get(slot, pin)) != pin
+            and pin not in elsewhere
+            and elsewhere - {tried}
+        ):
+            unfit.add((slot, tried))
+    if not unfit:
+        return None
+    slots = frozenset(slot for slot, _ in unfit)
+    shared = SharedPins(others=task.shared.others, given_up=slots, unfit=frozenset(unfit))
+    return evolve(
+        task,
+        previous=lock,
+        fixes={Fix.RESOLVE},
+        updating=frozenset(),
+        shared=shared,
+        packer=lock,
+        renews_packer=False,
+    )
+
+
+def _names_to_update(update: Sequence[str], before: Locks) -> frozenset[str]:
+    """Each name as conda and as Python spell it."""
+    known = {name for lock in before.values() for name in _names_in(lock)}
+    found: set[str] = set()
+    for name in update if before else ():
+        spellings = {name, name.lower(), canonicalize_name(name)} & known
+        if not spellings:
+            way_out = suggestion(name, sorted(known))
+            raise refusal(Line("--update"), f"the lock has no {name}", way_out)
+        found |= spellings
+    return frozenset(found)
+
+
+def _names_in(lock: Lock) -> set[str]:
+    return {
+        *(package.name for package in lock.conda),
+        *(package.name for package in lock.python or ()),
+        *lock.libraries,
+        *lock.image.files,
+        *(["nixpkgs"] if lock.nixpkgs else []),
+    }
