@@ -51,6 +51,8 @@ let
     );
 in
 {
+  inherit wheelFile withDependencies;
+
   /** Every locked package by name. Extensions replace their entries in the project's overlay. */
   pythonPackages = builtins.mapAttrs (_: fromLock) locked.packages;
 

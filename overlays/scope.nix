@@ -49,6 +49,7 @@ lib.compose (
     (import ./cuda-archives.nix)
     (import ./compilers.nix)
     (import ./python.nix)
+    (import ./prebuilt.nix)
     (import ./libraries.nix)
     (import ./environment.nix)
     (import ./host.nix)

@@ -16,6 +16,7 @@ pytest_plugins = [
     "support.installation",
     "support.logins",
     "support.many_packages",
+    "support.prebuilt",
     "support.slurm",
     "support.small_image",
 ]
@@ -71,6 +72,7 @@ def _isolated_environment(tmp_path_factory):
         for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"):
             patch.delenv(name, raising=False)
         patch.setenv("NIXGEN_MIRROR_DEBIAN", next(iter(debian.apt_mirrors()), CLOSED_PORT))
+        patch.setenv("NIXGEN_MIRROR_GITHUB", CLOSED_PORT)
         patch.setenv("NIXGEN_MIRROR_NIX_PORTABLE", CLOSED_PORT)
         # Too old for nixpkgs, so `builder = "auto"` never asks GitHub.
         patch.setenv("NIXGEN_NIX", str(NIX_2_8.program))

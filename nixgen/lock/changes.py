@@ -98,5 +98,7 @@ def pins_of(lock: Lock) -> dict[str, str]:
 
 
 def _version(package: Library | PythonPackage) -> str:
+    if isinstance(package, PythonPackage) and package.wheel and package.is_prebuilt:
+        return f"{package.version} (prebuilt, {package.wheel.sha256[:12]})"
     commit = package.source and package.source.commit
     return f"{package.version} ({commit[:12]})" if commit else package.version

@@ -106,6 +106,11 @@ class PythonPackage:
         return f"{self.name}=={self.version}"
 
     @property
+    def is_prebuilt(self) -> bool:
+        """Then `wheel` may be a conda package, and `build` has the archs that it has code for."""
+        return bool(self.wheel and self.build)
+
+    @property
     def as_owner(self) -> Owner:
         return python_owner(self.name)
 

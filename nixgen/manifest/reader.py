@@ -53,9 +53,10 @@ class Reader:
         if origin is Annotated:
             return self._annotated(arguments[0], arguments[1:], raw, keys)
         if origin in (Union, types.UnionType):
-            # Besides optional keys, there is only "a string or a list".
+            # Besides optional keys, there are only "a string or a list" and "a string or a bool".
             lists = [one for one in arguments if get_origin(one) is tuple and type(raw) is list]
-            return self._value([*lists, *arguments][0], raw, keys)
+            same = [one for one in arguments if one is type(raw)]
+            return self._value([*lists, *same, *arguments][0], raw, keys)
         if origin is tuple:
             return self._items(arguments[0], self._expect(list, raw, keys), keys)
         if origin is dict:

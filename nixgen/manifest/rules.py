@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Keys, Problem
 from nixgen.manifest import skeleton
+from nixgen.manifest.canonical import as_document
 from nixgen.manifest.library_rules import library_problems
 from nixgen.manifest.model import LIBRARY_TABLES, Cuda, Image, ImageFile, Manifest
 from nixgen.manifest.python.requirements import Requirements
@@ -24,6 +25,7 @@ _OWN_FILES = re.compile(
     r"|nix/(default\.nix|mirrors\.nix|seed\.tar\.xz|state\.json|\.gitattributes)"
     r"|(.*/)?\.nixgen-draft-[^/]*"
 )
+_WITH_PREBUILT = ("prebuilt", "version", "extras", "dependencies", "depends", "imports")
 
 
 def is_own_file(path: str, *, is_link: bool = False) -> bool:
@@ -128,6 +130,9 @@ def _extension_problems(
     name: str, extension: Extension, keys: Keys, root: Path
 ) -> Iterator[Problem]:
     recipe = recipe_for(name)
+    if extension.prebuilt:
+        yield from _prebuilt_problems(extension, recipe.not_on_pypi, keys, root)
+        return
     yield from _source_problems(extension, recipe.upstream, keys)
     if extension.version and recipe.not_on_pypi:
         yield Problem((*keys, "version"), recipe.not_on_pypi, "Write rev = with a commit or a tag.")
@@ -151,6 +156,21 @@ def _extension_problems(
                 f"{folder.relative_to(root)} has no pyproject.toml or setup.py",
                 "Name the folder that `pip install` would take.",
             )
+
+
+def _prebuilt_problems(
+    extension: Extension, not_on_pypi: str | None, keys: Keys, root: Path
+) -> Iterator[Problem]:
+    for key in as_document(extension):
+        if key not in _WITH_PREBUILT:
+            cause = (
+                f"`{key}` is for a compile, and `prebuilt` takes a file that is compiled already"
+            )
+            yield Problem((*keys, key), cause, "Remove one of the two.")
+    if extension.prebuilt is True and not_on_pypi:
+        yield Problem((*keys, "prebuilt"), not_on_pypi, "Give the address of a wheel.")
+    if extension.prebuilt_path:
+        yield from _path_problems(extension.prebuilt_path, (*keys, "prebuilt"), root)
 
 
 def _file_problems(file: ImageFile, keys: Keys, image: Image) -> Iterator[Problem]:

@@ -68,6 +68,13 @@ def download_end(url: str, size: int, target: Path, logins: Logins) -> None:
     _fetch(next(mirrors.addresses(url, logins)), target, logins, Range=f"bytes=-{size}")
 
 
+def is_served(url: str, logins: Logins) -> bool:
+    """False also if the server cannot be reached."""
+    from nixgen.net.transfer import answers
+
+    return answers(next(mirrors.addresses(url, logins)), logins)
+
+
 def for_another_client(address: str, logins: Logins, below: str = "", *, offline: bool) -> str:
     """`address` with its variables filled in, for uv, git or rattler.
 

@@ -34,6 +34,8 @@ def public(name: str) -> str | None:
         from rattler import Channel
 
         return str(Channel("conda-forge").base_url)
+    if name == "github":
+        return "https://github.com/"
     return pypi.public_files() if name == "pypi" else None
 
 

@@ -55,6 +55,18 @@ def fetch(url: str, target: Path, logins: Logins, headers: Mapping[str, str]) ->
         time.sleep(attempt)
 
 
+def answers(url: str, logins: Logins) -> bool:
+    """Whether there is a file at `url`. It tries once, and reads none of it."""
+    try:
+        if urlsplit(url).scheme in ("http", "https"):
+            _get(url, logins, {}, _connections).close()
+        else:
+            urllib.request.urlopen(url, timeout=timeouts.seconds()).close()
+    except (TransferError, OSError, ValueError, exceptions.HTTPError):
+        return False
+    return True
+
+
 def check_redirects(url: str, logins: Logins) -> None:
     """Fails if a redirect would leak a variable of `url`. Any other failure is ignored."""
     with contextlib.suppress(TransferError, OSError, ValueError, exceptions.HTTPError):

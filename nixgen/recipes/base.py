@@ -109,6 +109,8 @@ class Recipe:
     """What it imports at run time without declaring it."""
     probe_env: ClassVar[dict[str, str]] = {}
     """Variables under which setup.py can tell its requirements without building anything."""
+    prebuilt_imports: ClassVar[tuple[str, ...] | None] = None
+    """The modules that a prebuilt file must import. None stands for every compiled one."""
 
     def cpu_minutes(self, archs: int) -> float | None:
         """Roughly how long its compile takes for that many GPU architectures, if that is known."""

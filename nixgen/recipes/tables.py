@@ -95,3 +95,10 @@ class Extension(Built):
     imports: tuple[Annotated[str, checks.module_name], ...] | None = None
     cuda: bool = True
     editable: bool = False
+    prebuilt: Annotated[str, checks.wheel_location] | bool = False
+
+    @property
+    def prebuilt_path(self) -> str | None:
+        """The wheel that `prebuilt` names, if that is in the project."""
+        location = self.prebuilt
+        return location if isinstance(location, str) and "://" not in location else None

@@ -36,6 +36,12 @@ def is_old(torch: str) -> bool:
     return Version(torch).release < (2, 3)
 
 
+def has_cxx11_abi(torch: Torch) -> bool:
+    """PyTorch's wheels took it up in 2.7, and in 2.6 only for CUDA 12.6."""
+    release = Version(torch.version).release[:2]
+    return release > (2, 6) or (release == (2, 6) and torch.cuda == Release(12, 6))
+
+
 def cuda_of(
     torch: str, dependencies: Mapping[str, str], assumed: Release | None = None
 ) -> Release | None:

@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from attrs import frozen
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from nixgen.stack import archs, cuda, efa
@@ -316,6 +316,22 @@ def relative_path(text: str) -> str:
             "Give a path below the folder of nixgen.toml, relative to it.",
         )
     return path
+
+
+def wheel_location(text: str) -> str:
+    """An address, or a path in the project."""
+    is_address = "://" in text
+    text = address(text) if is_address else relative_path(text)
+    name = posixpath.basename(unquote(urlsplit(text).path) if is_address else text)
+    try:
+        parse_wheel_filename(name)
+    except ValueError:
+        raise InvalidValueError(
+            f"{name!r} is not named as a wheel is",
+            "Give the address or path of a .whl file, with the name that it was built with. Or"
+            " write true, without quotes.",
+        ) from None
+    return text
 
 
 def absolute_path(text: str) -> str:

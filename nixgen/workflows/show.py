@@ -34,6 +34,7 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "torch": "torch" in packages and packages["torch"].version,
         "libraries": {name: _described(library) for name, library in lock.libraries.items()},
         "compiled": {name: _described(p) for name, p in packages.items() if not p.wheel},
+        "prebuilt": {name: _described(p) for name, p in packages.items() if p.is_prebuilt},
         "packages": {"conda-forge": len(in_image), "python": len(packages)},
         "download-bytes": {
             "conda-forge": sum(package.size for package in in_image),

@@ -12,7 +12,7 @@ import jinja2
 from packaging.utils import canonicalize_name
 
 from nixgen.flake.render import references
-from nixgen.flake.render.builds import arch_lists, extension_arguments, library_arguments
+from nixgen.flake.render.builds import arch_lists, extension_call, library_arguments
 from nixgen.flake.render.host import activation_arguments, editable_paths
 from nixgen.flake.render.image import image_context
 from nixgen.flake.render.prefixes import prefix_calls
@@ -116,8 +116,7 @@ def _python_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
     return {
         "prefixes": prefix_calls(lock, *_PYTHON_ROLES),
         "extensions": {
-            name: extension_arguments(packages[name], manifest, lock)
-            for name in lock.python.extensions
+            name: extension_call(packages[name], manifest, lock) for name in lock.python.extensions
         },
         "preferred": [canonicalize_name(name) for name in manifest.python.prefer],
         "nccl_wheels": replaced,

@@ -27,7 +27,28 @@ def arch_lists(names: Sequence[str]) -> Arguments:
     }
 
 
-def extension_arguments(package: PythonPackage, manifest: Manifest, lock: Lock) -> Arguments:
+def extension_call(package: PythonPackage, manifest: Manifest, lock: Lock) -> tuple[str, Arguments]:
+    """The name of its builder, and the arguments."""
+    if package.is_prebuilt:
+        return "prebuiltPythonPackage", _prebuilt_arguments(package, manifest, lock)
+    return "buildPythonPackage", _compiled_arguments(package, manifest, lock)
+
+
+def _prebuilt_arguments(package: PythonPackage, manifest: Manifest, lock: Lock) -> Arguments:
+    build, file = package.build, package.wheel
+    assert build is not None and file is not None
+    return {
+        **_identity(package),
+        "src": Code(f"final.wheelFile final.lock.python.packages.{attribute(package.name)}.wheel"),
+        **_given(isFromConda=file.url.endswith(".conda")),
+        # The lock has the archs that the file serves. The check is for those that are asked for.
+        **_planned(attrs.evolve(build, archs=None), package, manifest, lock),
+        **({"archs": Code("final.cudaArchs")} if manifest.cuda else {}),
+        **({} if build.imports is None else {"imports": build.imports}),
+    }
+
+
+def _compiled_arguments(package: PythonPackage, manifest: Manifest, lock: Lock) -> Arguments:
     build = package.build
     assert build is not None
     tables = {canonicalize_name(name): table for name, table in manifest.extensions.items()}

@@ -107,6 +107,8 @@ def requirement_problems(package: LockedPackage, text: str, place: Place) -> Ite
 def completed_table(package: LockedPackage, table: Extension, place: Place) -> Extension:
     """Gives an extension's table the lock's source. Raises if the table names another."""
     pin = package.pin
+    if table.prebuilt:
+        return _with_locked_version(package, table, place)
     if package.folder:
         written = table.path and posixpath.normpath(f"{table.path}/{table.subdirectory}")
         if written == package.folder:
@@ -147,3 +149,19 @@ def completed_table(package: LockedPackage, table: Extension, place: Place) -> E
             problem = package.problem_with(place, f'{key} = "{written}"')
             raise refusal(place, problem.cause, problem.way_out)
     return locked if pin.sdist else evolve(locked, version=None)
+
+
+def _with_locked_version(package: LockedPackage, table: Extension, place: Place) -> Extension:
+    """A published build stands only for a release. A named wheel may stand for a commit too."""
+    version = package.pin.version
+    if package.folder or (table.prebuilt is True and not package.pin.is_from_an_index):
+        raise refusal(
+            place,
+            f"{package.place.file} does not take {package.name} from an index, so a published"
+            " build would be other code",
+            f"Remove `prebuilt`, or change the lock. {package.update_hint}",
+        )
+    if table.version and canonicalize_version(table.version) != canonicalize_version(version or ""):
+        problem = package.problem_with(place, f'version = "{table.version}"')
+        raise refusal(place, problem.cause, problem.way_out)
+    return evolve(table, version=version)

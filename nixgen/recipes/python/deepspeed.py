@@ -47,6 +47,7 @@ class DeepSpeed(Recipe):
     upstream = "https://github.com/deepspeedai/DeepSpeed"
     has_features = True
     hidden_requires = ("setuptools",)
+    prebuilt_imports = ("deepspeed",)
     probe_env: ClassVar = {"DS_ACCELERATOR": "cuda", "DS_BUILD_OPS": "0"}
 
     def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ from nixgen.stack.archs import Arch
 class FlashAttention(Recipe):
     name = "flash-attn"
     upstream = "https://github.com/Dao-AILab/flash-attention"
+    prebuilt_imports = ("flash_attn",)
 
     def cpu_minutes(self, archs: int) -> float:
         # Upstream reports 3 to 5 minutes on 64 cores.

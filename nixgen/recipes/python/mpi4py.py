@@ -9,6 +9,7 @@ from nixgen.stack import Conflict
 class Mpi4py(Recipe):
     name = "mpi4py"
     upstream = "https://github.com/mpi4py/mpi4py"
+    prebuilt_imports = ("mpi4py",)
 
     def plan(self, subject: Subject) -> Build:
         if "openmpi" not in subject.libraries:

@@ -155,6 +155,10 @@ class Conda:
         """From the oldest to the newest."""
         return list(map(str, sorted({record.version for record in self._query([spec])})))
 
+    def records_named(self, name: str) -> list[RepoDataRecord]:
+        """Those from before the day in `exclude-newer`."""
+        return list(filter(self._is_old_enough, self._query([name])))
+
     def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
         records = list(records)

@@ -52,8 +52,8 @@ class LicenseLookup(ThreadPoolExecutor):
         return evolve(lock, packages=packages)
 
     def _of(self, package: PythonPackage) -> str | None:
-        # A local wheel's licence was read with the rest of it.
-        if package.wheel and package.wheel.url.startswith(PROJECT_SCHEME):
+        # The licence of a local or prebuilt wheel was read with the rest of it.
+        if package.is_prebuilt or (package.wheel and package.wheel.url.startswith(PROJECT_SCHEME)):
             return package.license
         old = self._previous.get(package.name)
         if old and old.license and (old.wheel, old.source) == (package.wheel, package.source):

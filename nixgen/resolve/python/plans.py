@@ -26,6 +26,8 @@ def plan_build(
 ) -> Build:
     package, table, place = extension.package, extension.table, extension.place
     assert package.declared is not None
+    if package.build and package.is_prebuilt:
+        return _with_extension_settings(with_table(package.build, table, libraries), table)
     cuda = context.project.manifest.cuda if table.cuda else None
     asked = archs.merged(cuda.archs if cuda else ())
     if extension.builds_with_torch and torch is None:

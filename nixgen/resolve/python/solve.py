@@ -8,7 +8,8 @@ from attrs import evolve, frozen
 from packaging.requirements import Requirement
 
 from nixgen.errors import refusal
-from nixgen.lock.model import PythonPackage, Source
+from nixgen.lock.model import PythonPackage, Source, closure
+from nixgen.manifest.model import Manifest
 from nixgen.manifest.python.pins import Pin
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
@@ -17,7 +18,8 @@ from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import by_name
 from nixgen.resolve.python.uv import Request, Uv
 from nixgen.resolve.python.uv_errors import BuildFailedError, UnresolvableError
-from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, is_old
+from nixgen.stack.cuda import Release
+from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, Torch, cuda_of, is_old
 
 _MAX_ROUNDS = 30
 
@@ -170,3 +172,13 @@ def _package(context: PythonContext, pin: Pin, git: Mapping[str, Source]) -> Pyt
     package = context.files.package(pin)
     # uv was given only the commit. The lock records the branch or tag that the project wrote.
     return evolve(package, source=git[pin.name]) if pin.git and pin.name in git else package
+
+
+def torch_in(packages: Mapping[str, PythonPackage], manifest: Manifest) -> Torch | None:
+    if not (torch := packages.get("torch")):
+        return None
+    needed = {name: packages[name].version for name in sorted(closure(["torch"], packages))}
+    is_from_pypi = torch.wheel and torch.wheel.url.startswith("mirror://pypi/")
+    named = manifest.cuda.version if manifest.cuda else None
+    assumed = Release.parse(named) if named and not is_from_pypi else None
+    return Torch(torch.version, cuda_of(torch.version, needed, assumed))

@@ -15,8 +15,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Problems, refusal
 from nixgen.host import console
-from nixgen.lock.model import PythonLock, PythonPackage, closure
-from nixgen.manifest.model import Manifest
+from nixgen.lock.model import PythonLock, PythonPackage
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.interpreter import TargetPython, requires_python_problem
 from nixgen.manifest.python.local_packages import wheel_path
@@ -31,14 +30,14 @@ from nixgen.resolve.python.indexes import Indexes
 from nixgen.resolve.python.local_wheels import LocalWheels, check_local_wheels
 from nixgen.resolve.python.locked import LockedPins
 from nixgen.resolve.python.plans import plan_build
+from nixgen.resolve.python.prebuilt.pinning import read_prebuilt_tables
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
-from nixgen.resolve.python.solve import packages_of, solve, solve_without_unbuildable
+from nixgen.resolve.python.solve import packages_of, solve, solve_without_unbuildable, torch_in
 from nixgen.resolve.python.uv import Uv
 from nixgen.resolve.sources.tables import Tables
 from nixgen.resolve.toolkit import Toolkit
-from nixgen.stack.cuda import Release
-from nixgen.stack.torch import Torch, cuda_of
+from nixgen.stack.torch import Torch
 
 
 @frozen
@@ -117,6 +116,7 @@ def resolve_runtime(context: PythonContext) -> Runtime:
     # Lazy, as it may cost a solve of its own, and only a package that builds with torch needs it.
     torch = cache(lambda: _preview_torch(context, requirements))
     extensions = _read_extensions(context, torch, problems)
+    extensions += read_prebuilt_tables(context, requirements, tuple(extensions), problems)
     with problems.gathering():
         runtime = _solve_runtime(context, requirements, extensions, torch)
     problems.raise_any()
@@ -152,9 +152,9 @@ def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> 
     written, manifest = context.project.requirements, context.project.manifest
     pins = context.locked
     with_edges = {n: evolve(one, depends=pins.depends(n)) for n, one in pins.packages.items()}
-    if locked := _torch_in(with_edges, manifest):
+    if locked := torch_in(with_edges, manifest):
         return locked
-    kept = _torch_in(context.preferred, manifest)
+    kept = torch_in(context.preferred, manifest)
     texts = {wanted.text for wanted in written.packages}
     if kept and f"torch=={kept.version}" in texts and not written.overrides:
         return kept
@@ -163,7 +163,7 @@ def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> 
         with explaining_failures(context, request, []):
             solution = solve_without_unbuildable(context.uv, request)
             packages = packages_of(context, solution, requirements.git_sources, [])
-    if not (torch := _torch_in(packages, manifest)):
+    if not (torch := torch_in(packages, manifest)):
         raise refusal(("python", "exclude"), "an extension needs torch", "Do not exclude it.")
     return torch
 
@@ -174,6 +174,8 @@ def _read_extensions(
     extensions = []
     for written_name, table in context.settings.extensions.items():
         name, place = canonicalize_name(written_name), ("python", "extensions", written_name)
+        if table.prebuilt:
+            continue
         with problems.gathering():
             source = pin_source(context, name, table, place)
             extension = read_extension(context, name, table, place, source, torch)
@@ -196,14 +198,4 @@ def _solve_runtime(
             packages = packages_of(context, solution, requirements.git_sources, extensions)
     chosen = {package.pin for package in packages.values() if package.declared}
     implied = [extension for pin, extension in solution.implied.items() if pin in chosen]
-    return Runtime(packages, _torch_in(packages, context.project.manifest), (*extensions, *implied))
-
-
-def _torch_in(packages: Mapping[str, PythonPackage], manifest: Manifest) -> Torch | None:
-    if not (torch := packages.get("torch")):
-        return None
-    needed = {name: packages[name].version for name in sorted(closure(["torch"], packages))}
-    is_from_pypi = torch.wheel and torch.wheel.url.startswith("mirror://pypi/")
-    named = manifest.cuda.version if manifest.cuda else None
-    assumed = Release.parse(named) if named and not is_from_pypi else None
-    return Torch(torch.version, cuda_of(torch.version, needed, assumed))
+    return Runtime(packages, torch_in(packages, context.project.manifest), (*extensions, *implied))

@@ -27,25 +27,46 @@ def main(
     elf_machine: str,
 ) -> None:
     prefix = Path(python)
-    joined = (prefix / file.relative_to(package) for file in regular_files(Path(package)))
-    binaries = [elf for file in joined if (elf := read_elf(file, elf_machine))]
+    binaries = binaries_of(Path(package), prefix, elf_machine)
     site = prefix / site_packages(prefix)
 
     own = Path(package, site_packages(prefix))
     problems = [f"no file matches {glob}" for glob in files if not any(own.glob(glob))]
-    inherited = [Path(line) for line in (prefix / "share/nixgen/library-path").read_text().split()]
-    problems += unresolved_libraries(binaries, prefix.parent, inherited)
+    problems += unresolved_libraries(binaries, prefix.parent, library_path(prefix))
     if cuda and archs:
         problems += missing_archs(binaries, cuda, archs["targets"], has_kernels)
     if not problems:
-        modules = _compiled_modules(binaries, site) if imports is None else imports
-        # torch's extensions expect it to be loaded.
-        first = "import torch; " if (site / "torch").exists() else ""
-        scripts = {f"`import {m}`": f"{first}__import__({m!r})" for m in modules}
-        scripts |= {f"loading {what}": code for what, code in loads.items()}
-        problems += _failed_scripts(scripts, prefix, base, cuda)
+        problems += failed_imports(imports, loads, binaries, prefix, base, stub_driver(cuda))
     refuse_if_any(name, problems, site)
     out.touch()
+
+
+def binaries_of(package: Path, prefix: Path, elf_machine: str) -> list[Elf]:
+    """At their places in `prefix`, where `$ORIGIN` leads to other packages."""
+    joined = (prefix / file.relative_to(package) for file in regular_files(package))
+    return [elf for file in joined if (elf := read_elf(file, elf_machine))]
+
+
+def library_path(prefix: Path) -> list[Path]:
+    return [Path(line) for line in (prefix / "share/nixgen/library-path").read_text().split()]
+
+
+def failed_imports(
+    imports: list[str] | None,
+    loads: dict[str, str],
+    binaries: list[Elf],
+    prefix: Path,
+    base: str,
+    driver: dict[str, str],
+) -> Iterator[str]:
+    """`driver` has the variables that put a stub in the driver's place."""
+    site = prefix / site_packages(prefix)
+    modules = _compiled_modules(binaries, site) if imports is None else imports
+    # torch's extensions expect it to be loaded.
+    first = "import torch; " if (site / "torch").exists() else ""
+    scripts = {f"`import {m}`": f"{first}__import__({m!r})" for m in modules}
+    scripts |= {f"loading {what}": code for what, code in loads.items()}
+    return _failed_scripts(scripts, prefix, base, driver)
 
 
 def _compiled_modules(binaries: list[Elf], site: Path) -> list[str]:
@@ -61,9 +82,9 @@ def _compiled_modules(binaries: list[Elf], site: Path) -> list[str]:
 
 
 def _failed_scripts(
-    scripts: dict[str, str], prefix: Path, base: str, cuda: str | None
+    scripts: dict[str, str], prefix: Path, base: str, driver: dict[str, str]
 ) -> Iterator[str]:
-    env = clean_environment([prefix, base]) | {"USER": "nixgen"} | stub_driver(cuda)
+    env = clean_environment([prefix, base]) | {"USER": "nixgen"} | driver
     for what, code in scripts.items():
         result = subprocess.run(
             [prefix / "bin/python3", "-c", code],
