@@ -136,6 +136,10 @@ def _in_manifest(keys: Keys, project: Project) -> tuple[str | int, ...]:
     match keys:
         case ("libraries", name, *inner) | ("image", "libraries", name, *inner):
             return (*(["native"] if name in project.manifest.native else []), name, *inner)
+        case ("python", "uv" | "builds", *inner):
+            return ("tool", "uv", *inner)
+        case ("python", "build-constraint-dependencies" | "dependency-metadata" as key):
+            return ("tool", "uv", key)
         case ("ssh",):
             return ("image", "ssh")
     return keys

@@ -6,11 +6,14 @@ import attrs
 import tomlkit
 from attrs import evolve
 
-from nixgen.manifest.model import Manifest
+from nixgen.manifest.model import Manifest, PythonProject
 
 
 def as_document(value: Any) -> Any:
     """Plain TOML values. Defaults are left out, so that a key added later changes no document."""
+    # Images have recorded this short form since before there was a long one.
+    if isinstance(value, PythonProject) and value == PythonProject(value.path):
+        return value.path
     if attrs.has(type(value)):
         fields = ((field, getattr(value, field.name)) for field in attrs.fields(type(value)))
         return {

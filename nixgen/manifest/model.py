@@ -80,11 +80,19 @@ class Index:
 
 
 @frozen
+class PythonProject:
+    path: LocalPath = "."
+    extras: tuple[PackageName, ...] = ()
+    groups: tuple[PackageName, ...] | None = None
+    install: bool = False
+
+
+@frozen
 class Python:
     version: Annotated[str, checks.python_version] | None = None
     packages: tuple[Annotated[str, requirement_or_wheel], ...] = ()
     requirements: tuple[LocalPath, ...] = ()
-    project: LocalPath | None = None
+    project: Annotated[PythonProject, Also(str, lambda path: {"path": path})] | None = None
     constraints: tuple[Requirement, ...] = ()
     overrides: tuple[Requirement, ...] = ()
     exclude: tuple[PackageName, ...] = ()

@@ -62,7 +62,7 @@ def run_uv(
 
     network = _proxies_with_logins() | users_settings().network
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    common = ["--color=never", "--no-python-downloads", "--system-certs"]
+    common = ["--system-certs"]
     common.append("--no-progress" if with_warnings else "--quiet")
     with tempfile.TemporaryDirectory() as home, _login_programs(Path(home)) as programs:
         Path(home, ".config/uv").mkdir(parents=True)
@@ -77,14 +77,31 @@ def run_uv(
             "UV_NO_SYSTEM_CONFIG": "1",
             "UV_NO_WRAP": "1",
         }
-        return subprocess.run(
-            [*startable(Path(find_uv_bin())), *arguments, *common],
-            cwd=folder,
-            env=env,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        return _run(folder, [*arguments, *common], env)
+
+
+def run_uv_offline(folder: Path, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Runs in a copy of a user's project, with no network, no cache and no outside settings."""
+    with tempfile.TemporaryDirectory() as home:
+        env = {"HOME": home, "TMPDIR": home, "UV_NO_SYSTEM_CONFIG": "1", "UV_NO_WRAP": "1"}
+        env |= {
+            name: value for name, value in os.environ.items() if name.startswith(("NIX_LD", "LD_"))
+        }
+        common = ["--offline", "--no-cache"]
+        return _run(folder, [*arguments, *common], env)
+
+
+def _run(
+    folder: Path, arguments: Sequence[str], env: Mapping[str, str]
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [*startable(Path(find_uv_bin())), *arguments, "--color=never", "--no-python-downloads"],
+        cwd=folder,
+        env=env,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
 
 
 def _cache_root(settings: Mapping[str, Any]) -> Path:

@@ -20,6 +20,7 @@ from nixgen.lock.staleness import SOLVING, Depth, Fix, why_stale
 from nixgen.manifest.local.files import LocalFiles
 from nixgen.manifest.local.record import Record
 from nixgen.manifest.project import Project
+from nixgen.manifest.python.uv.freshness import check_uv_lock
 from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.pins import pinned_bootstrap
 from nixgen.workflows.keeping import remember_in_cache
@@ -124,6 +125,8 @@ def current_lock(project: Project, *, require_flake: bool) -> Lock:
 
 def check_lock(projects: Sequence[Project]) -> None:
     """Checks every variant, and also what only a build could clear, such as an edited setup.py."""
+    for project in projects:
+        check_uv_lock(project)
     locks = lock_file.locks_of(projects[0])
     found = {
         one.variant: _reasons(one, locks.get(one.variant), Depth.CHECK, require_flake=False)
@@ -159,6 +162,7 @@ def _refuse_if_stale(project: Project, reasons: list[str]) -> None:
 
 def _checked_files(project: Project) -> LocalFiles:
     with project.locating():
+        check_uv_lock(project)
         files = LocalFiles.for_image(project).with_unstaged_files()
         files.check_names()
         files.check_contents()

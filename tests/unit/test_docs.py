@@ -10,6 +10,7 @@ from nixgen.manifest.project import load_project
 from nixgen.manifest.schema import manifest_schema
 from support.examples import recorded_digest
 from support.projects import REPOSITORY, git
+from support.uv_projects import package
 
 README = REPOSITORY / "README.md"
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/**/*.md"))]
@@ -102,7 +103,8 @@ def test_pages_that_other_files_mention_exist():
     ],
 )
 def test_each_manifest_is_valid(project, manifest):
-    project.copy_example("pytorch").write(manifest)
+    uv_project = package(".", "app", extras={"train": []}, groups={"test": []})
+    project.copy_example("pytorch").write(manifest, uv_project if "project =" in manifest else ())
     assert load_project(project.root).manifest.name == tomllib.loads(manifest)["name"]
 
 

@@ -22,17 +22,19 @@ from nixgen.manifest.python.local_requirements import LocalRequirement
 from nixgen.manifest.python.locked import LockedPackage, completed_table, requirement_problems
 from nixgen.manifest.python.locked_sources import check_source, url_requirement_for
 from nixgen.manifest.python.origins import DeclaredSources
+from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements, pyproject_of
 from nixgen.manifest.python.tool_settings import LocalProject, Role, SettingsReader
-from nixgen.manifest.python.workspace import Member, applicable_names, applicable_requirements
+from nixgen.manifest.python.uv.project import UvProject, has_additions
+from nixgen.manifest.python.workspace import Member, applicable_names
 from nixgen.recipes.tables import Extension
 from nixgen.values.checks import InvalidValueError
 
-_PROJECT_KEYS = tuple(
-    Selection(("project", key)) for key in ("name", "dynamic", "dependencies", "requires-python")
-)
 _PACKAGE_KEYS = (
-    *_PROJECT_KEYS,
+    *(
+        Selection(("project", key))
+        for key in ("name", "dynamic", "dependencies", "requires-python")
+    ),
     Selection(("project", "optional-dependencies")),
     Selection(("build-system", "requires")),
 )
@@ -50,6 +52,8 @@ class ImpliedPython:
     lines: dict[Keys, Line] = Factory(dict)
     """For each key that was added to the manifest, the line that implied it."""
     _from_requirements_files: set[str] = Factory(set)
+    _from_project: set[str] = Factory(set)
+    _project: UvProject | None = None
     _members: dict[str, Member | None] = Factory(dict)
 
     def complete(self, manifest: Manifest) -> None:
@@ -58,12 +62,17 @@ class ImpliedPython:
         for line in (line for line in local if line.marker is None):
             self._add_local_requirement(line)
         with self.problems.gathering():
+            if table := self.python.project:
+                self._project = UvProject.read(self.root, table, self.inputs, self.problems)
+        with self.problems.gathering():
             self._choose_version()
         target = TargetPython(self.python.version or DEFAULT_PYTHON, manifest.platform)
         for line in local:
             if line.marker and target.matches(line.marker):
                 self._add_local_requirement(line)
-        if (projects := list(self._local_projects())) or self.python.requirements:
+        with self.problems.gathering():
+            self._add_project(target)
+        if (projects := list(self._local_projects())) or self.python.requirements or self._project:
             self._read_settings(evolve(manifest, python=self.python), projects, target)
 
     def add_locked(self, packages: Iterable[LockedPackage], target: TargetPython) -> None:
@@ -87,6 +96,20 @@ class ImpliedPython:
                     self._add_locked(package)
             except InvalidValueError as error:
                 self.problems.add(package.place, f"{package.name}: {error.cause}", error.way_out)
+
+    def _add_project(self, target: TargetPython) -> None:
+        project, asked = self._project, self.requirements
+        if project is None:
+            return
+        for file in project.python_limits:
+            asked.python_limits += interpreter.check_requires_python(file, target.version)
+        if project.lock:
+            self.add_locked(project.locked_packages(self.python, target), target)
+            project.add_settings_of_lock(self.python, asked, target)
+            return
+        for line in project.add_unlocked(self.python, asked, target):
+            self._add_local_requirement(line)
+            self._from_project.add(str(line.name))
 
     def _add_locked(self, package: LockedPackage) -> None:
         name, pin, tables = package.name, package.pin, self.python.extensions
@@ -135,20 +158,14 @@ class ImpliedPython:
             self.problems.add(local.place, error.cause, error.way_out)
 
     def _local_projects(self) -> Iterator[LocalProject]:
-        if self.python.project and (
-            member := self._read_member(self.python.project, _PROJECT_KEYS)
-        ):
-            yield LocalProject(member, Role.PROJECT)
         for name, table in self.python.extensions.items():
             folder = package_folder(table)
             member = self._read_member(folder, _PACKAGE_KEYS) if folder else None
             # A patch may change pyproject.toml, so a patched one is checked when it is locked.
-            if (
-                member
-                and not table.patches
-                and canonicalize_name(name) not in self.requirements.locked
-            ):
+            if member and not table.patches:
                 role = Role.LINE if name in self._from_requirements_files else Role.EXTENSION
+                if canonicalize_name(name) in {*self.requirements.locked, *self._from_project}:
+                    role = Role.MEMBER
                 yield LocalProject(member, role, name, table)
 
     def _read_member(self, folder: str, selections: tuple[Selection, ...]) -> Member | None:
@@ -167,27 +184,27 @@ class ImpliedPython:
         """Sets an unset Python version from `.python-version`, or else from `requires-python`."""
         if self.python.version:
             return
-        projects = list(self._local_projects())
+        files: list[TomlFile] = [*self._project.python_limits] if self._project else []
+        files += (project.member.own for project in self._local_projects())
         version, place = self._pinned_version() or (None, None)
         if version is None:
             allowed = SpecifierSet()
-            for project in projects:
-                allowed &= interpreter.requires_python(project.member.own)
+            for file in files:
+                allowed &= interpreter.requires_python(file)
             version = interpreter.nearest_allowed_version(allowed)
         if version != DEFAULT_PYTHON:
             self.python = evolve(self.python, version=version)
             if place:
                 self.inputs.need(place.file)
             else:
-                files = (project.member.own for project in projects)
                 limiting = next(f for f in files if interpreter.requires_python(f))
-                place = limiting.line(("project", "requires-python"))
+                place = limiting.line(interpreter.requires_python_keys(limiting))
             self.lines["python", "version"] = place
 
     def _pinned_version(self) -> tuple[str, Line] | None:
         if not self.python.project:
             return None
-        for folder in PurePosixPath(pyproject_of(self.python.project)).parents:
+        for folder in PurePosixPath(pyproject_of(self.python.project.path)).parents:
             name = str(folder / ".python-version")
             self.inputs.watch(name)
             if (self.root / name).is_file():
@@ -199,7 +216,15 @@ class ImpliedPython:
     ) -> None:
         requirements = self.requirements
         supply = DeclaredSources.of(self.python, requirements, target)
-        reader = SettingsReader(self.root, manifest, supply, self.inputs, self.problems)
+        is_added_to = has_additions(self.python, requirements)
+        reader = SettingsReader(
+            self.root, manifest, supply, self.inputs, self.problems, is_added_to
+        )
+        with self.problems.gathering():
+            if own := self._project:
+                reader.read_project(
+                    LocalProject(own.member, Role.PROJECT), is_locked=bool(own.lock)
+                )
         for project in projects:
             with self.problems.gathering():
                 requirements.python_limits += interpreter.check_requires_python(
@@ -207,9 +232,7 @@ class ImpliedPython:
                 )
             with self.problems.gathering():
                 reader.read(project)
-            if project.role is Role.PROJECT and project.member.name not in supply.sourced_for_image:
-                self._reject_self_dependency(project.member, target)
-        if self.python.requirements and not any(project.is_root for project in projects):
+        if self.python.requirements and not (own or any(one.is_root for one in projects)):
             with self.problems.gathering():
                 listed = (
                     wanted for wanted in requirements.packages if isinstance(wanted.place, Line)
@@ -221,6 +244,7 @@ class ImpliedPython:
         requirements.overrides += dict.fromkeys(
             kept for override in reader.overrides for kept in self._override_or_pins(override)
         )
+        requirements.python_limits = list(dict.fromkeys(requirements.python_limits))
         requirements.constraints += dict.fromkeys(reader.constraints)
         if reader.excludes:
             excluded = dict.fromkeys([*self.python.exclude, *reader.excludes])
@@ -239,12 +263,14 @@ class ImpliedPython:
             if isinstance(wanted.place, Line) and wanted.place.file in files
             if wanted.name == override.name and "==" in wanted.text.partition(";")[0]
         ]
-        return pins or [override]
+        return pins or [self._with_source(override)]
 
-    def _reject_self_dependency(self, member: Member, target: TargetPython) -> None:
-        keys = ("project", "dependencies")
-        listed = applicable_requirements(member.own.as_pyproject().project.dependencies, target)
-        if any(canonicalize_name(requirement.name) == member.name for requirement in listed):
-            cause = f"{member.name} requires itself, and would come from an index"
-            way_out = f"Add [python.extensions.{member.name}] to nixgen.toml, with its `path`."
-            self.problems.found.append(member.own.problem(keys, cause, way_out))
+    def _with_source(self, override: RequirementEntry) -> RequirementEntry:
+        """An override replaces every requirement of its package, the one with its address too."""
+        forced, asked = Requirement(override.text), self.requirements
+        same = (w for w in (*asked.packages, *asked.constraints) if w.name == override.name)
+        urls = (Requirement(w.text).url for w in same if isinstance(w.place, Line))
+        if forced.url or not (url := next(filter(None, urls), None)):
+            return override
+        forced.url, forced.specifier = url, SpecifierSet()
+        return evolve(override, text=str(forced))

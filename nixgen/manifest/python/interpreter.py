@@ -19,7 +19,6 @@ from nixgen.values import checks
 DEFAULT_PYTHON = "3.12"
 
 _NEWEST_PATCH = 99
-_REQUIRES_PYTHON = ("project", "requires-python")
 
 
 @frozen
@@ -68,13 +67,22 @@ def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
 
 
 def requires_python(file: TomlFile) -> SpecifierSet:
-    """Returns the `requires-python` of a pyproject.toml."""
-    text = file.at(*_REQUIRES_PYTHON)
+    """Returns the `requires-python` of a pyproject.toml or a uv.lock."""
+    text = file.at(*requires_python_keys(file))
     try:
         return SpecifierSet("" if text is None else str(text))
     except InvalidSpecifier:
         cause, way_out = f"{text!r} is not a range of versions", 'Write one such as ">=3.10".'
-        raise InputError(file.problem(_REQUIRES_PYTHON, cause, way_out)) from None
+        raise InputError(file.problem(requires_python_keys(file), cause, way_out)) from None
+
+
+def requires_python_keys(file: TomlFile) -> tuple[str, ...]:
+    return ("requires-python",) if file.name.endswith(".lock") else ("project", "requires-python")
+
+
+def newest_allowed_release(version: str, file: TomlFile) -> str:
+    releases = _releases(version)
+    return [releases[-1], *requires_python(file).filter(releases)][-1]
 
 
 def nearest_allowed_version(allowed: SpecifierSet) -> str:
@@ -95,7 +103,7 @@ def check_requires_python(file: TomlFile, version: str) -> Iterator[RequirementE
     allowed = requires_python(file)
     fits = [release in allowed for release in _releases(version)]
     if not all(fits):
-        limit = RequirementEntry(f"python{allowed}", file.line(_REQUIRES_PYTHON))
+        limit = RequirementEntry(f"python{allowed}", file.line(requires_python_keys(file)))
         if not any(fits):
             raise InputError(requires_python_problem(limit, version))
         yield limit

@@ -30,6 +30,8 @@ class LockedPackage:
     editable: bool = False
     depends: tuple[str, ...] | None = None
     """None if the lock does not say, and only the package's own metadata does."""
+    stated: tuple[tuple[str, str | None], ...] | None = None
+    """The names and specifiers that a folder required when the lock was made, if that is known."""
 
     @property
     def name(self) -> str:

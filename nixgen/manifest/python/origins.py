@@ -1,7 +1,7 @@
 """Checks the package sources and indexes that a pyproject.toml declares.
 
-nixgen does not follow them, so the manifest must cover them. Otherwise a package of the same name
-could be taken from another index.
+nixgen follows only those of `python.project`, so the manifest must cover the others. Otherwise a
+package of the same name could be taken from another index.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ OTHER_TOOLS_INDEXES = (
     ("tool", "pdm", "source"),
     ("tool", "rye", "sources"),
 )
-_PLAIN_INDEX_KEYS = {
+PLAIN_INDEX_KEYS = {
     *("name", "url", "explicit", "default", "format", "publish-url"),
     *("authenticate", "cache-control", "ignore-error-codes"),
 }
@@ -63,11 +63,14 @@ class DeclaredSources:
             for name, req in listed
             if any(c.operator in ("==", "===") and "*" not in c.version for c in req.specifier)
         }
+        locked_elsewhere = {
+            n for n, one in requirements.locked.items() if not one.pin.is_from_an_index
+        }
         indexes = {_normalized_url(index.url): not index.packages for index in requirements.indexes}
         return cls(
             target=target,
             extensions=extensions,
-            sourced_for_builds=extensions | on_named_index,
+            sourced_for_builds=extensions | on_named_index | locked_elsewhere,
             sourced_for_image=extensions | on_named_index | excluded_or_url,
             pinned=extensions | excluded_or_url | exact,
             indexes=indexes
@@ -142,7 +145,7 @@ def uv_index_problems(
         if not supply.has_index(table.get("url")):
             yield from [] if is_unused else [_unknown_index(file, (*keys, number))]
         else:
-            for key in sorted(table.keys() - _PLAIN_INDEX_KEYS):
+            for key in sorted(table.keys() - PLAIN_INDEX_KEYS):
                 cause = "nixgen does not follow this setting of an index"
                 yield file.problem((*keys, number, key), cause, "Remove it, and pin the versions.")
 

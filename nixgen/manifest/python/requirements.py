@@ -1,19 +1,19 @@
-"""Collects the Python requirements from the manifest, requirements files and pyproject.toml."""
+"""Collects the Python requirements from the manifest and from requirements files."""
 
 import posixpath
 from pathlib import Path
+from typing import Any
 
 from attrs import Factory, define, frozen
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nixgen.errors import Place, Problems
+from nixgen.errors import Line, Place, Problems
 from nixgen.manifest.model import Index, Python
+from nixgen.manifest.python.build_settings import BuildSettings, StatedMetadata
 from nixgen.manifest.python.local_requirements import LocalRequirement, local_requirement
 from nixgen.manifest.python.locked import LockedPackage
-from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.wheel_folders import folder_of
-from nixgen.values import checks
 
 
 @frozen
@@ -49,6 +49,13 @@ class Requirements:
     """Local paths. Loading a project turns them into extensions and `packages`."""
     locked: dict[str, LockedPackage] = Factory(dict)
     """What another tool's lock has decided, by name. `ImpliedPython.add_locked` fills it."""
+    reserved: dict[str, Line] = Factory(dict)
+    """The packages that a uv project has its own source for, so that no index may supply them."""
+    builds: dict[str, BuildSettings] = Factory(dict)
+    build_constraints: list[str] = Factory(list)
+    metadata: list[StatedMetadata] = Factory(list)
+    uv_settings: dict[str, Any] = Factory(dict)
+    """The keys of `[tool.uv]` that are passed on as they are."""
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 
@@ -75,32 +82,9 @@ def gather_requirements(root: Path, python: Python, problems: Problems) -> Requi
         from nixgen.manifest.python.requirements_file import read_files
 
         read_files(root, python.requirements, found, problems)
-    if python.project:
-        with problems.gathering():
-            _read_project(root, pyproject_of(python.project), found, problems)
     return found
 
 
 def pyproject_of(folder: str) -> str:
     is_file = folder.endswith("pyproject.toml")
     return folder if is_file else posixpath.normpath(f"{folder}/pyproject.toml")
-
-
-def _read_project(root: Path, name: str, found: Requirements, problems: Problems) -> None:
-    if not (root / name).is_file():
-        problems.add(("python", "project"), f"there is no file {name}", "Correct the path.")
-        return
-    file = TomlFile.read(root, name)
-    project = file.as_pyproject().project
-    if project.name is None or "dependencies" in project.dynamic:
-        problems.add(
-            ("python", "project"),
-            f"{name} does not list its dependencies under [project]",
-            "List them there, or use python.packages or python.requirements.",
-        )
-        return
-    for item, place in file.items("project", "dependencies"):
-        try:
-            found.packages.append(RequirementEntry(checks.requirement(item), place))
-        except checks.InvalidValueError as error:
-            problems.add(place, error.cause, error.way_out)

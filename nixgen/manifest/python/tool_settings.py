@@ -1,6 +1,7 @@
 """Reads a local project's uv, Poetry and PDM settings. Each is either honoured or rejected."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,6 @@ from nixgen.errors import Line, Problem, Problems
 from nixgen.manifest.inputs import Inputs, Selection
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.python import origins, uv_keys
-from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.origins import DeclaredSources
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import RequirementEntry
@@ -26,6 +26,7 @@ from nixgen.manifest.python.workspace import (
 )
 from nixgen.recipes.tables import Extension
 from nixgen.values import checks
+from nixgen.values.addresses import secret_in_requirements
 
 _UV = ("tool", "uv")
 _POETRY, _PDM = ("tool", "poetry"), ("tool", "pdm")
@@ -40,14 +41,15 @@ _SETTINGS = (
     Selection((*_POETRY, "dependencies")),
     Selection((*_PDM, "resolution")),
 )
-_GROUPS = Selection(("dependency-groups",))
 
 
 class Role(Enum):
     """How the manifest refers to a local project, which decides the settings that apply."""
 
     PROJECT = auto()
-    """`python.project`: what `uv sync` would install, without the development group."""
+    """`python.project`. `nixgen.manifest.python.uv` reads all but its limits and other tools'."""
+    MEMBER = auto()
+    """A folder that `python.project` or another tool's lock brings in."""
     EXTENSION = auto()
     """A `[python.extensions]` table. Its lock and settings apply, but not its dependency groups."""
     LINE = auto()
@@ -75,10 +77,12 @@ class LocalProject:
         if self.role is Role.FOLDER:
             return "Remove it, or pin every package in the requirements files."
         if self.role is Role.PROJECT and export == "uv export":
-            export += " --no-emit-project"
+            return "Run `uv lock`, whose versions nixgen then takes."
         exported = f"Name what `{export}` writes in python.requirements"
         if self.role is Role.PROJECT:
             return f"{exported}, in place of python.project."
+        if export == "uv export":
+            return f"Name it in python.project, with install = true. Or {self.dependencies_hint}"
         return f"{exported}, with a line for this folder. Or {self.dependencies_hint}"
 
     @property
@@ -93,14 +97,30 @@ class SettingsReader:
     supply: DeclaredSources
     inputs: Inputs
     problems: Problems
+    has_additions: bool
+    """Whether the manifest asks for a package that uv.lock does not have."""
     overrides: list[RequirementEntry] = Factory(list)
     constraints: list[RequirementEntry] = Factory(list)
     excludes: list[str] = Factory(list)
 
+    def read_project(self, project: LocalProject, *, is_locked: bool) -> None:
+        member, file = project.member, project.member.workspace_root
+        self._record_inputs(member)
+        for key in uv_keys.LIMITS:
+            is_root = not is_outside_project(file.name)
+            self._read_limits(project, file, (*_UV, key), is_root=is_root, is_locked=is_locked)
+        if self.manifest.python and self.manifest.python.requirements:
+            self._read_uv_table(project, file, (*_UV, "pip"), is_root=False, all_pinned=False)
+        if not is_locked:
+            self.problems.found += origins.other_index_problems(member.own, self.supply)
+            if (requires := member.requires((), self.supply.target)) != set():
+                self.problems.found += self._lock_problems(project)
+                self.problems.found += self._poetry_and_pdm_problems(project, requires)
+
     def read(self, project: LocalProject) -> None:
         member, table, target = project.member, project.table, self.supply.target
         self._record_inputs(member)
-        has_manifest_dependencies = table.dependencies is not None
+        has_manifest_dependencies = table.dependencies is not None or project.role is Role.MEMBER
         requires = set() if has_manifest_dependencies else member.requires(table.extras, target)
         root_file = member.workspace_root
         constrained = applicable_names(as_list(root_file.at(*_UV, uv_keys.OVERRIDES)), target)
@@ -110,7 +130,7 @@ class SettingsReader:
             member,
             self.supply,
             requires=requires | constrained if requires and is_root else requires,
-            builds_with=set() if project.role is Role.PROJECT else member.builds_with(target),
+            builds_with=member.builds_with(target),
             extras=table.extras,
         )
         if has_manifest_dependencies:
@@ -137,9 +157,6 @@ class SettingsReader:
         if project.role is not Role.LINE and requires != set():
             self.problems.found += self._lock_problems(project)
             self.problems.found += self._poetry_and_pdm_problems(project, requires)
-        if project.role is Role.PROJECT:
-            self.inputs.need(member.own.name, _GROUPS)
-            self.problems.found += self._group_problems(project)
 
     def read_for_requirements_files(self, names: set[str]) -> None:
         """Checks the settings beside the manifest.
@@ -214,10 +231,18 @@ class SettingsReader:
                 self.problems.found.append(file.problem(keys, cause, way_out))
 
     def _read_limits(
-        self, project: LocalProject, file: TomlFile, keys: tuple[str, ...], *, is_root: bool
+        self,
+        project: LocalProject,
+        file: TomlFile,
+        keys: tuple[str, ...],
+        *,
+        is_root: bool,
+        is_locked: bool = False,
     ) -> None:
         """Reads uv's override, constraint or exclude list."""
         for item, place in file.items(*keys):
+            if is_locked and not self._outlasts_a_lock(item, keys[-1]):
+                continue
             try:
                 if not isinstance(item, str):
                     cause = "nixgen follows only the entries that are text"
@@ -227,6 +252,17 @@ class SettingsReader:
                 )
             except checks.InvalidValueError as error:
                 self.problems.add(place, f"{'.'.join(keys)}: {error.cause}", error.way_out)
+
+    def _outlasts_a_lock(self, item: object, key: str) -> bool:
+        """uv.lock has taken a limit into account, so it is left only for what the manifest adds."""
+        assert self.manifest.python is not None
+        if not isinstance(item, str) or secret_in_requirements([item]):
+            return False
+        named = {canonicalize_name(re.split(r"[^\w.-]", item.strip())[0])}
+        asked = applicable_names(self.manifest.python.packages, self.supply.target)
+        if key != uv_keys.CONSTRAINTS and named & asked:
+            return False
+        return self.has_additions or named == {"pip"}
 
     def _apply_limit(self, key: str, limit: RequirementEntry, is_root: bool) -> None:
         """Applies an override, constraint or exclusion, unless the manifest has its own."""
@@ -295,31 +331,3 @@ class SettingsReader:
         for key, value in file.table(*_PDM, "resolution").items():
             if value and key != "respect-source-order":
                 yield file.problem((*_PDM, "resolution", key), cause, project.way_out("pdm export"))
-
-    def _group_problems(self, project: LocalProject) -> Iterator[Problem]:
-        assert self.manifest.python is not None
-        file, target = project.member.own, self.supply.target
-        python = self.manifest.python
-        decided = self.supply.pinned | applicable_names(python.packages, target)
-        decided |= project.member.requires((), target) or set()
-        for keys, names in _default_groups(file, target):
-            if missing := sorted(names - decided - {project.member.name}):
-                way_out = "List them in python.packages, or in python.exclude."
-                cause = (
-                    f"this is installed by default, but the image would lack {', '.join(missing)}"
-                )
-                yield file.problem(keys, cause, way_out)
-
-
-def _default_groups(
-    file: TomlFile, target: TargetPython
-) -> Iterator[tuple[tuple[str, ...], set[str]]]:
-    """Yields the groups in `default-groups`. As with pip, `dev` counts only if it is listed."""
-    groups = {canonicalize_name(key): key for key in file.table("dependency-groups")}
-    chosen = file.at(*_UV, "default-groups") or []
-    pending = [*groups] if chosen == "all" else [*as_list(chosen)]
-    while pending:
-        if key := groups.pop(canonicalize_name(str(pending.pop())), None):
-            items = as_list(file.at("dependency-groups", key))
-            pending += [item.get("include-group") for item in items if isinstance(item, dict)]
-            yield ("dependency-groups", key), applicable_names(items, target)

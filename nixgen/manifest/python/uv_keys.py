@@ -12,7 +12,7 @@ HARMLESS = (
     *("reinstall", "reinstall-package", "upgrade", "upgrade-package"),
     # For other commands, and for uv's build backend, which reads its table itself.
     *("publish-url", "trusted-publishing", "check-url", "add-bounds", "build-backend"),
-    # These only affect uv.lock, which is checked separately.
+    # These only affect uv.lock, which uv itself compares with them.
     *("conflicts", "environments", "required-environments", "dependency-groups"),
 )
 HARMLESS_FOR_PIP = (
@@ -36,6 +36,14 @@ PER_PACKAGE = (
     *("no-build-isolation-package", "extra-build-dependencies", "extra-build-variables"),
     *("config-settings-package", "no-binary-package", "no-build-package", "dependency-metadata"),
 )
+OF_A_PROJECT = (
+    *(*HARMLESS, *CHECKED_ELSEWHERE, *INDEXES, *LIMITS, *VERSION_SELECTION, *PER_PACKAGE),
+    *("no-index", "no-sources-package", "no-build-isolation", "no-binary", "no-build"),
+    *("config-settings", "build-constraint-dependencies"),
+    # These are for `uv pip` alone.
+    *("pip", "torch-backend"),
+)
+"""All that `python.project` may have."""
 SUPPORTED_VALUES = {
     "resolution": ("highest",),
     "prerelease": ("if-necessary", "if-necessary-or-explicit"),

@@ -1,5 +1,6 @@
 """A Python project's pyproject.toml, together with that of its uv workspace."""
 
+import glob
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,11 +47,11 @@ class Member:
             return cls(own, own)
 
         def is_listed_in(key: str) -> bool:
-            globs = (
-                posixpath.normpath(str(glob))
-                for glob in as_list(workspace_root.at(*WORKSPACE, key))
+            patterns = (
+                posixpath.normpath(str(pattern))
+                for pattern in as_list(workspace_root.at(*WORKSPACE, key))
             )
-            return any(fnmatchcase(str(folder.relative_to(above)), glob) for glob in globs)
+            return any(fnmatchcase(str(folder.relative_to(above)), one) for one in patterns)
 
         return cls(
             own, workspace_root if is_listed_in("members") and not is_listed_in("exclude") else own
@@ -63,6 +64,16 @@ class Member:
     @property
     def name(self) -> str:
         return canonicalize_name(str(self.own.at("project", "name")))
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.own.name) or "."
+
+    @property
+    def is_package(self) -> bool:
+        """Whether uv installs it even if nothing requires it."""
+        written = self.own.at("tool", "uv", "package")
+        return self.own.at("build-system") is not None if written is None else bool(written)
 
     def requires(self, extras: Sequence[str], target: TargetPython) -> set[str] | None:
         """Returns the names of its direct dependencies, or None if only a build could tell."""
@@ -83,6 +94,19 @@ class Member:
 
     def builds_with(self, target: TargetPython) -> set[str]:
         return applicable_names(self.own.as_pyproject().build_system.requires, target)
+
+
+def member_folders(root: Path, member: Member) -> list[str]:
+    """The folders with a pyproject.toml that the workspace's globs match, relative to `root`."""
+    top = member.workspace_root
+
+    def matching(key: str) -> set[str]:
+        patterns = (sibling_of(top, str(pattern)) for pattern in as_list(top.at(*WORKSPACE, key)))
+        found = (glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns)  # noqa: PTH207
+        return {posixpath.normpath(folder) for folders in found for folder in folders}
+
+    folders = matching("members") - matching("exclude")
+    return sorted(folder for folder in folders if (root / folder / "pyproject.toml").is_file())
 
 
 def applicable_requirements(texts: Iterable[object], target: TargetPython) -> Iterator[Requirement]:

@@ -10,11 +10,13 @@ from attrs import evolve, frozen
 from nixgen.errors import Place, refusal
 from nixgen.host import console
 from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
+from nixgen.manifest.python.build_settings import build_settings_for
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.local_wheels import is_local
 from nixgen.resolve.python.probe import ProbeError, probe
+from nixgen.resolve.python.requirements import by_name
 from nixgen.resolve.python.uv import Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
 from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, Torch, is_old
@@ -115,6 +117,12 @@ def _resolve_tools(
         extension.build_requires if extension else _ask_backend(context, package, image.torch)
     )
 
+    asked = context.project.requirements
+    settings = build_settings_for(package.name, asked.builds)
+    for name in sorted({*settings.as_in_image} - image.packages.keys()):
+        cause = f"{package.name} is to be built with the image's {name}, but the image has none"
+        raise refusal(place, cause, f"Require {name} too, or remove its match-runtime.")
+
     # A build keeps its own pins, so that updating a package in the image recompiles nothing.
     # The exceptions are torch, CUDA and NumPy, whose binary interfaces must match the image's.
     preferred = {name: tool for name, tool in image.packages.items() if tool.wheel}
@@ -137,10 +145,23 @@ def _resolve_tools(
     ):
         own = [other.as_requirement(Path(stubs), with_extras=False) for other in others.values()]
         matched = _matched(context, image, package) - others.keys()
-        own += (context.locked.stub(name, Path(stubs)) for name in sorted(matched))
+        as_in_image = {
+            name: context.locked.stub(name, Path(stubs))
+            if name in context.locked
+            else image.packages[name].pin
+            for name in sorted(matched)
+        }
+        forced = [] if settings.is_isolated else by_name(requires).keys() & matched
         request = Request(
             requirements=requires,
-            constraints=[*limits, *own, *context.files.local_wheels.as_constraints()],
+            overrides=[as_in_image[name] for name in sorted(forced)],
+            constraints=[
+                *limits,
+                *own,
+                *as_in_image.values(),
+                *asked.build_constraints,
+                *context.files.local_wheels.as_constraints(),
+            ],
             preferred=list(preferred.values()),
         )
         try:
@@ -158,8 +179,11 @@ def _resolve_tools(
 
 
 def _matched(context: PythonContext, image: _Image, package: PythonPackage) -> set[str]:
-    """The packages of another tool's lock that a build gets just as the image has them."""
-    return {
+    """The packages that a build gets just as the image has them, if it needs them."""
+    settings = build_settings_for(package.name, context.project.requirements.builds)
+    extension = image.extensions.get(package.pin)
+    unisolated = by_name(extension.build_requires) if extension and not settings.is_isolated else ()
+    return ({*settings.as_in_image, *unisolated} & image.packages.keys() - {package.name}) | {
         name
         for name in context.locked.packages.keys() - {package.name}
         if re.fullmatch("torch|nvidia-.*", name)

@@ -11,6 +11,7 @@ from nixgen.errors import Place, refusal
 from nixgen.host import console
 from nixgen.lock.local_sources import nearest_tag
 from nixgen.lock.model import Declared, PythonPackage, Source
+from nixgen.manifest.python.build_settings import metadata_for
 from nixgen.manifest.python.metadata import Metadata, checked_metadata, published_requirements
 from nixgen.manifest.python.tags import tag_glob, version_of_tag
 from nixgen.overlays.steps.lib.backend import pretending
@@ -18,6 +19,7 @@ from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.probe import UNVERSIONED, LazyTorch, ProbeError, probe
+from nixgen.resolve.python.project_settings import with_project_settings
 from nixgen.resolve.python.stubs import stub_requirement
 from nixgen.resolve.python.uv import KnownMetadata, Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
@@ -88,8 +90,10 @@ def read_extension(
     recipe, locked = recipe_for(name), context.locked.entries.get(name)
     if locked and source:
         table = evolve(table, version=locked.pin.version)
+    asked = context.project.requirements
     with context.tables.opened(table, source, place) as tree:
         folder = tree / table.subdirectory
+        table = with_project_settings(asked, name, table, folder)
         static = checked_metadata(folder, place)
         has_kernels = any(folder.rglob("*.cu"))
         tools = recipe.build_requires(static.build_system, table.features or ())
@@ -119,6 +123,10 @@ def read_extension(
 
     undeclared = recipe.hidden_requires + (("torch",) if metadata.builds_with_torch else ())
     requires = declared.requires + undeclared
+    if stated := metadata_for(name, package.version, asked.metadata):
+        requires = stated.requires_dist + recipe.hidden_requires
+    elif locked and not (table.patches or table.env or table.dependencies is not None):
+        context.locked.refuse_changed(name, declared.requires)
     if table.dependencies is not None:
         requires = tuple(map(context.uv.expanded, table.dependencies))
     elif locked:
@@ -168,7 +176,11 @@ def _probed(
         failure = "its build backend does not say without building"
     except ProbeError as error:
         metadata, failure = static, f"its build backend failed:\n{error}"
-    is_stated_elsewhere = table.dependencies is not None or name in context.locked
+    is_stated_elsewhere = (
+        table.dependencies is not None
+        or name in context.locked
+        or metadata_for(name, None, context.project.requirements.metadata)
+    )
     if metadata.requires is None and published is None and not is_stated_elsewhere:
         raise refusal(
             place,

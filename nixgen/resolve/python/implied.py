@@ -5,6 +5,7 @@ from urllib.parse import parse_qs
 
 from nixgen.errors import Place, refusal
 from nixgen.lock.model import PythonPackage, Source
+from nixgen.manifest.python.build_settings import BuildSettings, build_settings_for
 from nixgen.manifest.python.metadata import checked_metadata
 from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
@@ -19,7 +20,8 @@ from nixgen.resolve.python.uv_errors import BuildFailedError
 def is_extension(context: PythonContext, package: PythonPackage) -> bool:
     if package.source is None:
         return False
-    if recipe_for(package.name).name:
+    settings = build_settings_for(package.name, context.project.requirements.builds)
+    if recipe_for(package.name).name or settings != BuildSettings():
         return True
     place, cuda = context.place_of([package.name]), context.project.manifest.cuda
     with context.sources.opened(package.source, place) as tree:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, Problems, refusal
@@ -17,7 +18,7 @@ from nixgen.lock.model import PythonPackage
 from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.locked import LockedPackage
 from nixgen.manifest.python.pins import File
-from nixgen.manifest.python.workspace import applicable_names
+from nixgen.manifest.python.workspace import applicable_names, applicable_requirements
 from nixgen.net import pypi
 from nixgen.net.uv_settings import users_settings
 from nixgen.resolve.python.file_choice import FileChooser
@@ -100,6 +101,23 @@ class LockedPins:
         if depends is None:
             depends = tuple(sorted(applicable_names(stated, self.target) & self.entries.keys()))
         return (*depends, *self._of_extras(stated))
+
+    def refuse_changed(self, name: str, stated: Iterable[str]) -> None:
+        """Refuses a requirement of a folder that the lock was not made with, and does not meet."""
+        entry = self.entries[name]
+        if entry.stated is None:
+            return
+        for requirement in applicable_requirements(stated, self.target):
+            other = canonicalize_name(requirement.name)
+            before = [specifier for one, specifier in entry.stated if one == other]
+            is_unchanged = requirement.specifier in (SpecifierSet(one or "") for one in before)
+            version = self.entries[other].pin.version if other in self else None
+            # The lock has no specifier for a package with a source of its own.
+            has_source = other in self and not self.entries[other].pin.is_from_an_index
+            is_met = not version or has_source or requirement.specifier.contains(version, True)
+            if other != name and not (before and (is_unchanged or is_met)):
+                cause = f"this is out of date, as {entry.folder} now requires {requirement}"
+                raise refusal(entry.place, cause, "Run `uv lock`, and then `nixgen lock`.")
 
     def refuse_updates(self, names: Iterable[str]) -> None:
         for name in sorted(self.entries.keys() & set(names)):

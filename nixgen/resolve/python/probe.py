@@ -55,6 +55,7 @@ def probe(
     key += [requirements.indexes, requirements.default_index, requirements.prereleases]
     key += [requirements.no_index, *wheels_in(uv.indexes.root, requirements.wheel_folders)]
     key += [uv.indexes.logins.mirrors.get("pypi-index"), sorted(uv.never_installed)]
+    key += filter(None, [requirements.build_constraints, requirements.uv_settings])
     key += [torch()] if metadata.builds_with_torch else []
     cached = cache_folder("probes") / hashlib.sha256(repr(key).encode()).hexdigest()
     if uv.refresh_options or not cached.exists():

@@ -9,11 +9,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Problems
-from nixgen.lock.model import Source
+from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.python.requirements import RequirementEntry
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
-from nixgen.resolve.python.uv import Request
+from nixgen.resolve.python.reserved import reserved
+from nixgen.resolve.python.stubs import stub_requirement
+from nixgen.resolve.python.uv import FOR_THE_IMAGE, Request
 
 GIT_URL = re.compile(r"git\+(?P<url>\w+://[^/]+/[^@#]+)(?:@(?P<rev>[^#]+))?(?P<fragment>#.*)?")
 
@@ -81,21 +83,39 @@ def runtime_request(
     # An override replaces every requirement of its package, so it must name the same file.
     own = {e.package.name: e.as_requirement(stubs) for e in extensions} | by_name(locked)
     forced = {name for name in by_name(requirements.overrides) if name in context.locked} & {*own}
-    overrides = [text for text in requirements.overrides if not by_name([text]).keys() & forced]
+    guarded = reserved(context)
+    overrides = [t for t in requirements.overrides if not by_name([t]).keys() & {*forced, *guarded}]
+    overrides += (own[name] for name in sorted(forced))
+    # With these stand-ins, `refuse_reserved` sees what asks for one, and no namesake is built.
+    overrides += (stub_requirement(stubs, PythonPackage(name=n, version="0"), ()) for n in guarded)
+    settings = {
+        key: written.uv_settings[key] for key in FOR_THE_IMAGE if key in written.uv_settings
+    }
     return Request(
         requirements=[
-            "pip",
+            _pip(context, settings),
             *locked,
             *also,
             *requirements.packages,
             *(extension.as_requirement(stubs) for extension in extensions),
         ],
         constraints=[wanted.text for wanted in written.constraints],
-        overrides=[*overrides, *(own[name] for name in sorted(forced))],
+        overrides=overrides,
         excludes=[*context.settings.exclude, *sorted(requirements.failed | unread)],
         preferred=list(context.preferred.values()),
+        settings=settings,
         options=[
             *(f"--only-binary={name}" for name in written.only_binary),
             *(f"--no-binary={name}" for name in written.no_binary),
         ],
     )
+
+
+def _pip(context: PythonContext, settings: Mapping[str, object]) -> str:
+    """A project that asks for the lowest versions does not mean that of pip."""
+    asked = context.project.requirements
+    is_named = "pip" in (*asked.locked, *(w.name for w in (*asked.packages, *asked.constraints)))
+    if "resolution" not in settings or is_named:
+        return "pip"
+    request = Request(requirements=["pip"], preferred=list(context.preferred.values()))
+    return f"pip=={context.uv.resolve(request)[0].version}"

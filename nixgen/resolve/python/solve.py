@@ -16,6 +16,7 @@ from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.implied import is_extension, read_implied, read_unbuildable
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import by_name
+from nixgen.resolve.python.reserved import refuse_reserved
 from nixgen.resolve.python.uv import Request, Uv
 from nixgen.resolve.python.uv_errors import BuildFailedError, UnresolvableError
 from nixgen.stack.cuda import Release
@@ -155,6 +156,7 @@ def packages_of(
 ) -> dict[str, PythonPackage]:
     """The lock's package for each pin, with its file and the names that it depends on."""
     needs = context.uv.dependencies(solution.request, solution.pins)
+    refuse_reserved(context, needs)
     from_tables = {extension.package.name: extension.package for extension in extensions}
     packages = {}
     for pin in solution.pins:

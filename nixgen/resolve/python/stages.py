@@ -75,7 +75,7 @@ def python_context(
         indexes=indexes,
         exclude_newer=manifest.exclude_newer,
         offline=offline,
-        never_installed=["torch", *manifest.extensions, *not_on_an_index],
+        never_installed=["torch", *manifest.extensions, *not_on_an_index, *requirements.reserved],
         extension_dependencies=[
             text for table in manifest.extensions.values() for text in table.dependencies or ()
         ],

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import NixgenError
 from nixgen.host import console
 from nixgen.lock.model import PythonPackage
+from nixgen.manifest.canonical import as_document
 from nixgen.manifest.python.pins import Pin
 from nixgen.net import pypi
 from nixgen.net.download import for_another_client
@@ -30,6 +31,9 @@ from nixgen.resolve.python.uv_errors import (
 from nixgen.stack.platforms import Platform
 from nixgen.values import variables
 from nixgen.values.addresses import URL_IN_TEXT
+
+FOR_THE_IMAGE = ("resolution", "prerelease", "prerelease-package")
+"""The settings of a project that uv does not apply to build requirements."""
 
 _DEPENDANTS = re.compile(r"^([\w.-]+).*# via (.*)$", re.MULTILINE)
 _EXTRAS = re.compile(r"^([\w.-]+)\[(.*?)\]", re.MULTILINE)
@@ -60,6 +64,8 @@ class Request:
     """Versions to keep where they still fit."""
     known_metadata: Sequence[KnownMetadata] = ()
     options: Sequence[str] = ()
+    settings: Mapping[str, Any] = Factory(dict)
+    """Keys of `[tool.uv]`."""
 
 
 @frozen(kw_only=True)
@@ -135,7 +141,11 @@ class Uv:
 
     def create_environment(self, folder: Path, requirements: Sequence[str]) -> None:
         """A virtual environment with `requirements`, on this host."""
-        request = Request(requirements=requirements, excludes=self.never_installed)
+        request = Request(
+            requirements=requirements,
+            constraints=self.indexes.requirements.build_constraints,
+            excludes=self.never_installed,
+        )
         venv = ("venv", "--allow-existing", "--python", str(self.python), str(folder))
         self._run(request, folder.parent, *venv)
         if requirements:
@@ -225,8 +235,10 @@ class Uv:
         )
 
     def _options(self, request: Request) -> list[str]:
-        prereleases = "allow" if self.indexes.requirements.prereleases else "if-necessary"
-        options = ["--resolution=highest", f"--prerelease={prereleases}"]
+        prereleases = request.settings.get("prerelease", "if-necessary")
+        prereleases = "allow" if self.indexes.requirements.prereleases else prereleases
+        resolution = request.settings.get("resolution", "highest")
+        options = [f"--resolution={resolution}", f"--prerelease={prereleases}"]
         if self.exclude_newer:
             options.append(f"--exclude-newer={self.exclude_newer}")
             texts = [*request.requirements, *request.constraints, *request.overrides]
@@ -238,16 +250,32 @@ class Uv:
             self.indexes.for_uv(self._undated, offline=self.offline),
             _given_as_files(request),
         )
-        return settings | {
-            "sources": {n: s for n, s in settings["sources"].items() if _name_of(n) not in given},
-            "constraint-dependencies": list(map(self.expanded, request.constraints)),
-            "override-dependencies": list(map(self.expanded, request.overrides)),
-            "exclude-dependencies": list(request.excludes),
-            # A build that needs torch then fails at once, instead of downloading gigabytes.
-            # nixgen reads such a package itself, with a stand-in for torch.
-            "build-constraint-dependencies": ["torch<0"],
-            "dependency-metadata": [known.as_setting() for known in request.known_metadata],
+        asked = self.indexes.requirements
+        for_all = {
+            key: value for key, value in asked.uv_settings.items() if key not in FOR_THE_IMAGE
         }
+        known = given | {one.name for one in request.known_metadata if one.version is None}
+        stated = (one for one in asked.metadata if canonicalize_name(one.name) not in known)
+        return (
+            settings
+            | for_all
+            | dict(request.settings)
+            | {
+                "sources": {
+                    n: s for n, s in settings["sources"].items() if _name_of(n) not in given
+                },
+                "constraint-dependencies": list(map(self.expanded, request.constraints)),
+                "override-dependencies": list(map(self.expanded, request.overrides)),
+                "exclude-dependencies": list(request.excludes),
+                # A build that needs torch then fails at once, instead of downloading gigabytes.
+                # nixgen reads such a package itself, with a stand-in for torch.
+                "build-constraint-dependencies": ["torch<0", *asked.build_constraints],
+                "dependency-metadata": [
+                    *as_document(list(stated)),
+                    *(one.as_setting() for one in request.known_metadata),
+                ],
+            }
+        )
 
     def _run(
         self, request: Request, folder: Path, *arguments: str, preferences: Path | None = None

@@ -26,7 +26,7 @@ def test_limits_are_honoured_and_any_change_that_counts_is_stale(project, server
         nix.run("eval", ".#default.name", cwd=project.root)
     for name, changed, status in [
         ("pyproject.toml", text.replace("held<3", "held<2"), 1),
-        ("uv.toml", "no-build = true", 2),
+        ("uv.toml", "no-build = true", 1),
         ("uv.lock", "", 2),
         (".python-version", "3.11", 1),
     ]:

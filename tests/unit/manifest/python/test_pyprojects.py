@@ -1,5 +1,7 @@
 """What would change the packages that uv or pip installs for a project is honoured or refused."""
 
+import re
+
 import pytest
 
 from nixgen.errors import InputError
@@ -18,7 +20,6 @@ def refusal_of(*arguments):
     return "\n".join(f"{p.place}: {p.cause} | {p.way_out}" for p in refused.value.problems)
 
 
-@pytest.mark.parametrize("manifest", [AS_PROJECT, AS_EXTENSION], ids=["project", "extension"])
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
@@ -41,25 +42,27 @@ def refusal_of(*arguments):
         ('requires-python = "three"', "5: project.requires-python"),
     ],
 )
-def test_a_setting_that_is_not_followed_is_refused(project, manifest, settings, expected):
-    (said,) = refusal_of(project, manifest, settings).splitlines()
-    assert said.startswith(f"pyproject.toml:{expected}")
+def test_a_setting_that_is_not_followed_is_refused(project, settings, expected):
+    is_refused_for_projects_too = re.search("later|override|poetry|pdm|requires-python", expected)
+    for manifest in (AS_EXTENSION, AS_PROJECT) if is_refused_for_projects_too else (AS_EXTENSION,):
+        (said,) = refusal_of(project, manifest, settings).splitlines()
+        assert said.startswith(f"pyproject.toml:{expected}")
 
 
-@pytest.mark.parametrize("manifest", [AS_PROJECT, AS_EXTENSION], ids=["project", "extension"])
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("uv.lock", "", "`uv export"),
+        ("uv.lock", "", "Name it in python.project"),
         ("poetry.lock", "", "`poetry export`"),
         ("pdm.lock", "", "`pdm export`"),
         ("uv.toml", f'link-mode = "copy"\nindex-url = "{INDEX}"', "uv.toml:2: index-url"),
     ],
 )
-def test_a_file_beside_it_that_is_not_followed_is_refused(project, manifest, name, text, expected):
-    said = refusal_of(project, manifest, "", {name: text})
-    assert said.startswith(name)
-    assert expected in said
+def test_a_file_beside_it_that_is_not_followed_is_refused(project, name, text, expected):
+    for manifest in (AS_EXTENSION,) if name.startswith("uv") else (AS_EXTENSION, AS_PROJECT):
+        said = refusal_of(project, manifest, "", {name: text})
+        assert said.startswith(name)
+        assert expected in said
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,6 @@ def test_a_file_beside_it_that_is_not_followed_is_refused(project, manifest, nam
         ("", '[tool.uv.sources]\ncommon = { path = "c", marker = "os_name == \'nt\'" }'),
         ("", '[tool.uv.sources]\ncommon = { path = "c", extra = "gpu" }'),
         ('extensions.common.version = "1"', "[tool.uv.sources]\ncommon.workspace = true"),
-        ('extensions.common.version = "1"', '[tool.uv]\nno-build-isolation-package = ["common"]'),
         ('exclude = ["common"]', "[tool.uv.sources]\ncommon.workspace = true"),
         (f'indexes = ["{INDEX}/"]', f'[[tool.uv.index]]\nurl = "{INDEX}"'),
         (f'indexes = ["{INDEX}"]', f'[tool.uv.sources]\ncommon.index = "own"\n{EXPLICIT}'),
@@ -93,24 +95,20 @@ def test_what_changes_nothing_passes_and_leaves_the_lock_current(project, manife
 
 
 @pytest.mark.parametrize(
-    ("settings", "expected"),
+    "settings",
     [
-        (
-            '[dependency-groups]\ndev = ["pytest"]\n[tool.uv]\ndefault-groups = "all"',
-            "6: dependency-groups.dev",
-        ),
-        (
-            '[dependency-groups]\nx = ["pytest"]\ny = [{ include-group = "x" }]\n'
-            '[tool.uv]\ndefault-groups = ["y"]',
-            "6: dependency-groups.x",
-        ),
+        '[dependency-groups]\ndev = ["pytest"]\n[tool.uv]\ndefault-groups = "all"',
+        '[dependency-groups]\nx = ["pytest"]\ny = [{ include-group = "x" }]\n'
+        '[tool.uv]\ndefault-groups = ["y"]',
     ],
 )
-def test_a_default_group_is_refused_for_the_project_alone(project, settings, expected):
-    said = refusal_of(project, AS_PROJECT, settings)
-    assert said.startswith(f"pyproject.toml:{expected}")
-    assert "would lack pytest" in said
-    loaded(project, AS_EXTENSION, settings)
+def test_a_default_group_counts_for_the_project_alone(project, settings):
+    def names(manifest):
+        return [wanted.name for wanted in loaded(project, manifest, settings).requirements.packages]
+
+    assert names(AS_PROJECT) == ["common", "pytest"]
+    assert names(START + "project.groups = []") == ["common"]
+    assert names(AS_EXTENSION) == []
 
 
 def test_a_group_for_development_is_no_part_of_a_project(project):
@@ -162,7 +160,7 @@ def test_a_members_workspace_counts(project, top):
     workspace = '[tool.uv]\nworkspace.members = ["*"]\nsources.common.workspace = true\n'
     files = {f"{own}/pyproject.toml": APP, f"{top}/pyproject.toml": workspace, f"{top}/uv.lock": ""}
     files = {name.removeprefix("./"): text for name, text in files.items()}
-    said = refusal_of(project, f'{START}project = "{own}"', "", files)
+    said = refusal_of(project, f'{START}extensions.app.path = "{own}"', "", files)
     assert "pyproject.toml:3: tool.uv.sources.common" in said
     assert "uv.lock: " in said
     project.edit('["*"]', '["other"]', f"{top}/pyproject.toml")
@@ -185,7 +183,9 @@ def test_a_dependencys_own_overrides_never_reach_the_image(project):
 
 def test_a_project_that_requires_itself_gets_no_namesake(project):
     files = {"pyproject.toml": APP.replace("common", "app[all]")}
-    assert "app requires itself" in refusal_of(project, AS_PROJECT, "", files)
+    files["pyproject.toml"] += 'optional-dependencies.all = ["common"]'
+    asked = loaded(project, AS_PROJECT, "", files).requirements
+    assert [wanted.text for wanted in asked.packages] == ["common"]
 
 
 @pytest.mark.parametrize(

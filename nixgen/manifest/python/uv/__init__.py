@@ -1,0 +1,1 @@
+"""Reads `python.project` as `uv sync` would."""

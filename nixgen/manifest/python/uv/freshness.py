@@ -1,0 +1,139 @@
+"""Asks uv whether a uv.lock is up to date, in a copy that needs no network and no build."""
+
+import os
+import posixpath
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from nixgen.errors import Line, refusal
+from nixgen.host.files import replace_files
+from nixgen.manifest.project import Project
+from nixgen.manifest.python.interpreter import DEFAULT_PYTHON, newest_allowed_release
+from nixgen.manifest.python.pyproject import TomlFile, as_list
+from nixgen.manifest.python.requirements import pyproject_of
+from nixgen.manifest.python.uv.lock_file import WAY_OUT, UvLock, folder_of
+from nixgen.manifest.python.workspace import Member, member_folders, sibling_of
+from nixgen.net import pypi
+from nixgen.net.uv_process import run_uv_offline
+from nixgen.net.uv_settings import users_settings
+from nixgen.values.addresses import is_same_url, without_secrets
+
+# uv insists on an interpreter that the project allows, though it only asks for its version.
+_AS_VERSION = """\
+import platform, sys
+version = sys.argv.pop(1)
+platform.python_version = lambda: version
+platform.python_version_tuple = lambda: tuple(version.split("."))
+exec(sys.argv[sys.argv.index("-c", 1) + 1])
+"""
+_REGISTRY = re.compile(r'^source = \{ registry = "([^"]+://[^"]+)"', re.MULTILINE)
+_FILE_URL = re.compile(r'\{ url = "([^"]+)"')
+
+
+def check_uv_lock(project: Project) -> None:
+    """Raises if the uv.lock of `python.project` does not fit its pyproject.toml files."""
+    python, root = project.manifest.python, project.root
+    if not (python and python.project):
+        return
+    member = Member.read(root, pyproject_of(python.project.path))
+    if not (lock := UvLock.of(root, member)):
+        return
+    version = newest_allowed_release(python.version or DEFAULT_PYTHON, lock.header)
+    with tempfile.TemporaryDirectory() as scratch:
+        # As deep as the project, since a source may lie above it.
+        copy = Path(scratch, "copy", *root.parts[1:])
+        files = _copied_files(root, member, lock)
+        replace_files(
+            {Path(os.path.normpath(copy / n)): text.encode() for n, text in files.items()}
+        )
+        for name in _local_files(lock):
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).symlink_to(root / name)
+        interpreter = Path(scratch, "python")
+        start = shlex.join([sys.executable, "-I", "-B", "-c", _AS_VERSION, version])
+        interpreter.write_text(f'#!/bin/sh\nexec {start} "$@"\n', "utf-8")
+        interpreter.chmod(0o700)
+        mirrors = (f"--index={url}" for url in sorted(set(_mirrors_of_pypi(lock))))
+        result = run_uv_offline(
+            copy / lock.folder, ["lock", "--check", f"--python={interpreter}", *mirrors]
+        )
+    if result.returncode:
+        # Status 1 is a lock that differs, or a failure to make it again without the network.
+        report = without_secrets(result.stderr.replace(str(copy), ".").strip())
+        cause = f"this is out of date with {member.workspace_root.name}, or with a member of it"
+        if result.returncode != 1 and "etwork" not in report:
+            cause = f"uv cannot tell whether this is up to date:\n{report}"
+        raise refusal(Line(lock.name), cause, WAY_OUT)
+
+
+def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
+    def document_of(name: str) -> dict[str, Any]:
+        document = TomlFile.read(root, name).document if (root / name).is_file() else {}
+        for table in (document, TomlFile(name, "", document).table("tool", "uv")):
+            # It is meant for the user's own uv.
+            table.pop("required-version", None)
+        return document
+
+    names = [member.workspace_root.name, *map(pyproject_of, member_folders(root, member))]
+    documents, parts = {name: document_of(name) for name in names}, list(lock.parts)
+    described = {
+        one.get("name") for one in as_list(lock.header.at("manifest", "dependency-metadata"))
+    }
+    for number, package in lock.local_packages.items():
+        if (folder := folder_of(package)) and not posixpath.isabs(folder):
+            name = pyproject_of(posixpath.join(lock.folder, folder))
+            document = documents[name] = document_of(name)
+            if package["name"] not in described and _needs_a_build(document):
+                bare = _without_requirements(package, document, exists=bool(document))
+                parts[number] = tomlkit.dumps({"package": [bare]})
+    if (root / (settings := sibling_of(member.workspace_root, "uv.toml"))).is_file():
+        documents[settings] = document_of(settings)
+    files = {name: tomlkit.dumps(document) for name, document in documents.items()}
+    return files | {lock.name: "".join(parts)}
+
+
+def _needs_a_build(document: dict[str, Any]) -> bool:
+    file = TomlFile("", "", document)
+    dynamic = as_list(file.at("project", "dynamic"))
+    lists = ("dependencies", "optional-dependencies")
+    return file.at("project") is None or any(key in dynamic for key in lists)
+
+
+def _without_requirements(
+    package: dict[str, Any], document: dict[str, Any], *, exists: bool
+) -> dict[str, Any]:
+    """Takes what only a build can tell out of `document`, and returns the lock's entry less that.
+
+    nixgen compares those requirements itself, when it reads a package that the image has. A folder
+    that is absent, such as a submodule that is not checked out, is taken at the lock's word.
+    """
+    version = {"version": package["version"]} if "version" in package else {"dynamic": ["version"]}
+    document["project"] = {"name": package["name"], **version}
+    settings = document.setdefault("tool", {}).setdefault("uv", {})
+    settings["package"] = "virtual" not in package["source"]
+    groups = package.get("metadata", {}).get("requires-dev") if exists else None
+    return package | {"metadata": {"requires-dev": groups} if groups else {}}
+
+
+def _local_files(lock: UvLock) -> set[str]:
+    paths = (package["source"].get("path") for package in lock.local_packages.values())
+    relative = (path for path in paths if path and not posixpath.isabs(path))
+    return {posixpath.normpath(posixpath.join(lock.folder, path)) for path in relative}
+
+
+def _mirrors_of_pypi(lock: UvLock) -> Iterator[str]:
+    """The lock names its author's mirror, which uv would take for an index that was removed."""
+    users = [index.url for index in users_settings().indexes if index.is_default]
+    for part in lock.parts[1:]:
+        if (found := _REGISTRY.search(part)) and not is_same_url(found[1], pypi.public_index()):
+            file = _FILE_URL.search(part, found.end())
+            is_like_pypi = file and pypi.FILE.fullmatch(file[1])
+            if is_like_pypi or any(is_same_url(found[1], url) for url in users):
+                yield found[1]
