@@ -63,7 +63,7 @@ let
     let
       # A fetched wheel refers to nothing. An overlay's own package may even refer to itself.
       built = builtins.filter (package: !(package ? wheel)) pythonPackages;
-      foreign = builtins.filter (package: !(package ? build || package ? forBuilds)) built;
+      foreign = builtins.filter (package: !(package ? build || package ? forBuilds || package ? conda)) built;
       named = final.runStep "image/write_json" { name = "${image.name}-config.json"; } {
         value = [ image.config ] ++ foreign;
       };

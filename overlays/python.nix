@@ -20,7 +20,9 @@ let
 
   fromLock =
     package:
-    if package ? wheel then
+    if package ? conda then
+      final.condaPackages.${package.conda}
+    else if package ? wheel then
       final.installWheel {
         inherit (package) name version;
         src = wheelFile package.wheel;
@@ -58,7 +60,9 @@ in
 
   /** The packages that are built from source. */
   compiledPackages = builtins.removeAttrs final.pythonPackages (
-    builtins.filter (name: locked.packages.${name} ? wheel) (builtins.attrNames locked.packages)
+    builtins.filter (name: locked.packages.${name} ? wheel || locked.packages.${name} ? conda) (
+      builtins.attrNames locked.packages
+    )
   );
 
   /** The locked build requirements of a source package. */
@@ -109,21 +113,29 @@ in
       preferred ? [ ],
     }:
     let
-      runtimeInputs = runtimeInputsOf packages;
+      all = final.withCondaDependencies packages;
+      conda = builtins.filter (package: package ? conda) members.packages;
+      runtimeInputs = runtimeInputsOf all;
       members = {
-        packages = builtins.filter (package: !builtins.elem package without) packages;
+        packages = builtins.filter (package: !builtins.elem package without) all;
         inherit preferred;
       };
-      allLibraries = lib.unique (runtimeInputs ++ libraries) ++ [ final.wheelLibraries ];
+      allLibraries =
+        lib.unique (runtimeInputs ++ libraries)
+        ++ lib.optional (conda != [ ]) final.pythonInImage
+        ++ [ final.wheelLibraries ];
       libraryWheels = builtins.filter sharesLibraries members.packages;
     in
-    final.runStep "python/python_env" { inherit name; } {
-      inherit (final) interpreter loader runtime;
-      inherit (final.platform) elfMachine;
-      inherit (members) packages preferred;
-      inherit forBuilds;
-      libraries = allLibraries;
-    }
+    final.runStep "python/${if conda == [ ] then "python" else "conda"}_env" { inherit name; } (
+      {
+        inherit (final) interpreter loader runtime;
+        inherit (final.platform) elfMachine;
+        inherit (members) packages preferred;
+        inherit forBuilds;
+        libraries = allLibraries;
+      }
+      // lib.optionalAttrs (conda != [ ]) { inherit conda; }
+    )
     // {
       inImage =
         final.runStep "python/image_prefix" { name = "python-prefix"; } {
@@ -133,7 +145,7 @@ in
         }
         // members
         // {
-          inherit libraryWheels;
+          libraryWheels = libraryWheels ++ conda;
         };
       check = final.runStep "check/python_clashes" {
         name = "${name}-check";
@@ -145,10 +157,13 @@ in
   /** A list of one package's compiled files, so that adding a package reads no other again. */
   indexBinaries =
     package:
-    final.runStep "check/index_binaries" { name = "binaries-of-${package.name or "package"}"; } {
-      inherit package;
-      inherit (final.platform) elfMachine;
-    };
+    package.index or (final.runStep "check/index_binaries"
+      { name = "binaries-of-${package.name or "package"}"; }
+      {
+        inherit package;
+        inherit (final.platform) elfMachine;
+      }
+    );
 
   /**
     Fails if a Python package cannot be loaded with the libraries of the prefixes in `libraries`.
@@ -163,12 +178,20 @@ in
         # An extension's own check goes first, as it has better advice for the same fault.
         checks = lib.present (map (one: one.check or null) (builtins.attrValues final.extensions));
       };
+      # One that provides a Python package is known by that name.
+      fromConda = builtins.listToAttrs (
+        map (value: {
+          inherit (value) name;
+          inherit value;
+        }) (builtins.attrValues (builtins.removeAttrs final.condaPackages providers))
+      );
+      providers = lib.present (map (one: one.conda or null) (builtins.attrValues locked.packages));
     in
     final.runStep "check/python_libraries" attrs {
       inherit assumed;
       libraries = map lib.inImage libraries;
       compiled = builtins.attrNames final.compiledPackages;
-      indexes = builtins.mapAttrs (_: final.indexBinaries) final.pythonPackages;
+      indexes = builtins.mapAttrs (_: final.indexBinaries) (fromConda // final.pythonPackages);
     }
   );
 

@@ -50,6 +50,7 @@ lib.compose (
     (import ./compilers.nix)
     (import ./python.nix)
     (import ./prebuilt.nix)
+    (import ./conda-python.nix)
     (import ./libraries.nix)
     (import ./environment.nix)
     (import ./host.nix)

@@ -115,7 +115,7 @@ def complete_target(context: click.Context, _parameter: click.Parameter, prefix:
     names: dict[str, None] = {}
     for lock in _locks_for_completion(context):
         names |= dict.fromkeys(
-            [*lock.libraries, *(p.name for p in lock.python or () if not p.wheel)]
+            [*lock.libraries, *(p.name for p in lock.python or () if p.is_compiled)]
         )
     return [name for name in names if name.startswith(prefix)]
 

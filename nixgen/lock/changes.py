@@ -16,9 +16,8 @@ def describe_changes(old: Mapping[str, Lock], new: Mapping[str, Lock]) -> Iterat
     """Both have a lock for each variant."""
     default = new[DEFAULT_VARIANT]
     if DEFAULT_VARIANT not in old:
-        python = (
-            f" and {len(default.python.packages)} from Python indexes" if default.python else ""
-        )
+        indexed = [package for package in default.python_packages.values() if not package.conda]
+        python = f" and {len(indexed)} from Python indexes" if default.python else ""
         yield f"Locked {len(default.conda)} packages from conda-forge{python}"
     kept = [name for name in new if name in old]
     lines = {name: list(_changed_pins(old[name], new[name])) for name in kept}
@@ -83,7 +82,8 @@ def pins_of(lock: Lock) -> dict[str, str]:
         versions[archive.url.rpartition("/")[2]] = [archive.sha256[:12]]
     if lock.python:
         for package in lock.python.packages.values():
-            versions[package.name] = [_version(package)]
+            if not package.conda:
+                versions[package.name] = [_version(package)]
         for package in lock.python.build_packages.values():
             versions.setdefault(f"{package.name} (for builds)", []).append(_version(package))
     for library in lock.libraries.values():

@@ -120,6 +120,7 @@ def _image_section(lock: Lock, pool: stored.PackagePool) -> stored.ImageSection:
     def python_entry(package: PythonPackage) -> stored.PythonEntry:
         return stored.PythonEntry(
             package=_pooled(package, pool.python),
+            conda=package.conda,
             subdirectory=package.subdirectory,
             depends=package.depends,
             build_requires=package.build_requires,
@@ -178,6 +179,8 @@ def _pooled(package: Library | PythonPackage, pool: dict[str, stored.PackageEntr
     elif file:
         origin = f"{file.url} {file.rev} {file.sha256}"
         key += f"-{hashlib.sha256(origin.encode()).hexdigest()[:8]}"
+    elif isinstance(package, PythonPackage) and package.conda:
+        key += f"-from-{package.conda}"
     entry = stored.PackageEntry(
         name=package.name, version=package.version, wheel=wheel, source=package.source
     )
@@ -214,6 +217,7 @@ def _python(section: stored.PythonSection, pool: stored.PackagePool) -> PythonLo
     def package(entry: stored.PythonEntry) -> PythonPackage:
         return PythonPackage(
             **_fields(pool.python[entry.package]),
+            conda=entry.conda,
             subdirectory=entry.subdirectory,
             depends=entry.depends,
             build_requires=entry.build_requires,

@@ -118,6 +118,9 @@ def _missing_entries(lock: Lock) -> Iterator[str]:
     yield from (pin for one in lock.python or () for pin in one.build_requires if pin not in pins)
     yield from (name for one in packages.values() for name in one.depends if name not in packages)
     yield from (name for one in lock.image.layers for name in one.python if name not in packages)
+    conda = [one.conda for one in packages.values() if one.conda]
+    conda += (name for layer in lock.image.layers for name in layer.conda)
+    yield from sorted({*conda} - lock.python_conda.keys())
 
 
 def _laid_out(value: Any) -> Any:

@@ -69,6 +69,7 @@ class BuildEntry:
 @frozen(kw_only=True)
 class PythonEntry:
     package: str
+    conda: str | None = None
     subdirectory: str | None = None
     depends: tuple[str, ...] = ()
     build_requires: tuple[str, ...] = ()
@@ -108,6 +109,7 @@ class LayerEntry:
     prefixes: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)

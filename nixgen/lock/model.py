@@ -95,6 +95,8 @@ class PythonPackage:
     depends: tuple[str, ...] = ()
     wheel: Source | None = None
     source: Source | None = None
+    conda: str | None = None
+    """The conda package that provides it. It then has no file of its own."""
     subdirectory: str | None = None
     build_requires: tuple[str, ...] = ()
     """Pins, each in `build_packages` unless `packages` has that very version."""
@@ -109,6 +111,10 @@ class PythonPackage:
     def is_prebuilt(self) -> bool:
         """Then `wheel` may be a conda package, and `build` has the archs that it has code for."""
         return bool(self.wheel and self.build)
+
+    @property
+    def is_compiled(self) -> bool:
+        return not (self.wheel or self.conda)
 
     @property
     def as_owner(self) -> Owner:
@@ -200,6 +206,8 @@ class Layer:
     prefixes: tuple[PrefixId, ...] = ()
     libraries: tuple[str, ...] = ()
     python: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    """Packages of `python.conda`, by name."""
 
 
 @frozen(kw_only=True)
@@ -221,6 +229,7 @@ class Packages:
     exclude_newer: str | None = None
     cuda: str | None = None
     torch_cuda: str | None = None
+    """The CUDA that torch was built with, or else that of the libraries in `python.conda`."""
     cuda_compat: CudaCompat | None = None
     prefixes: tuple[Prefix, ...]
     libraries: dict[str, Library] = Factory(dict)
@@ -244,9 +253,15 @@ class Packages:
         return self.python.packages if self.python else {}
 
     @property
+    def python_conda(self) -> dict[str, CondaPackage]:
+        """The conda packages in the Python prefix."""
+        prefix = self.prefix(Role.PYTHON_CONDA)
+        return {package.name: package for package in prefix.packages} if prefix else {}
+
+    @property
     def compiled(self) -> list[Library | PythonPackage]:
         libraries = (library for library in self.libraries.values() if not library.conda)
-        return [*libraries, *(package for package in self.python or () if not package.wheel)]
+        return [*libraries, *(package for package in self.python or () if package.is_compiled)]
 
 
 @frozen(kw_only=True)

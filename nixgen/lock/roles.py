@@ -15,6 +15,7 @@ class Role(StrEnum):
     C_COMPILER = "c-compiler"
     INTERPRETER = "interpreter"
     WHEEL_LIBRARIES = "wheel-libraries"
+    PYTHON_CONDA = "python-conda"
     SSH = "ssh"
     GIT = "git"
     TOOLS = "tools"
@@ -51,6 +52,8 @@ TRAITS = {
     Role.C_COMPILER: Traits("Triton's C compiler", "toolchain", with_devel=False),
     Role.INTERPRETER: Traits("Python", "python", is_shared=True),
     Role.WHEEL_LIBRARIES: Traits("what wheels may expect of the system", "python", is_shared=True),
+    # Not one store path: each of its packages is placed in the Python prefix as a wheel is.
+    Role.PYTHON_CONDA: Traits("python.conda", is_shared=True),
     Role.SSH: Traits("ssh", "ssh"),
     Role.GIT: Traits("fetching git sources", with_devel=False, without_devel=False),
     Role.TOOLS: Traits("system.packages"),

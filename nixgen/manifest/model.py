@@ -91,6 +91,7 @@ class PythonProject:
 class Python:
     version: Annotated[str, checks.python_version] | None = None
     packages: tuple[Annotated[str, requirement_or_wheel], ...] = ()
+    conda: tuple[CondaSpec, ...] = ()
     requirements: tuple[LocalPath, ...] = ()
     project: Annotated[PythonProject, Also(str, lambda path: {"path": path})] | None = None
     constraints: tuple[Requirement, ...] = ()
@@ -211,6 +212,10 @@ class Manifest(_LibraryTables):
     @property
     def extensions(self) -> dict[str, Extension]:
         return self.python.extensions if self.python else {}
+
+    @property
+    def python_conda(self) -> tuple[str, ...]:
+        return self.python.conda if self.python else ()
 
     @property
     def library_tables(self) -> dict[str, LibraryTable]:

@@ -11,6 +11,7 @@ from nixgen.errors import InputError, Keys, Line, Problem, Problems, refusal
 from nixgen.manifest.inputs import Inputs
 from nixgen.manifest.lines import dotted, line_of
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.python.environments import with_environments
 from nixgen.manifest.python.implied import ImpliedPython
 from nixgen.manifest.python.requirements import Requirements, gather_requirements
 from nixgen.manifest.reader import Reader
@@ -134,13 +135,15 @@ def _read(
     reader = Reader(of_values, read_elsewhere=[TABLE if variant == DEFAULT_VARIANT else WITHOUT])
     manifest = reader.read(Manifest, document.plain(), stand_ins={"name": ""})
 
-    requirements, inputs, lines = Requirements(), Inputs(), {}
+    requirements, inputs, lines = Requirements(), Inputs(), dict[Keys, Line]()
     if manifest.python:
         requirements = gather_requirements(root, manifest.python, of_rules)
+        manifest, lines = with_environments(manifest, requirements.environments, of_rules)
+        assert manifest.python is not None
         implied = ImpliedPython(root, manifest.python, requirements, of_rules)
         implied.complete(manifest)
         manifest = evolve(manifest, python=implied.python)
-        inputs, lines = implied.inputs, implied.lines
+        inputs, lines = implied.inputs, lines | implied.lines
     of_rules.found += broken_rules(manifest, root, reader.rejected)
     of_rules.found += namesake_problems(manifest, requirements)
     project = Project(

@@ -6,14 +6,18 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from nixgen.overlays.steps.python import conda_contents
 from nixgen.overlays.steps.python.place import IMAGE_PREFIX, PACKAGE_LIST
 
 _RECORD = re.compile(rf"({IMAGE_PREFIX}/lib/[^/]+/site-packages)/([^/]+\.dist-info)/RECORD")
+_CONDA_CONTENTS = re.compile(rf"{IMAGE_PREFIX / conda_contents.FOLDER}/[^/]+\.json")
 _BYTECODE = re.compile(r"__pycache__/([^/]+)\.cpython-\d+\.pyc$")
 
 
 def describes_owners(path: str) -> bool:
-    return path == str(PACKAGE_LIST) or bool(_RECORD.fullmatch(path))
+    return path == str(PACKAGE_LIST) or bool(
+        _RECORD.fullmatch(path) or _CONDA_CONTENTS.fullmatch(path)
+    )
 
 
 class PythonOwners:
@@ -29,6 +33,11 @@ class PythonOwners:
                 owner = store_paths.get(name, name.removesuffix(".dist-info"))
                 for row in filter(None, csv.reader(text.splitlines())):
                     self._by_path[posixpath.normpath(f"{site}/{row[0]}")] = owner
+        # A conda package's RECORD, if it has one, lacks its libraries and data.
+        for path in filter(_CONDA_CONTENTS.fullmatch, texts):
+            contents: conda_contents.Contents = json.loads(texts[path])
+            files = [path, *(f"{IMAGE_PREFIX}/{file}" for file in contents["files"])]
+            self._by_path |= dict.fromkeys(files, contents["store_name"])
 
     def of(self, path: str) -> str:
         """The name of the store path that the file came from."""

@@ -115,9 +115,9 @@ def _libraries(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
 def _python(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
     def purl(package: PythonPackage) -> str:
         file = package.wheel or package.source
-        if file is None:
+        if file is None and not package.conda:
             return _purl("generic", package.name, package.version)
-        is_from_pypi = file.url.startswith("mirror://pypi/")
+        is_from_pypi = file is None or file.url.startswith("mirror://pypi/")
         return _purl(
             "pypi",
             package.name,
@@ -130,6 +130,7 @@ def _python(lock: Lock) -> Iterator[tuple[Component, list[str]]]:
         is_in_image = packages.get(one.name) is one and one.name not in replaced
         file = one.wheel or one.source
         needs = [purl(packages[name]) for name in one.depends if name in packages]
+        needs += [_conda_url(lock.python_conda[one.conda])] if one.conda else []
         yield _component(purl(one), one.name, one.version, one.license, file, is_in_image), needs
 
 

@@ -4,7 +4,7 @@ import zlib
 
 from attrs import evolve
 
-from nixgen.lock.model import Layer, Lock, Packages, PythonPackage
+from nixgen.lock.model import CondaPackage, Layer, Lock, Packages, PythonPackage
 from nixgen.lock.roles import TRAITS, PrefixId, Role
 
 _LARGE_BYTES = 8_000_000
@@ -42,39 +42,59 @@ def plan_layers(packages: Packages, default: Lock | None) -> tuple[Layer, ...]:
 
 def _python_layers(packages: Packages, default: Lock | None) -> list[Layer]:
     """What a variant adds goes above the default's layers, and so changes none of them."""
-    own = packages.python_packages
+    own = {name: one for name, one in packages.python_packages.items() if not one.conda}
+    conda = packages.python_conda
     if not (
         default
         and default.python
         and packages.python
         and default.python.version == packages.python.version
     ):
-        return _cut(list(own.values()), _MOST_LARGE, "wheels", _BUCKETS)
+        return _cut(list(own.values()), list(conda.values()), _MOST_LARGE, "wheels", _BUCKETS)
 
     def is_common(name: str) -> bool:
         one, other = own.get(name), default.python_packages[name]
         return bool(one and (one.pin, one.wheel) == (other.pin, other.wheel))
 
-    cut = (evolve(one, python=tuple(filter(is_common, one.python))) for one in default.image.layers)
-    common = [layer for layer in cut if layer.python]
+    common_conda = {name for name, one in default.python_conda.items() if conda.get(name) == one}
+    cut = (
+        evolve(
+            one,
+            python=tuple(filter(is_common, one.python)),
+            conda=tuple(name for name in one.conda if name in common_conda),
+        )
+        for one in default.image.layers
+    )
+    common = [layer for layer in cut if layer.python or layer.conda]
     placed = {name for layer in common for name in layer.python}
-    room = _MOST_LARGE - sum(layer.name == f"python-{layer.python[0]}" for layer in common)
+    room = _MOST_LARGE - sum(not layer.name.startswith("wheels-") for layer in common)
     added = [package for name, package in own.items() if name not in placed]
-    return [*common, *_cut(added, room, "variant-wheels", _VARIANT_BUCKETS)]
+    added_conda = [package for name, package in conda.items() if name not in common_conda]
+    return [*common, *_cut(added, added_conda, room, "variant-wheels", _VARIANT_BUCKETS)]
 
 
-def _cut(wheels: list[PythonPackage], most_alone: int, title: str, count: int) -> list[Layer]:
+def _cut(
+    wheels: list[PythonPackage], conda: list[CondaPackage], most_alone: int, title: str, count: int
+) -> list[Layer]:
     large = sorted(filter(_is_large, wheels), key=lambda p: (p.wheel is None, -_size(p), p.name))
     alone = [package.name for package in large[:most_alone]]
+    by_size = sorted(conda, key=lambda package: (-package.size, package.name))
+    conda_alone = [p.name for p in by_size[: most_alone - len(alone)] if p.size >= _LARGE_BYTES]
 
-    # By a hash of the name, so that a new package joins one bucket and moves no other.
-    buckets: dict[int, list[str]] = {}
-    for package in wheels:
-        if package.name not in alone:
-            buckets.setdefault(zlib.crc32(package.name.encode()) % count, []).append(package.name)
+    def in_bucket(number: int, names: list[str]) -> tuple[str, ...]:
+        """By a hash of the name, so that a new package joins one bucket and moves no other."""
+        return tuple(name for name in names if zlib.crc32(name.encode()) % count == number)
+
+    small = [package.name for package in wheels if package.name not in alone]
+    small_conda = [package.name for package in conda if package.name not in conda_alone]
+    buckets = (
+        Layer(name=f"{title}-{n:02}", python=in_bucket(n, small), conda=in_bucket(n, small_conda))
+        for n in range(count)
+    )
     return [
+        *(Layer(name=f"conda-{name}", conda=(name,)) for name in conda_alone),
         *(Layer(name=f"python-{name}", python=(name,)) for name in alone),
-        *(Layer(name=f"{title}-{n:02}", python=tuple(buckets[n])) for n in sorted(buckets)),
+        *(layer for layer in buckets if layer.python or layer.conda),
     ]
 
 

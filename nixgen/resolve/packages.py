@@ -11,6 +11,7 @@ from nixgen.lock.staleness import Fix
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
+from nixgen.resolve.conda import gpu_builds
 from nixgen.resolve.conda.cuda_compat import read_compat
 from nixgen.resolve.conda.interpreter import Interpreter
 from nixgen.resolve.conda.prefixes import (
@@ -19,6 +20,7 @@ from nixgen.resolve.conda.prefixes import (
     solve_prefixes,
 )
 from nixgen.resolve.conda.python_libraries import misplaced_libraries
+from nixgen.resolve.conda.python_packages import CondaPythonSolver
 from nixgen.resolve.conda.solver import Conda
 from nixgen.resolve.conda.wanted import Stack, all_wanted, listed_prefixes
 from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler
@@ -53,7 +55,7 @@ def resolve_packages(
         manifest.exclude_newer, sources.offline, sources.logins, platform=manifest.platform
     )
     tables = Tables(project.root, sources, conda)
-    pins = CondaPins(conda, shared.prefixes(previous), updating)
+    pins = CondaPins(conda, shared.prefixes(previous), _in_both(updating, previous))
     interpreter = Interpreter(manifest, pins, is_as_locked=Fix.RESOLVE not in fixes)
 
     with LicenseLookup(shared.python(previous), sources) as licenses:
@@ -94,6 +96,12 @@ def resolve_packages(
     )
 
 
+def _in_both(names: frozenset[str], lock: Lock | None) -> frozenset[str]:
+    """Adds the conda package that provides each Python package, as pytorch does torch."""
+    packages = lock.python_packages.values() if lock else ()
+    return names | {p.conda for p in packages if p.conda and p.name in names}
+
+
 def _solve_conda(
     stack: Stack, interpreter: Interpreter, pins: CondaPins, problems: Problems
 ) -> tuple[Prefix, ...]:
@@ -120,6 +128,7 @@ def _locked_stack(manifest: Manifest, lock: Lock, sources: Sources) -> Stack:
         torch_cuda=Release.parse(lock.torch_cuda) if lock.torch_cuda else None,
         libraries=lock.libraries,
         python=lock.python,
+        python_conda=lock.python_conda,
     )
 
 
@@ -153,15 +162,21 @@ def _resolve_stack(
             keeps_builds=is_own and fixes <= {Fix.PYTHON, Fix.SYSTEM},
             locked_versions=on_disk.python if on_disk else None,
         )
-        runtime = resolve_runtime(context)
+        runtime = resolve_runtime(
+            context, CondaPythonSolver(manifest, pins, tables.sources, lambda: interpreter.records)
+        )
         licenses.start(runtime.packages.values())
     torch = runtime.torch if runtime else None
-    release = _toolkit_release(manifest, torch)
+    python_conda = runtime.conda.packages if runtime else {}
+    needed_cuda = (torch.cuda if torch else None) or gpu_builds.cuda_among(python_conda)
+    release = _toolkit_release(manifest, torch, needed_cuda)
 
     toolkit = None
     if manifest.cuda and release:
         toolkit = pin_toolkit(release, manifest.cuda, manifest.platform, tables.sources, previous)
-    stack = Stack(manifest=manifest, toolkit=toolkit, torch_cuda=torch.cuda if torch else None)
+    stack = Stack(
+        manifest=manifest, toolkit=toolkit, torch_cuda=needed_cuda, python_conda=python_conda
+    )
 
     libraries = resolve_libraries(
         LibraryContext(
@@ -181,10 +196,13 @@ def _resolve_stack(
 
     problems = Problems()
     problems.found += _nccl_problems(libraries.get("nccl"), torch, runtime.packages)
+    problems.found += gpu_builds.second_nccl(manifest, python_conda, runtime.packages)
     with problems.gathering():
         versions = {name: library.version for name, library in libraries.items()}
         python = plan_builds(context, runtime, toolkit, versions)
     problems.raise_any()
+    for warning in gpu_builds.warnings(manifest, python_conda, runtime.packages):
+        console.warn(warning)
     if release and torch and torch.cuda and torch.cuda != release:
         console.warn(
             f"the toolkit is CUDA {release}, but torch {torch.version} was built with {torch.cuda}"
@@ -193,13 +211,13 @@ def _resolve_stack(
     return evolve(stack, libraries=libraries, python=python)
 
 
-def _toolkit_release(manifest: Manifest, torch: Torch | None) -> Release | None:
-    """The manifest's, or else torch's. Refuses one that torch or the archs do not fit."""
+def _toolkit_release(
+    manifest: Manifest, torch: Torch | None, needed: Release | None
+) -> Release | None:
+    """The manifest's, or else the packages'. Refuses one that torch or the archs do not fit."""
     if manifest.cuda is None:
         return None
-    release = torch.cuda if torch else None
-    if manifest.cuda.version:
-        release = Release.parse(manifest.cuda.version)
+    release = Release.parse(manifest.cuda.version) if manifest.cuda.version else needed
     if problems := list(_cuda_problems(manifest, release, torch)):
         raise InputError(*problems)
     return release
@@ -237,7 +255,7 @@ def _cuda_problems(
 def _nccl_problems(
     nccl: Library | None, torch: Torch | None, packages: dict[str, PythonPackage]
 ) -> Iterator[Problem]:
-    if nccl is None or torch is None or torch.cuda is None:
+    if nccl is None or torch is None or torch.cuda is None or packages["torch"].conda:
         return
     wheels = nccl_rules.wheels_among(closure(["torch"], packages))
     if not wheels:

@@ -181,8 +181,9 @@ def arch(text: str) -> str:
 
 
 def conda_spec(text: str) -> str:
-    # Skip rattler for a plain name: importing it would take a fifth of a no-op `lock`.
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", text):
+    # Skip rattler for the plain forms: importing it would take a fifth of a no-op `lock`.
+    version = r"\d[a-z0-9]{0,11}(\.[a-z0-9]{1,12})*"
+    if re.fullmatch(rf"[a-z0-9_][a-z0-9_-]*((==|[<>]=?){version}|={version}(=\w+)?)?", text, re.A):
         return text
 
     from rattler import MatchSpec

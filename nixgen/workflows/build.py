@@ -231,7 +231,7 @@ class Flake:
         packages = self.lock.python_packages
         libraries = self.lock.libraries
         return {
-            **{name: package for name, package in packages.items() if package.wheel is None},
+            **{name: package for name, package in packages.items() if package.is_compiled},
             **{name: library for name, library in libraries.items() if not library.conda},
         }
 

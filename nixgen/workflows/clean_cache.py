@@ -14,7 +14,7 @@ from nixgen.pins import pinned_bootstrap, pinned_tools
 from nixgen.stack.platforms import HOST_PLATFORM
 
 # The names of their entries start with a file's hash or a commit.
-_BY_PIN = ("cuda-archives", "downloads", "git", "seeds")
+_BY_PIN = ("conda-metadata", "cuda-archives", "downloads", "git", "seeds")
 _INDEXES = ("conda-index", "digests", "licenses", "probes", "uv")
 _STORE_NAME = re.compile(r'/nix/store/([^/"]+)')
 _PIN = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")

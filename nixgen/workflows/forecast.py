@@ -153,7 +153,7 @@ def _evaluate(
 def _roots(lock: Lock) -> list[Compiled]:
     """What the image itself has of all that is compiled, with the libraries first."""
     libraries = [library for library in lock.libraries.values() if not library.conda]
-    return [*libraries, *(one for one in lock.python_packages.values() if not one.wheel)]
+    return [*libraries, *(one for one in lock.python_packages.values() if one.is_compiled)]
 
 
 def _with_closures(

@@ -33,9 +33,12 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "python": lock.python and lock.python.version,
         "torch": "torch" in packages and packages["torch"].version,
         "libraries": {name: _described(library) for name, library in lock.libraries.items()},
-        "compiled": {name: _described(p) for name, p in packages.items() if not p.wheel},
+        "compiled": {name: _described(p) for name, p in packages.items() if p.is_compiled},
         "prebuilt": {name: _described(p) for name, p in packages.items() if p.is_prebuilt},
-        "packages": {"conda-forge": len(in_image), "python": len(packages)},
+        "packages": {
+            "conda-forge": len(in_image),
+            "python": sum(not p.conda for p in packages.values()),
+        },
         "download-bytes": {
             "conda-forge": sum(package.size for package in in_image),
             "python": sum(map(_size, packages.values())),
@@ -82,7 +85,8 @@ def _of_python(project: Project, lock: Lock) -> Iterator[Facts]:
     asked |= {name: one.place.file for name, one in project.requirements.locked.items()}
     chains = _chains(asked, packages)
     for one in lock.python or ():
-        why = [
+        why = [f"conda-forge's {one.conda}"] if one.conda else []
+        why += [
             f"building {other.name}"
             for other in lock.python or ()
             if one.pin in other.build_requires

@@ -15,7 +15,7 @@ from nixgen.flake.render import references
 from nixgen.flake.render.builds import arch_lists, extension_call, library_arguments
 from nixgen.flake.render.host import activation_arguments, editable_paths
 from nixgen.flake.render.image import image_context
-from nixgen.flake.render.prefixes import prefix_calls
+from nixgen.flake.render.prefixes import conda_python_arguments, prefix_calls
 from nixgen.lock.model import Lock
 from nixgen.lock.roles import Role
 from nixgen.lock.state import HEADER
@@ -25,7 +25,8 @@ from nixgen.nix.expression import Code, attribute, to_nix
 
 _CUDA_ROLES = (Role.CUDA_RUNTIME, Role.CUDA_COMPAT, Role.CUDA)
 _PYTHON_ROLES = (Role.INTERPRETER, Role.WHEEL_LIBRARIES)
-_SYSTEM_ROLES = [role for role in Role if role not in (*_CUDA_ROLES, *_PYTHON_ROLES, Role.LIBRARY)]
+_OTHER_ROLES = (*_CUDA_ROLES, *_PYTHON_ROLES, Role.PYTHON_CONDA, Role.LIBRARY)
+_SYSTEM_ROLES = [role for role in Role if role not in _OTHER_ROLES]
 
 
 def flake_files(
@@ -115,6 +116,7 @@ def _python_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
     packages, replaced = lock.python.packages, lock.image.replaced_wheels
     return {
         "prefixes": prefix_calls(lock, *_PYTHON_ROLES),
+        "conda": conda_python_arguments(lock),
         "extensions": {
             name: extension_call(packages[name], manifest, lock) for name in lock.python.extensions
         },

@@ -48,16 +48,25 @@ def image_context(manifest: Manifest, lock: Lock) -> dict[str, object]:
 
 
 def _layers(layers: Sequence[Layer]) -> dict[str, object]:
-    below = list(takewhile(lambda layer: not layer.python, layers))
+    below = list(takewhile(lambda layer: not _packages_in(layer), layers))
     return {
         "layers": list(map(_of_store_paths, below)),
         "pythonLayers": [
-            {"name": layer.name, "packages": list(map(references.python_package, layer.python))}
+            {"name": layer.name, "packages": packages}
             for layer in layers
-            if layer.python
+            if (packages := _packages_in(layer))
         ],
-        "upperLayers": [_of_store_paths(one) for one in layers[len(below) :] if not one.python],
+        "upperLayers": [
+            _of_store_paths(one) for one in layers[len(below) :] if not _packages_in(one)
+        ],
     }
+
+
+def _packages_in(layer: Layer) -> list[Code]:
+    return [
+        *map(references.python_package, layer.python),
+        *map(references.conda_package, layer.conda),
+    ]
 
 
 def _of_store_paths(layer: Layer) -> dict[str, object]:

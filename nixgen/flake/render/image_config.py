@@ -81,6 +81,9 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
         "GIT_SSL_CAINFO": (CA_BUNDLE,),
         **{name: (value,) for name, value in driver_variables(lock).items()},
     }
+    if lock.python_conda:
+        # Packages such as CuPy find their headers and libraries by it.
+        env["CONDA_PREFIX"] = (PYTHON,)
     if manifest.cuda and lock.cuda:
         env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
         if manifest.cuda.archs:

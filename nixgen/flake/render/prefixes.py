@@ -57,6 +57,24 @@ def prefix_calls(lock: Lock, *roles: Role) -> dict[str, str]:
     return {references.prefix_attribute(prefix.id): _call(prefix, lock) for prefix in chosen}
 
 
+def conda_python_arguments(lock: Lock) -> dict[str, object]:
+    """For `installCondaPackages`. Empty without `python.conda`."""
+    own = lock.prefix(Role.PYTHON_CONDA)
+    if not (own and own.packages):
+        return {}
+    lacking = {name for package in own.packages for name in package.depends}
+    lacking -= lock.python_conda.keys()
+    elsewhere = {
+        package.name: references.prefix(base.id)
+        for base in lock.prefixes
+        if base.id in own.bases and base.role is not Role.INTERPRETER
+        for package in base.packages
+        if package.name in lacking
+    }
+    packages = Code(f"{references.locked_prefix(own.id)}.packages")
+    return {"packages": packages} | ({"elsewhere": elsewhere} if elsewhere else {})
+
+
 def _call(prefix: Prefix, lock: Lock) -> str:
     call, entry = _CALLS.get(prefix.role, _Call()), references.locked_prefix(prefix.id)
     name = call.title or prefix.id.name

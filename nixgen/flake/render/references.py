@@ -53,6 +53,10 @@ def python_package(name: str) -> Code:
     return Code(f"final.pythonPackages.{attribute(name)}")
 
 
+def conda_package(name: str) -> Code:
+    return Code(f"final.condaPackages.{attribute(name)}")
+
+
 def local(named: NamedPath) -> Code:
     exclude = list(map(as_line, named.patterns))
     argument = {"path": named.path, "exclude": exclude} if exclude else named.path

@@ -95,6 +95,11 @@ def nearest_allowed_version(allowed: SpecifierSet) -> str:
     return DEFAULT_PYTHON
 
 
+def allows(allowed: SpecifierSet, version: str) -> bool:
+    """Whether some patch release of `version` is allowed."""
+    return any(allowed.filter(_releases(version)))
+
+
 def check_requires_python(file: TomlFile, version: str) -> Iterator[RequirementEntry]:
     """Checks `version` against the file's `requires-python`, and raises if it is ruled out.
 

@@ -111,11 +111,17 @@ def path_in_file_url(url: str) -> str:
 
 
 def local_requirement(
-    root: Path | None, text: str, place: Place, hashes: tuple[str, ...], *, editable: bool
+    root: Path | None,
+    text: str,
+    place: Place,
+    hashes: tuple[str, ...],
+    *,
+    editable: bool,
+    workdir: str = "",
 ) -> LocalRequirement | None:
     """Parses a local path. Returns None for a URL or a package name, which any bare word is.
 
-    An absolute path must lead into `root`.
+    An absolute path must lead into `root`. A relative one starts from `workdir`, a folder in it.
     """
     parts = _PARTS.fullmatch(text)
     if not parts:
@@ -138,6 +144,8 @@ def local_requirement(
         target = str(Path(target).relative_to(root))
     elif root and is_url and name and target.startswith("/"):
         _reject_conda_build_path(name, target)
+    else:
+        target = posixpath.join(workdir, target)
     try:
         marker = Marker(parts["marker"]) if parts["marker"] else None
     except InvalidMarker as error:

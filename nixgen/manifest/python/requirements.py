@@ -29,6 +29,20 @@ class RequirementEntry:
         return canonicalize_name(Requirement(self.text).name)
 
 
+@frozen
+class Environment:
+    """What one of conda's environment files asks for."""
+
+    specs: list[tuple[str, Line]] = Factory(list)
+    pip: list[tuple[str, Line]] = Factory(list)
+    """The lines of a requirements file that stands beside it."""
+    variables: dict[str, tuple[str, Line]] = Factory(dict)
+
+
+def has_environment_name(name: str) -> bool:
+    return name.lower().endswith((".yml", ".yaml"))
+
+
 @define
 class Requirements:
     packages: list[RequirementEntry] = Factory(list)
@@ -56,6 +70,7 @@ class Requirements:
     metadata: list[StatedMetadata] = Factory(list)
     uv_settings: dict[str, Any] = Factory(dict)
     """The keys of `[tool.uv]` that are passed on as they are."""
+    environments: list[Environment] = Factory(list)
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 

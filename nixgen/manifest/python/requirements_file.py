@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from nixgen.errors import Line, Place, Problems, refusal
 from nixgen.manifest.model import Index
 from nixgen.manifest.python.local_requirements import local_requirement
-from nixgen.manifest.python.requirements import RequirementEntry, Requirements
+from nixgen.manifest.python.requirements import RequirementEntry, Requirements, has_environment_name
 from nixgen.manifest.python.wheel_folders import url_of_folder, written_folder
 from nixgen.manifest.text import not_utf8_error, read_bytes
 from nixgen.values import checks
@@ -57,6 +57,8 @@ class _FileReader:
     found: Requirements
     problems: Problems
     requires_hashes: Line | None = None
+    _workdir: str = ""
+    """Where pip would run. conda runs it beside the environment file."""
     _seen: set[tuple[str, bool]] = Factory(set)
 
     def read(self, name: str, included_from: Place, *, as_constraints: bool) -> None:
@@ -72,11 +74,26 @@ class _FileReader:
         self._seen.add((name, as_constraints))
         self.found.files.append(name)
         with self.problems.gathering():
-            for line, place in _logical_lines(self.root, name):
+            is_listed = not isinstance(included_from, Line)
+            is_environment = is_listed and has_environment_name(name)
+            if is_listed:
+                self._workdir = posixpath.dirname(name) if is_environment else ""
+            lines = self._pip_section(name) if is_environment else _logical_lines(self.root, name)
+            for line, place in lines:
                 try:
                     self._read_line(line, place, as_constraints)
                 except InvalidValueError as error:
                     self.problems.add(place, error.cause, error.way_out)
+
+    def _pip_section(self, name: str) -> Iterator[tuple[str, Line]]:
+        # Its parser is slow to import.
+        from nixgen.manifest.python.environment_file import read_environment
+
+        environment = read_environment(self.root, name, self.problems)
+        self.found.environments.append(environment)
+        for text, place in environment.pip:
+            lines = pip.preprocess(text.expandtabs(1))
+            yield from ((line.line, place) for line in lines if isinstance(line, pip.TextLine))
 
     def _read_line(self, line: str, place: Line, is_constraint: bool) -> None:
         if variable := re.search(r"\$\{\w+\}", _REMOTE_ADDRESS.sub("", line)):
@@ -94,7 +111,9 @@ class _FileReader:
             way_out = _WAYS_OUT.get(option, "Put it on a line of its own, where it holds for all.")
             raise InvalidValueError(f"{option} cannot follow a requirement", way_out)
 
-        local = local_requirement(self.root, text, place, hashes, editable=editable)
+        local = local_requirement(
+            self.root, text, place, hashes, editable=editable, workdir=self._workdir
+        )
         if local is None:
             into = self.found.constraints if is_constraint else self.found.packages
             into.append(RequirementEntry(checks.requirement(text), place, hashes))
@@ -153,6 +172,8 @@ class _FileReader:
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(place.file), folder))
         if folder.startswith("../") or posixpath.isdir(self.root / beside):
             folder = beside
+        else:
+            folder = posixpath.join(self._workdir, folder)
         if Path(folder).is_relative_to(self.root):
             folder = str(Path(folder).relative_to(self.root))
         return url_of_folder(folder)
@@ -218,7 +239,9 @@ def _included_file(path: str, place: Line) -> str:
             "-r and -c cannot take an address, as that file could change under the lock",
             "Save the file in the project, and name it by its path.",
         )
-    return checks.relative_path(posixpath.join(posixpath.dirname(place.file), path))
+    return checks.relative_path(
+        posixpath.join(posixpath.dirname(place.file), path.removeprefix("file:"))
+    )
 
 
 def _index_address(option: str, text: str) -> str:

@@ -11,6 +11,7 @@ from nixgen.lock.model import CondaPackage, closure
 from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
 from nixgen.resolve.conda.prefixes import CondaPins
+from nixgen.resolve.conda.python_packages import solve_with_python
 from nixgen.resolve.conda.solver import Records, as_locked, installed_prefix, name_of
 from nixgen.resolve.conda.wanted import interpreter_specs
 
@@ -25,10 +26,12 @@ class Interpreter:
 
     @cached_property
     def records(self) -> Records:
-        """Empty without Python, and once solving it has failed."""
+        """Its own, and those of `python.conda`. Empty without Python, and after a failure."""
         if self.manifest.python is None or self._has_failed:
             return {}
         try:
+            if self.manifest.python_conda:
+                return solve_with_python(self.manifest, self.pins)
             with console.working("Solving Python"):
                 return self.pins.conda.solve(
                     interpreter_specs(self.manifest), self.pins.of_shared()
@@ -44,13 +47,21 @@ class Interpreter:
     def installed(self) -> Path:
         """Its program."""
         prefix = installed_prefix(self._packages.values())
-        return (prefix or self.pins.conda.install(self.records.values(), "Python")) / "bin/python3"
+        if prefix is None:
+            prefix = self.pins.conda.install((self.records[n] for n in self._solved), "Python")
+        return prefix / "bin/python3"
 
     @cached_property
     def _packages(self) -> dict[str, CondaPackage]:
         if not self.is_as_locked:
-            return {name: as_locked(record) for name, record in self.records.items()}
+            return self._solved
         own = (p for p in self.pins.previous if p.role in (Role.RUNTIME, Role.INTERPRETER))
-        locked = {package.name: package for prefix in own for package in prefix.packages}
-        needed = closure(map(name_of, interpreter_specs(self.manifest)), locked)
-        return {name: locked[name] for name in needed}
+        return self._own_among({p.name: p for prefix in own for p in prefix.packages})
+
+    @property
+    def _solved(self) -> dict[str, CondaPackage]:
+        return self._own_among({name: as_locked(record) for name, record in self.records.items()})
+
+    def _own_among(self, packages: dict[str, CondaPackage]) -> dict[str, CondaPackage]:
+        needed = closure(map(name_of, interpreter_specs(self.manifest)), packages)
+        return {name: packages[name] for name in needed}

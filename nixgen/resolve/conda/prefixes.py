@@ -9,7 +9,7 @@ from nixgen.errors import InputError, Problem
 from nixgen.lock.model import CondaPackage, Prefix, closure
 from nixgen.lock.roles import TRAITS, PrefixId, Role, library_owner
 from nixgen.recipes.libraries import library_recipe
-from nixgen.resolve.conda import wanted
+from nixgen.resolve.conda import gpu_builds, wanted
 from nixgen.resolve.conda.cuda_compat import oldest_compat
 from nixgen.resolve.conda.solver import Conda, Records, Specs, as_locked, name_of
 from nixgen.resolve.conda.wanted import Stack
@@ -19,7 +19,7 @@ Contents = dict[PrefixId, list[CondaPackage]]
 
 _RUNTIME, _BASE = PrefixId(Role.RUNTIME), PrefixId(Role.BASE)
 _CUDA_RUNTIME, _TOOLCHAIN = PrefixId(Role.CUDA_RUNTIME), PrefixId(Role.TOOLCHAIN)
-_CUDA_COMPAT = PrefixId(Role.CUDA_COMPAT)
+_CUDA_COMPAT, _PYTHON_CONDA = PrefixId(Role.CUDA_COMPAT), PrefixId(Role.PYTHON_CONDA)
 
 
 @frozen
@@ -48,12 +48,18 @@ class CondaPins:
 def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple[Prefix, ...]:
     together = wanted.shared_prefixes(stack)
     apart = wanted.tool_prefixes(stack) | wanted.listed_prefixes(stack)
-    try:
-        shared = _solve_together(together.values(), stack, interpreter, pins)
-    except InputError:
-        # The small tools meet nothing else in a process, and need a newer zlib than Python 3.6.
-        apart = {_BASE: together.pop(_BASE)} | apart
-        shared = _solve_together(together.values(), stack, interpreter, pins)
+    # The small tools meet nothing else in a process, and need a newer zlib than Python 3.6. Where
+    # `python.conda` pins older libraries than wheels are offered, its own come first in a search.
+    separable = [_BASE, *[PrefixId(Role.WHEEL_LIBRARIES)] * (_PYTHON_CONDA in together)]
+    while True:
+        try:
+            shared = _solve_together(together.values(), stack, interpreter, pins)
+            break
+        except InputError:
+            if not separable:
+                raise
+            identity = separable.pop(0)
+            apart = {identity: together.pop(identity)} | apart
 
     roots = {identity: list(map(name_of, specs)) for identity, specs in together.items()}
     if stack.toolkit:
@@ -68,6 +74,10 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
             compiler = f"gcc_impl_{stack.manifest.platform.conda}"
             contents[PrefixId(Role.C_COMPILER)] = _with_dependencies([compiler], records)
 
+    lenders = _lenders(contents, stack)
+    if _PYTHON_CONDA in contents:
+        contents[_PYTHON_CONDA] = [p for p in contents[_PYTHON_CONDA] if p not in lenders]
+
     archives = {}
     if stack.toolkit:
         archives = stack.toolkit.archives(with_all_libraries=cuda.CUDA_11_PACKAGE in shared)
@@ -75,7 +85,7 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
         Prefix(
             role=identity.role,
             owner=identity.owner,
-            bases=_bases(identity, packages, stack),
+            bases=_bases(identity, packages, stack, lenders),
             packages=tuple(packages),
             archives=archives.get(identity.role, ()),
         )
@@ -92,21 +102,27 @@ def second_copies(prefixes: Sequence[Prefix], stack: Stack) -> Iterator[Problem]
         for prefix in (prefix for prefix in prefixes if prefix.role is not Role.BUILD):
             if copies := [p for p in prefix.packages if p.name in names and p not in pinned]:
                 culprit = prefix.owner.name if prefix.owner else TRAITS[prefix.role].purpose
+                is_for_python = prefix.id == _PYTHON_CONDA
+                other = (
+                    "take it from PyPI" if is_for_python else "build that one in a [native] table"
+                )
                 yield Problem(
                     stack.manifest.keys_of(name),
                     f"{culprit} would bring a second {name}, conda-forge's {copies[0].version}",
-                    "Remove the package that needs it, or build that one in a [native] table.",
+                    f"Remove the package that needs it, or {other}.",
                 )
 
 
 def _solve_together(
     prefixes: Iterable[Specs], stack: Stack, interpreter: Records, pins: CondaPins
 ) -> Records:
+    decided = pins.conda.records_of(stack.python_conda.values()) if stack.python_conda else []
+    driver = gpu_builds.assumed_driver(stack.manifest)
     return pins.conda.solve(
         {spec: keys for specs in prefixes for spec, keys in specs.items()},
-        preferred=[*pins.of_shared(), *interpreter.values()],
+        preferred=[*pins.of_shared(), *interpreter.values(), *decided],
         pinned=[interpreter["python"]] if interpreter else [],
-        virtual=[("__cuda", str(stack.release), "0")] if stack.release else [],
+        virtual=[("__cuda", str(stack.release), "0")] if stack.release else driver,
     )
 
 
@@ -144,6 +160,19 @@ def _cuda_runtime_extras(stack: Stack, shared: Records) -> list[str]:
     return extras
 
 
+def _lenders(contents: Contents, stack: Stack) -> dict[CondaPackage, PrefixId]:
+    """The libraries that `python.conda` takes from their own prefixes, and does not hold again."""
+    found = {
+        package: _CUDA_RUNTIME
+        for package in contents.get(_CUDA_RUNTIME, ())
+        if gpu_builds.is_cuda_library(package.name)
+    }
+    for name, library in stack.libraries.items():
+        own, names = PrefixId(Role.LIBRARY, library.as_owner), library_recipe(name).conda_names
+        found |= {package: own for package in contents.get(own, ()) if package.name in names}
+    return {p: lender for p, lender in found.items() if p in contents.get(_PYTHON_CONDA, ())}
+
+
 def _with_dependencies(names: Iterable[str], records: Records) -> list[CondaPackage]:
     packages = {name: as_locked(record) for name, record in records.items()}
     return [packages[name] for name in sorted(closure(names, packages))]
@@ -168,11 +197,20 @@ def _direct_bases(identity: PrefixId, stack: Stack) -> list[PrefixId]:
     if identity.role is Role.LIBRARY and identity.owner:
         links = stack.libraries[identity.owner.name].build.links
         return [PrefixId(Role.LIBRARY, library_owner(link)) for link in links]
+    if identity == _PYTHON_CONDA:
+        return [PrefixId(Role.INTERPRETER)]
     return [_CUDA_RUNTIME] if identity.role is Role.CUDA else []
 
 
-def _bases(identity: PrefixId, packages: list[CondaPackage], stack: Stack) -> tuple[PrefixId, ...]:
+def _bases(
+    identity: PrefixId,
+    packages: list[CondaPackage],
+    stack: Stack,
+    lenders: dict[CondaPackage, PrefixId],
+) -> tuple[PrefixId, ...]:
     bases = _direct_bases(identity, stack)
+    if identity == _PYTHON_CONDA:
+        bases += dict.fromkeys(lenders.values())
     lacking = {name for p in packages for name in p.depends} - {p.name for p in packages}
     if cuda.CUDA_11_PACKAGE in lacking and _CUDA_RUNTIME not in bases:
         bases.append(_CUDA_RUNTIME)

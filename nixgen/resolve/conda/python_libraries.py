@@ -23,6 +23,7 @@ _TOOLS = """
     gpustat gsutil httpie lldb magic-wormhole mamba mercurial meson nvitop pre-commit pre_commit
     ranger-fm s3cmd scons snakemake subversion supervisor yq
 """
+_FOR_THE_IMAGE = "python.packages"
 
 
 @frozen
@@ -59,6 +60,8 @@ def misplaced_libraries(
         name = _library_in(package, members, offline)
         if name and name not in listed.importable:
             way_out = f'Move it to {listed.belongs_in}, as "{name}" or whatever PyPI calls it.'
+            if listed.belongs_in == _FOR_THE_IMAGE:
+                way_out = f'Move it to python.conda, or to {listed.belongs_in} as "{name}".'
             way_out += " Its commands come with it. If a tool here needs it, list it in both."
             if (native := f"lib{package.name}") in members:
                 way_out += f" For its C library alone, write {native}."
@@ -72,7 +75,7 @@ def _listed(manifest: Manifest, in_image: Collection[str]) -> Iterator[_Listed]:
     ) -> Iterator[_Listed]:
         return (_Listed((*keys, n), spec, prefix, place, known) for n, spec in enumerate(specs))
 
-    place = "python.packages"
+    place = _FOR_THE_IMAGE
     yield from each(
         ("system", "packages"), manifest.system.packages, PrefixId(Role.TOOLS), place, in_image
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -109,8 +109,12 @@ class Conda:
         preferred: Iterable[RepoDataRecord] = (),
         pinned: Iterable[RepoDataRecord] = (),
         virtual: Iterable[tuple[str, str, str]] = (),
+        constraints: Sequence[str] = (),
     ) -> Records:
-        """Keeps `preferred` records where it can (the last of a name), and `pinned` ones always."""
+        """Keeps `preferred` records where it can (the last of a name), and `pinned` ones always.
+
+        `constraints` are specs that apply only to packages that something else asks for.
+        """
         late = self.check_each(specs)
         fixed = {record.name.normalized: record for record in pinned}
         kept = {record.name.normalized: record for record in preferred}
@@ -120,7 +124,7 @@ class Conda:
             held = [
                 record for record in fixed.values() if not cutoff or self._is_old_enough(record)
             ]
-            return self._solve(wanted, loose, held, cutoff, virtual)
+            return self._solve(wanted, loose, held, cutoff, virtual, constraints)
 
         def solve_dated() -> Records:
             return solve(
@@ -135,7 +139,7 @@ class Conda:
             # A package may be old enough, and need one that is not.
             for spec, keys in specs.items():
                 try:
-                    self._solve({spec: keys}, [], [], self._cutoff, virtual)
+                    self._solve({spec: keys}, [], [], self._cutoff, virtual, constraints)
                 except InputError:
                     late |= {spec} if _may_be_late(spec, keys) else set()
             dated = solve_dated()
@@ -222,7 +226,9 @@ class Conda:
         pinned: list[RepoDataRecord],
         cutoff: datetime | None,
         virtual: Iterable[tuple[str, str, str]],
+        constraints: Sequence[str],
     ) -> Records:
+        is_waived = bool(self._cutoff and not cutoff)
         solving = rattler.solve(
             [self._channel],
             list(specs),
@@ -237,7 +243,7 @@ class Conda:
                 for name, version, build in (*self._virtual, *virtual)
             ],
             exclude_newer=cutoff,
-            constraints=[_NO_SECOND_CXX_RUNTIME] if self._cutoff and not cutoff else [],
+            constraints=[*constraints, *[_NO_SECOND_CXX_RUNTIME] * is_waived],
             timestamp_policy="allow-missing",
         )
         try:

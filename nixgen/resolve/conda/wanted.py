@@ -6,13 +6,14 @@ from attrs import Factory, frozen
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Keys
-from nixgen.lock.model import Library, PythonLock
+from nixgen.lock.model import CondaPackage, Library, PythonLock
 from nixgen.lock.roles import Owner, PrefixId, Role, python_owner
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.python.interpreter import DEFAULT_PYTHON
 from nixgen.recipes.base import Plan
 from nixgen.recipes.libraries import library_recipe
 from nixgen.recipes.tables import Built
+from nixgen.resolve.conda.listed import listed_specs
 from nixgen.resolve.conda.solver import Specs
 from nixgen.resolve.toolkit import Toolkit
 from nixgen.stack import cuda
@@ -43,6 +44,8 @@ class Stack:
     torch_cuda: cuda.Release | None = None
     libraries: Mapping[str, Library] = Factory(dict)
     python: PythonLock | None = None
+    python_conda: Mapping[str, CondaPackage] = Factory(dict)
+    """The solution for `python.conda` that the other Python packages were solved against."""
 
     @property
     def release(self) -> cuda.Release | None:
@@ -73,6 +76,10 @@ def interpreter_specs(manifest: Manifest) -> Specs:
     return builtin_specs(_RUNTIME) | _python_spec(manifest)
 
 
+def wheel_library_specs() -> Specs:
+    return builtin_specs(_WHEEL_LIBRARIES)
+
+
 def shared_prefixes(stack: Stack) -> Wanted:
     """All that can meet in one process, and so is solved together."""
     wanted: Wanted = {
@@ -81,7 +88,9 @@ def shared_prefixes(stack: Stack) -> Wanted:
     }
     if stack.manifest.python:
         wanted[PrefixId(Role.INTERPRETER)] = _python_spec(stack.manifest)
-        wanted[PrefixId(Role.WHEEL_LIBRARIES)] = builtin_specs(_WHEEL_LIBRARIES)
+        wanted[PrefixId(Role.WHEEL_LIBRARIES)] = wheel_library_specs()
+    if stack.python_conda:
+        wanted[PrefixId(Role.PYTHON_CONDA)] = _python_conda_specs(stack)
     if stack.toolkit:
         runtime, devel = stack.toolkit.conda_specs()
         wanted |= {PrefixId(Role.CUDA_RUNTIME): runtime, PrefixId(Role.CUDA): devel}
@@ -144,6 +153,14 @@ def _builds(stack: Stack) -> Iterator[tuple[Owner, Plan, Keys, Built]]:
 def _located(specs: Iterable[str], keys: Keys, written: Sequence[str]) -> Specs:
     """`keys` lead to the list `written`. A spec that a recipe added is blamed on the table."""
     return {s: (*keys, written.index(s)) if s in written else keys[:-1] for s in specs}
+
+
+def _python_conda_specs(stack: Stack) -> Specs:
+    """What the other Python packages were solved against is pinned. Libraries may still move."""
+    settled = {"cuda-version", *(package.conda for package in stack.python or ())}
+    pinned = (package for name, package in stack.python_conda.items() if name in settled)
+    exact = (f"{p.name} =={p.version} {p.stem.rpartition('-')[2]}" for p in pinned)
+    return dict.fromkeys(exact, ()) | listed_specs(stack.manifest)
 
 
 def _python_spec(manifest: Manifest) -> dict[str, Keys]:

@@ -1,5 +1,6 @@
 """Locks the environment in which each package that comes as source is built."""
 
+import contextlib
 import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,16 +13,21 @@ from nixgen.host import console
 from nixgen.lock.model import PythonLock, PythonPackage, Source, closure
 from nixgen.manifest.python.build_settings import build_settings_for
 from nixgen.manifest.python.metadata import checked_metadata
+from nixgen.manifest.python.pins import Pin
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.local_wheels import is_local
 from nixgen.resolve.python.probe import ProbeError, probe
 from nixgen.resolve.python.requirements import by_name
+from nixgen.resolve.python.stubs import stub_requirement
 from nixgen.resolve.python.uv import Request
 from nixgen.resolve.python.uv_errors import UnresolvableError
 from nixgen.stack.torch import NUMPY_FOR_OLD_TORCH, SETUPTOOLS_FOR_OLD_TORCH, Torch, is_old
 
 _ByPin = Mapping[str, PythonPackage]
+
+# A build takes all else from an index, so that it does not depend on what conda-forge brings along.
+_TAKEN_FROM_CONDA = ("numpy", "torch")
 
 
 @frozen
@@ -38,14 +44,19 @@ def lock_build_environments(
     extensions: Sequence[PinnedExtension],
     torch: Torch | None,
 ) -> PythonLock:
+    builds = context.project.requirements.builds.values()
+    taken = {*_TAKEN_FROM_CONDA, *(name for settings in builds for name in settings.as_in_image)}
+    unused = {n: p for n, p in packages.items() if p.conda and n not in taken}
+    packages = {name: package for name, package in packages.items() if name not in unused}
     image = _Image(packages, {extension.package.pin: extension for extension in extensions}, torch)
     locked: _ByPin = {}
     for name in sorted(packages):
         locked = _with_package(context, image, locked, packages[name], needed_by=())
     only_for_builds = locked.keys() - {package.pin for package in packages.values()}
+    in_image = unused | {name: locked[package.pin] for name, package in packages.items()}
     return PythonLock(
         version=context.python_version,
-        packages={name: locked[packages[name].pin] for name in sorted(packages)},
+        packages=dict(sorted(in_image.items())),
         build_packages={pin: locked[pin] for pin in sorted(only_for_builds)},
     )
 
@@ -68,7 +79,7 @@ def _with_package(
         )
     in_image = image.packages.get(package.name)
     package = in_image if in_image and in_image.pin == package.pin else package
-    if package.wheel is None:
+    if package.is_compiled:
         kept = _kept_tools(context, image, package)
         tools = _resolve_tools(context, image, package) if kept is None else kept
         for tool in tools:
@@ -87,7 +98,7 @@ def _kept_tools(
 
     def deciding(packages: Iterable[PythonPackage]) -> list[object]:
         return [
-            (one.pin, one.wheel, one.source)
+            (one.pin, one.wheel, one.source, one.conda)
             for one in sorted(packages, key=lambda one: one.name)
             if one.declared or is_local(one) or re.fullmatch("torch|numpy|nvidia-.*", one.name)
         ]
@@ -145,12 +156,18 @@ def _resolve_tools(
     ):
         own = [other.as_requirement(Path(stubs), with_extras=False) for other in others.values()]
         matched = _matched(context, image, package) - others.keys()
+        of_conda = {
+            name: stub_requirement(Path(stubs), tool, ())
+            for name, tool in image.packages.items()
+            if tool.conda
+        }
         as_in_image = {
             name: context.locked.stub(name, Path(stubs))
             if name in context.locked
             else image.packages[name].pin
             for name in sorted(matched)
         }
+        as_in_image |= {name: of_conda[name] for name in of_conda.keys() & {*matched, "torch"}}
         forced = [] if settings.is_isolated else by_name(requires).keys() & matched
         request = Request(
             requirements=requires,
@@ -165,17 +182,25 @@ def _resolve_tools(
             preferred=list(preferred.values()),
         )
         try:
-            pins = context.uv.resolve(request)
+            pins = _resolve_preferring(context, request, of_conda.get("numpy"))
         except UnresolvableError as error:
             raise refusal(
                 place,
                 f"the build requirements of {package.pin} cannot be met:\n{error}",
                 "Choose another version of it, or of torch if it is named above.",
             ) from None
-    in_image = matched | others.keys()
+    in_image = matched | others.keys() | {p.name for p in pins if p.name in of_conda and p.archive}
     return [
         image.packages[p.name] if p.name in in_image else context.files.package(p) for p in pins
     ]
+
+
+def _resolve_preferring(context: PythonContext, request: Request, stub: str | None) -> list[Pin]:
+    """A build may need NumPy 2, whose results run on NumPy 1 too."""
+    if stub:
+        with contextlib.suppress(UnresolvableError):
+            return context.uv.resolve(evolve(request, constraints=[*request.constraints, stub]))
+    return context.uv.resolve(request)
 
 
 def _matched(context: PythonContext, image: _Image, package: PythonPackage) -> set[str]:
@@ -186,6 +211,7 @@ def _matched(context: PythonContext, image: _Image, package: PythonPackage) -> s
     return ({*settings.as_in_image, *unisolated} & image.packages.keys() - {package.name}) | {
         name
         for name in context.locked.packages.keys() - {package.name}
+        if name in image.packages
         if re.fullmatch("torch|nvidia-.*", name)
         or not context.locked.entries[name].pin.is_from_an_index
     }

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from nixgen.errors import InputError, Place, Problem
 from nixgen.manifest.python.requirements import RequirementEntry
+from nixgen.resolve.python.conda_agreement import conda_side
 from nixgen.resolve.python.context import PythonContext, first_named
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.local_wheels import unfit_wheel
@@ -44,7 +45,12 @@ def _all_problems(
         culprit = first_named(error.mentioned, suspects)
         place = culprit.place if culprit else ("python",)
         locked = (context.locked.entries[n] for n in error.mentioned if n in context.locked)
-        if isinstance(error, ConflictError) and (pin := next(locked, None)):
+        provided = (name for name in error.mentioned if name in context.conda.provided)
+        if isinstance(error, ConflictError) and (name := next(provided, None)):
+            cause = f"this conflicts with conda-forge's {name}:\n{error}"
+            yield Problem(place, cause, "Loosen its version, or force one in python.overrides.")
+            yield conda_side(context, context.conda, name)
+        elif isinstance(error, ConflictError) and (pin := next(locked, None)):
             cause = f"this conflicts with {pin.place.file}, which has {pin.name} {pin.summary}"
             way_out = f"Choose another version, or change the lock. {pin.update_hint}"
             yield Problem(place, f"{cause}:\n{error}", way_out)

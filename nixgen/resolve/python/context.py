@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from nixgen.errors import Place
 from nixgen.lock.model import PythonLock, PythonPackage
 from nixgen.manifest.model import Python
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.requirements import RequirementEntry
+from nixgen.resolve.conda.python_packages import CondaPython
 from nixgen.resolve.python.file_choice import FileChooser
 from nixgen.resolve.python.locked import LockedPins
 from nixgen.resolve.python.uv import Uv
@@ -33,6 +34,8 @@ class PythonContext:
     """Whether tables, indexes and local sources are as they were for `previous`."""
     locked_versions: PythonLock | None
     """The lock on disk, even if every pin is renewed. It has versions that came from git tags."""
+    conda: CondaPython = Factory(CondaPython)
+    """What `python.conda` provides. Solving the image's packages may give another."""
 
     @property
     def settings(self) -> Python:

@@ -169,6 +169,8 @@ def packages_of(
 
 
 def _package(context: PythonContext, pin: Pin, git: Mapping[str, Source]) -> PythonPackage:
+    if provided := context.conda.provided.get(pin.name):
+        return provided.package
     if locked := context.locked.packages.get(pin.name):
         return locked
     package = context.files.package(pin)

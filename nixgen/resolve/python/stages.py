@@ -20,7 +20,9 @@ from nixgen.manifest.project import Project
 from nixgen.manifest.python.interpreter import TargetPython, requires_python_problem
 from nixgen.manifest.python.local_packages import wheel_path
 from nixgen.resolve.conda.interpreter import Interpreter
+from nixgen.resolve.conda.python_packages import CondaPython, CondaPythonSolver
 from nixgen.resolve.python.build_environments import lock_build_environments
+from nixgen.resolve.python.conda_agreement import agreed, with_conda
 from nixgen.resolve.python.conflicts import explaining_failures
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension, pin_source, read_extension
@@ -48,6 +50,7 @@ class Runtime:
     torch: Torch | None
     extensions: tuple[PinnedExtension, ...]
     """Those with a table in the manifest, and then the implied ones."""
+    conda: CondaPython
 
 
 def python_context(
@@ -107,8 +110,9 @@ def python_context(
     )
 
 
-def resolve_runtime(context: PythonContext) -> Runtime:
+def resolve_runtime(context: PythonContext, conda: CondaPythonSolver) -> Runtime:
     _check_python_limits(context)
+    context = evolve(context, conda=conda.solve())
     check_local_wheels(context.project, context.files.tag_ranks, context.python_version)
     # What cannot be pinned or read is left out of the solve, so that one run reports every problem.
     problems = Problems()
@@ -118,7 +122,7 @@ def resolve_runtime(context: PythonContext) -> Runtime:
     extensions = _read_extensions(context, torch, problems)
     extensions += read_prebuilt_tables(context, requirements, tuple(extensions), problems)
     with problems.gathering():
-        runtime = _solve_runtime(context, requirements, extensions, torch)
+        runtime = _solve_runtime(context, conda, requirements, extensions, torch)
     problems.raise_any()
     return runtime
 
@@ -150,11 +154,13 @@ def _check_python_limits(context: PythonContext) -> None:
 def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> Torch:
     """The torch that the image will have, as far as can be told without reading any extension."""
     written, manifest = context.project.requirements, context.project.manifest
+    if context.conda.torch:
+        return context.conda.torch
     pins = context.locked
     with_edges = {n: evolve(one, depends=pins.depends(n)) for n, one in pins.packages.items()}
     if locked := torch_in(with_edges, manifest):
         return locked
-    kept = torch_in(context.preferred, manifest)
+    kept = torch_in({n: p for n, p in context.preferred.items() if not p.conda}, manifest)
     texts = {wanted.text for wanted in written.packages}
     if kept and f"torch=={kept.version}" in texts and not written.overrides:
         return kept
@@ -187,15 +193,19 @@ def _read_extensions(
 
 def _solve_runtime(
     context: PythonContext,
+    conda: CondaPythonSolver,
     requirements: PinnedRequirements,
     extensions: Sequence[PinnedExtension],
     torch: LazyTorch,
 ) -> Runtime:
     with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
         request = runtime_request(context, requirements, extensions, Path(stubs))
+        context = evolve(context, conda=agreed(context, conda, request, Path(stubs)))
+        request = with_conda(context, request, Path(stubs))
         with explaining_failures(context, request, extensions):
             solution = solve(context, request, requirements.git_sources, torch, Path(stubs))
             packages = packages_of(context, solution, requirements.git_sources, extensions)
     chosen = {package.pin for package in packages.values() if package.declared}
     implied = [extension for pin, extension in solution.implied.items() if pin in chosen]
-    return Runtime(packages, torch_in(packages, context.project.manifest), (*extensions, *implied))
+    solved = context.conda.torch or torch_in(packages, context.project.manifest)
+    return Runtime(packages, solved, (*extensions, *implied), context.conda)

@@ -134,12 +134,13 @@ def test_a_python_library_from_conda_is_sent_where_python_finds_it(project):
     """
     project.write(manifest, {"own/pyproject.toml": '[project]\nname = "own"\nversion = "1"'})
     report = project.nixgen("lock", status=2).stderr
+    for_the_image = "python.conda, or to python.packages"
     for place, name, home in [
-        ("2: system.packages", "pyyaml", "python.packages"),
-        ("2: system.packages", "flask", "python.packages"),
-        ("7: python.extensions.own.depends", "iniconfig", "python.packages"),
-        ("8: python.extensions.own.build-packages", "mdurl", "`build-requires`"),
+        ("2: system.packages", "pyyaml", for_the_image),
+        ("2: system.packages", "flask", for_the_image),
+        ("7: python.extensions.own.depends", "iniconfig", for_the_image),
+        ("8: python.extensions.own.build-packages", "mdurl", "`build-requires`,"),
     ]:
         assert f"nixgen.toml:{place}: {name} is a Python library" in report
-        assert f'Move it to {home}, as "{name}"' in report
+        assert f'Move it to {home} as "{name}"' in report
     assert report.count("is a Python library") == 4

@@ -60,6 +60,6 @@ let
     );
   };
 
-  overlays = [ "fetch" "bootstrap" "step" "conda" "cuda-archives" "compilers" "python" "libraries" ];
+  overlays = [ "fetch" "bootstrap" "step" "conda" "cuda-archives" "compilers" "python" "conda-python" "libraries" ];
 in
 lib.compose (map (name: import (builders + "/${name}.nix")) overlays ++ [ project ])

@@ -78,7 +78,7 @@ def _preview(
         with explaining_failures(context, request, compiled):
             solution = solve_without_unbuildable(context.uv, request)
             packages = packages_of(context, solution, requirements.git_sources, compiled)
-    if not (torch := torch_in(packages, context.project.manifest)):
+    if not (torch := context.conda.torch or torch_in(packages, context.project.manifest)):
         raise refusal(("python", "exclude"), "an extension needs torch", "Do not exclude it.")
     return _Preview(torch, packages)
 
