@@ -12,6 +12,7 @@ from nixgen.lock.roles import TRAITS, Owner, PrefixId, Role, library_owner, pyth
 from nixgen.manifest.model import LIBRARY_TABLES
 from nixgen.recipes.base import Build
 from nixgen.recipes.libraries.base import LibraryPlan
+from nixgen.stack.cuda import Release, has_compiler
 from nixgen.stack.platforms import Platform
 
 Inputs = dict[str, Any]
@@ -277,6 +278,20 @@ class Lock(Packages):
     def gcc_version(self) -> str | None:
         toolchain = self.prefix(Role.TOOLCHAIN)
         return toolchain.version_of(f"gcc_impl_{self.platform.conda}") if toolchain else None
+
+    @property
+    def nvcc_prefix(self) -> Prefix | None:
+        """The toolkit, unless it is one of those that have only libraries."""
+        toolkit = self.prefix(Role.CUDA)
+        is_whole = (
+            toolkit and self.cuda and (toolkit.archives or has_compiler(Release.parse(self.cuda)))
+        )
+        return toolkit if is_whole else None
+
+    @property
+    def has_nvcc(self) -> bool:
+        """Whether the image has it, and not only the builds."""
+        return bool(self.nvcc_prefix and self.nvcc_prefix.in_image)
 
     def sources(self) -> Iterator[Source]:
         """All that Nix fetches. The seed is in the project instead."""

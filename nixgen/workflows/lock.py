@@ -9,6 +9,7 @@ from nixgen.errors import NixgenError
 from nixgen.flake import staging, write
 from nixgen.flake.local_record import record_of
 from nixgen.flake.write import Locks
+from nixgen.host import console
 from nixgen.host.files import exclusive
 from nixgen.host.scratch import using_the_cache
 from nixgen.lock import file as lock_file
@@ -69,7 +70,18 @@ def lock_project(
                 new_builders=new_builders,
             )
         remember_in_cache(root)
+    _warn_of_unmet_needs(projects, previous, locks)
     return changes
+
+
+def _warn_of_unmet_needs(projects: Sequence[Project], previous: Locks, locks: Locks) -> None:
+    if locks == previous:
+        return
+    from nixgen.workflows.run_time_needs import unmet_needs
+
+    found = {one.variant: list(unmet_needs(one.manifest, locks[one.variant])) for one in projects}
+    for text, names in by_variants(found).items():
+        console.warn(text.replace(". Set this:", f"{in_variants(names, found)}. Set this:"))
 
 
 def _write(

@@ -6,7 +6,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, refusal
 from nixgen.lock.model import CondaPackage, Library, Lock, PythonPackage, Source
-from nixgen.lock.roles import TRAITS
+from nixgen.lock.roles import TRAITS, Role
 from nixgen.manifest.project import Project
 from nixgen.stack import archs, cuda
 from nixgen.values.checks import suggestion
@@ -19,6 +19,7 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
     packages = lock.python_packages
     release = lock.cuda or lock.torch_cuda
     in_image = {package for prefix in lock.image_prefixes for package in prefix.packages}
+    roles = {prefix.role for prefix in lock.image_prefixes}
     wheels = sorted((p for p in packages.values() if _size(p)), key=_size, reverse=True)
     facts = {
         "image": manifest.reference,
@@ -26,10 +27,12 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "variants": project.variants[1:] and project.variants,
         "builder": lock.image.builder,
         "cuda": release,
+        "cuda-from": release and _cuda_parts(lock),
         "least-driver": release and cuda.oldest_driver(cuda.Release.parse(release)),
         "compat-drivers": lock.cuda_compat and list(map(str, lock.cuda_compat.drivers)),
         "archs": [str(arch) for arch in archs.merged(manifest.cuda.archs if manifest.cuda else ())],
-        "gcc": lock.gcc_version,
+        "gcc": Role.TOOLCHAIN in roles and lock.gcc_version,
+        "c-compiler": Role.C_COMPILER in roles and f"gcc {lock.gcc_version}, for Triton",
         "python": lock.python and lock.python.version,
         "torch": "torch" in packages and packages["torch"].version,
         "libraries": {name: _described(library) for name, library in lock.libraries.items()},
@@ -46,6 +49,12 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
         "largest-bytes": {package.name: _size(package) for package in wheels[:5]},
     }
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def _cuda_parts(lock: Lock) -> str:
+    if lock.has_nvcc:
+        return "the toolkit, with nvcc"
+    return "the toolkit's libraries, without nvcc" if lock.cuda else "torch's wheels, without nvcc"
 
 
 def package_facts(project: Project, lock: Lock, name: str) -> list[Facts]:

@@ -38,6 +38,9 @@ def host_variables(manifest: Manifest, lock: Lock) -> dict[str, dict[str, Text]]
         for setup in lock.image.setup.values()
         for name, value in setup.host_variables.items()
     }
+    if lock.cuda:
+        # Even without nvcc, so that a cluster's own toolkit is never taken for this one.
+        wanted["CUDA_HOME"] = ("/usr/local/cuda",)
 
     found: dict[str, dict[str, Text]] = {"variables": {}, "settings": {}}
     for name, in_image in (wanted | image_variables(manifest, lock)).items():

@@ -85,7 +85,10 @@ def _default_variables(manifest: Manifest, lock: Lock) -> dict[str, Parts]:
         # Packages such as CuPy find their headers and libraries by it.
         env["CONDA_PREFIX"] = (PYTHON,)
     if manifest.cuda and lock.cuda:
-        env |= {"CUDA_HOME": ("/usr/local/cuda",), "CUDA_VERSION": (lock.cuda,)}
+        env["CUDA_VERSION"] = (lock.cuda,)
+        # Packages take it as the promise of an nvcc, and then look for no other.
+        if lock.has_nvcc:
+            env["CUDA_HOME"] = ("/usr/local/cuda",)
         if manifest.cuda.archs:
             env["TORCH_CUDA_ARCH_LIST"] = (archs.torch_list(archs.merged(manifest.cuda.archs)),)
     if present & {Role.C_COMPILER, Role.TOOLCHAIN}:
