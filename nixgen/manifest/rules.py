@@ -10,7 +10,6 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Keys, Problem
 from nixgen.manifest import skeleton
-from nixgen.manifest.canonical import as_document
 from nixgen.manifest.library_rules import library_problems
 from nixgen.manifest.model import LIBRARY_TABLES, Cuda, Image, ImageFile, Manifest
 from nixgen.manifest.python.requirements import Requirements
@@ -25,7 +24,6 @@ _OWN_FILES = re.compile(
     r"|nix/(default\.nix|mirrors\.nix|seed\.tar\.xz|state\.json|\.gitattributes)"
     r"|(.*/)?\.nixgen-draft-[^/]*"
 )
-_WITH_PREBUILT = ("prebuilt", "version", "extras", "dependencies", "depends", "imports")
 
 
 def is_own_file(path: str, *, is_link: bool = False) -> bool:
@@ -161,12 +159,9 @@ def _extension_problems(
 def _prebuilt_problems(
     extension: Extension, not_on_pypi: str | None, keys: Keys, root: Path
 ) -> Iterator[Problem]:
-    for key in as_document(extension):
-        if key not in _WITH_PREBUILT:
-            cause = (
-                f"`{key}` is for a compile, and `prebuilt` takes a file that is compiled already"
-            )
-            yield Problem((*keys, key), cause, "Remove one of the two.")
+    for key in extension.keys_for_compiling:
+        cause = f"`{key}` is for a compile, and a prebuilt file is compiled already"
+        yield Problem((*keys, key), cause, "Remove it, or `prebuilt`.")
     if extension.prebuilt is True and not_on_pypi:
         yield Problem((*keys, "prebuilt"), not_on_pypi, "Give the address of a wheel.")
     if extension.prebuilt_path:

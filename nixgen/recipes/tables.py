@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated, Self
 
-from attrs import Factory, frozen
+from attrs import Factory, fields, frozen
 
 from nixgen.values import checks
 from nixgen.values.kinds import (
@@ -21,6 +21,8 @@ from nixgen.values.kinds import (
 
 BackendSettings = dict[str, str | tuple[str, ...]]
 """PEP 517's `config_settings`. A backend may treat a string and a list of one differently."""
+
+_ALSO_FOR_PREBUILT = ("prebuilt", "version", "extras", "dependencies", "depends", "imports")
 
 
 @frozen
@@ -96,6 +98,13 @@ class Extension(Built):
     cuda: bool = True
     editable: bool = False
     prebuilt: Annotated[str, checks.wheel_location] | bool = False
+
+    @property
+    def keys_for_compiling(self) -> list[str]:
+        """Those of its keys that a prebuilt file could not honour."""
+        plain = Extension()
+        names = (field.name for field in fields(Extension) if field.name not in _ALSO_FOR_PREBUILT)
+        return [n.replace("_", "-") for n in names if getattr(self, n) != getattr(plain, n)]
 
     @property
     def prebuilt_path(self) -> str | None:

@@ -44,12 +44,19 @@ def wheel_name(label="cu12torch2.8cxx11abiTRUE", tag="cp312-cp312-linux_x86_64")
     return f"quick_attn-1.0{label and '+'}{label}-{tag}.whl"
 
 
+def with_pypis_torch(name, version):
+    return (
+        'name = "a"\ncuda.archs = ["8.0", "9.0"]\nimage = { builder = "direct", devel = false }\n'
+        '[python]\nversion = "3.11"\npackages = ["torch==2.10.0"]\n'
+        f'[python.extensions.{name}]\nversion = "{version}"\nprebuilt = true\n'
+    )
+
+
 class Publisher:
     """Serves an index with torch and quick-attn's source, and GitHub's place for its wheels."""
 
     def __init__(self, server, compiled):
         self.server, self.compiled = server, compiled
-        self.variables = {"NIXGEN_MIRROR_GITHUB": server.url}
         for version, library in (("2.8.0", "libc10.so"), ("2.9.0", "libc10-later.so")):
             files = {"torch/__init__.py": "", "torch/lib/libc10.so": self._read(library)}
             server.add_wheel("torch", f"{version}+cu128", files=files)
@@ -86,4 +93,6 @@ def publisher(server, locked_quickstart, tmp_path_factory):
     folder = tmp_path_factory.mktemp("compiled")
     (folder / "kernel.cu").write_text(KERNEL)
     locked_quickstart.nixgen("run", "bash", "-c", COMPILE.format(folder=folder))
-    return Publisher(server, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NIXGEN_MIRROR_GITHUB", server.url)
+        yield Publisher(server, folder)

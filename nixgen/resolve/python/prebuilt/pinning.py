@@ -8,25 +8,28 @@ from urllib.parse import parse_qs
 
 from attrs import evolve, frozen
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from nixgen.errors import Place, Problems, refusal
 from nixgen.host import console
 from nixgen.host.digests import sha256_of
 from nixgen.lock.model import PythonPackage, Source
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
+from nixgen.net.mirrors import mirror_of
 from nixgen.recipes.base import Build
 from nixgen.recipes.python import recipe_for
 from nixgen.recipes.tables import Extension
 from nixgen.resolve.python.conflicts import explaining_failures
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.extensions import PinnedExtension
+from nixgen.resolve.python.prebuilt.conda_builds import conda_builds, fitting
 from nixgen.resolve.python.prebuilt.files import MisfitError, Wanted
+from nixgen.resolve.python.prebuilt.fit import missing_archs
 from nixgen.resolve.python.prebuilt.search import find_published
 from nixgen.resolve.python.requirements import PinnedRequirements, runtime_request
 from nixgen.resolve.python.solve import packages_of, solve_without_unbuildable, torch_in
 from nixgen.resolve.python.uv import KnownMetadata
 from nixgen.resolve.sources.tables import inside
+from nixgen.stack import archs
 from nixgen.stack.torch import Torch
 
 
@@ -94,7 +97,7 @@ def _read(
     wanted = Wanted(context=context, name=name, version=version, torch=lambda: preview().torch)
     old = context.preferred.get(name)
     old = old if old and old.is_prebuilt else None
-    if old and not table.prebuilt_path and _still_fits(old, wanted):
+    if old and _still_fits(old, table, wanted):
         package = old
     elif table.prebuilt is True:
         package = find_published(wanted, inside(place, "prebuilt"), old.wheel if old else None)
@@ -122,15 +125,41 @@ def _read(
     )
 
 
-def _still_fits(old: PythonPackage, wanted: Wanted) -> bool:
-    """Spares a fresh clone the download, when only other packages have changed."""
+def _still_fits(old: PythonPackage, table: Extension, wanted: Wanted) -> bool:
+    """Spares a fresh clone the download, when only other packages have changed.
+
+    `old` may be another variant's, so what the lock says of it is checked again.
+    """
+    context, file = wanted.context, old.wheel
+    assert context.previous is not None and file is not None and old.build is not None
+    torch, cuda = context.previous.packages.get("torch"), context.project.manifest.cuda
+    code = {"": {target for arch in archs.merged(old.build.archs or ()) for target in arch.targets}}
+    if table.prebuilt is True:
+        is_asked_for = mirror_of(file.url) in ("github", "conda-forge")
+    else:
+        is_asked_for = table.prebuilt in (file.url, f"{file.url}#sha256={file.sha256}")
+    return (
+        context.keeps_builds
+        and is_asked_for
+        and ("torch" not in old.depends or bool(torch and torch.version == wanted.torch().version))
+        and not (
+            old.build.kernels and any(missing_archs(code, archs.merged(cuda.archs if cuda else ())))
+        )
+        and _is_named_to_fit(file, wanted)
+    )
+
+
+def _is_named_to_fit(file: Source, wanted: Wanted) -> bool:
     context = wanted.context
-    assert context.previous is not None
-    is_same = not wanted.version or Version(wanted.version).public == Version(old.version).public
-    if not (context.keeps_builds and is_same):
+    if wanted.version and file.url.endswith(".conda"):
+        builds = conda_builds(context.tables.conda, wanted.name)
+        fit = fitting(builds, wanted.version, wanted.torch(), context.python_version)
+        return any(build.file == file for build in fit)
+    try:
+        wanted.check_wheel_name(file.url)
+    except MisfitError:
         return False
-    torch = context.previous.packages.get("torch")
-    return "torch" not in old.depends or bool(torch and torch.version == wanted.torch().version)
+    return True
 
 
 def _named(wanted: Wanted, table: Extension, place: Place, kept: Source | None) -> PythonPackage:

@@ -1,4 +1,4 @@
-"""`prebuilt`, with a wheel that nvcc has compiled. tests/heavy has the longer cases."""
+"""`prebuilt`, with a wheel that nvcc has compiled. The images are in tests/heavy."""
 
 import re
 
@@ -7,22 +7,7 @@ from support.prebuilt import RELEASE, wheel_name
 from support.recipes import refusal
 
 
-def test_a_published_build_is_found_and_runs_in_an_image(project, publisher, podman, monkeypatch):
-    monkeypatch.setenv("NIXGEN_MIRROR_GITHUB", publisher.server.url)
-    project.write(publisher.manifest("prebuilt = true", archs=None))
-    assert "compile" not in project.nixgen("lock").stdout
-    locked = project.lock["python"]["packages"]["quick-attn"]
-    assert locked["wheel"]["url"] == f"mirror://github/{RELEASE}/{wheel_name().replace('+', '%2B')}"
-    assert "prebuilt      quick-attn 1.0 for 8.0+PTX, 9.0a" in project.nixgen("show").stdout
-
-    project.nix_build()
-    # The module links to the driver, which a container runtime would add.
-    script = "gcc=$(type -p nvcc || true); python -c 'import quick_attn' && echo imported $gcc"
-    assert podman.shell(project.image, script) == "imported"
-
-
-def test_a_build_for_another_torch_or_arch_is_refused(project, publisher, monkeypatch):
-    monkeypatch.setenv("NIXGEN_MIRROR_GITHUB", publisher.server.url)
+def test_a_build_for_another_torch_or_arch_is_refused(project, publisher):
     report = refusal(project.write(publisher.manifest("prebuilt = true", torch="2.9.0")))
     assert "nixgen.toml:8: python.extensions.quick-attn.prebuilt: found no build" in report
     assert "for this CUDA and Python it has builds for torch 2.8\n" in report

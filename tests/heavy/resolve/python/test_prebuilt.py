@@ -2,23 +2,31 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
+from uv import find_uv_bin
 
 from support.extensions import failed_build
-from support.prebuilt import RELEASE, wheel_name
+from support.prebuilt import RELEASE, wheel_name, with_pypis_torch
 from support.recipes import refusal
 
 LOADS = ("python", "-c", "import quick_attn; print('imported')")
 
 
-@pytest.fixture(autouse=True)
-def _github(publisher, monkeypatch):
-    monkeypatch.setenv("NIXGEN_MIRROR_GITHUB", publisher.server.url)
-
-
 def wheel_of(project, name="quick-attn"):
     return project.lock["python"]["packages"][name]["wheel"]
+
+
+def test_a_published_build_is_found_and_runs_in_an_image(project, publisher, podman):
+    project.write(publisher.manifest("prebuilt = true", archs=None))
+    assert "compile" not in project.nixgen("lock").stdout
+    locked = project.lock["python"]["packages"]["quick-attn"]
+    assert locked["wheel"]["url"] == f"mirror://github/{RELEASE}/{wheel_name().replace('+', '%2B')}"
+    assert "prebuilt      quick-attn 1.0 for 8.0+PTX, 9.0a" in project.nixgen("show").stdout
+
+    project.nix_build()
+    assert podman.run(project.image, *LOADS) == "imported"
 
 
 def test_a_wheel_in_the_project_runs_and_is_built_without_the_toolkit(project, publisher, podman):
@@ -106,16 +114,44 @@ def test_a_publisher_that_is_down_compiles_nothing(project, publisher):
     assert "name `github` in [mirrors]" in report
 
 
-def real(name, version):
-    return (
-        'name = "a"\ncuda.archs = ["8.0", "9.0"]\nimage = { builder = "direct", devel = false }\n'
-        '[python]\nversion = "3.11"\npackages = ["torch==2.10.0"]\n'
-        f'[python.extensions.{name}]\nversion = "{version}"\nprebuilt = true\n'
+def test_a_variant_with_another_torch_never_shares_the_file(project, publisher):
+    url = publisher.add(f"{RELEASE}/{wheel_name('cu12torch2.10cxx11abiTRUE')}")
+    publisher.server.add_wheel("torch", "2.10.0+cu128")
+    variant = '[variants.new]\npython.packages = ["torch==2.10.0"]'
+    project.write(publisher.manifest("prebuilt = true", rest=variant)).nixgen("lock")
+    project.edit('"torch==2.10.0"', '"torch==2.10.0", "six"').nixgen("lock")
+    (shown,) = json.loads(project.nixgen("show", "--json", "--variant=new", "quick-attn").stdout)
+    assert shown["url"].endswith(url.partition("+")[2])
+
+
+def test_the_version_and_the_requirements_come_from_another_tools_lock(project, publisher):
+    pyproject = f"""
+        [project]
+        name = "app"
+        version = "1"
+        requires-python = ">=3.11"
+        dependencies = ["torch==2.8.0", "quick-attn==1.0"]
+        [tool.uv]
+        index = [{{ url = "{publisher.index}" }}]
+        no-build-isolation-package = ["quick-attn"]
+        extra-build-dependencies.quick-attn = [{{ requirement = "torch", match-runtime = true }}]
+        extra-build-variables.quick-attn = {{ QUICK_SKIP_CUDA_BUILD = "TRUE" }}
+        dependency-metadata = [
+            {{ name = "quick-attn", version = "1.0", requires-dist = ["torch", "helper"] }},
+        ]
+    """
+    manifest = 'name = "a"\npython.project = "."\n[python.extensions.quick-attn]\nprebuilt = true'
+    project.write(manifest, {"pyproject.toml": pyproject})
+    subprocess.run(
+        [find_uv_bin(), "lock", "--python", sys.executable], cwd=project.root, check=True
     )
+    project.nixgen("lock")
+    assert wheel_of(project)["url"].startswith("mirror://github/")
+    assert project.versions.keys() == {"pip", "torch", "helper", "quick-attn"}
 
 
 def test_conda_forges_build_imports_beside_pypis_torch(project, podman):
-    image = project.write(real("causal-conv1d", "1.6.0")).build_image()
+    image = project.write(with_pypis_torch("causal-conv1d", "1.6.0")).build_image()
     assert wheel_of(project, "causal-conv1d")["url"].startswith("mirror://conda-forge/")
     # It gets as far as torch's check of the tensor, so both agree on what a tensor is.
     script = (
@@ -125,8 +161,18 @@ def test_conda_forges_build_imports_beside_pypis_torch(project, podman):
     assert podman.run(image, "pip", "check") == "No broken requirements found."
 
 
+def test_conda_forges_flash_attn_is_taken_beside_a_torch_for_its_cuda(project, publisher):
+    """The real one is on PyTorch's own index."""
+    index = publisher.server.add_wheel("torch", "2.10.0+cu130", index="cu130")
+    bound = f'[python]\nindexes = [{{ url = "{index}", packages = ["torch"] }}]'
+    project.write(with_pypis_torch("flash-attn", "2.8.3").replace("[python]", bound)).nixgen("lock")
+    shown = project.nixgen("show").stdout
+    assert "flash-attn 2.8.3 for 8.0, 8.6, 8.9, 9.0, 10.0, 12.0+PTX" in shown
+    assert "einops" in project.versions
+
+
 def test_conda_forges_flash_attn_is_refused_beside_a_torch_for_another_cuda(project):
-    report = refusal(project.write(real("flash-attn", "2.8.3")))
+    report = refusal(project.write(with_pypis_torch("flash-attn", "2.8.3")))
     assert "for torch 2.10.0 (CUDA 12.8) and Python 3.11" in report
     assert "conda-forge has 2.8.3 for torch 2.10, CUDA 13 and Python 3.11" in report
 
@@ -145,6 +191,6 @@ def test_conda_forges_flash_attn_is_refused_beside_a_torch_for_another_cuda(proj
 def test_a_release_is_asked_for_the_name_that_its_setup_py_would(
     project, publisher, name, version, torch, label
 ):
-    project.write(real(name, version).replace("2.10.0", torch)).nixgen("lock", status=2)
+    project.write(with_pypis_torch(name, version).replace("2.10.0", torch)).nixgen("lock", status=2)
     file = f"{name.replace('-', '_')}-{version}%2B{label}-cp311-cp311-linux_x86_64.whl"
     assert any(path.endswith(f"/download/v{version}/{file}") for path in publisher.server.asked)
