@@ -62,7 +62,7 @@ def _of_python(manifest: Manifest, requirements: Requirements) -> dict[str, Any]
             **{key: _as_set(map(as_recorded, listed)) for key, listed in lists.items()},
             "locked": {name: one.as_recorded for name, one in sorted(requirements.locked.items())},
             "conda": _as_set(manifest.python.conda),
-            "exclude": _as_set(manifest.python.exclude),
+            "exclude": _as_set([*manifest.python.exclude, *requirements.left_out]),
             "prereleases": requirements.prereleases,
             "only-binary": requirements.only_binary,
             "no-binary": requirements.no_binary,

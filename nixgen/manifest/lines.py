@@ -43,6 +43,15 @@ def line_of(text: str, keys: Keys) -> int:
     return document.as_string().partition(_MARK)[0].count("\n") + 1
 
 
+def plain_line_of(text: str, keys: Keys) -> int | None:
+    """Without parsing, for a key that starts a line below its table's header. Else None."""
+    if len(keys) < 2 or not all(isinstance(key, str) for key in keys):
+        return None
+    header, key = re.escape(f"[{dotted(keys[:-1])}]"), re.escape(dotted(keys[-1:]))
+    found = re.search(rf"^{header}.*\n(?:(?!\s*\[[\w\[]).*\n)*?{key} *=", text, re.MULTILINE)
+    return text.count("\n", 0, found.end()) + 1 if found else None
+
+
 def dotted(keys: Keys) -> str:
     """Formats `keys` as a dotted TOML key. List indexes are dropped: the line number shows them."""
     names = (key for key in keys if isinstance(key, str))

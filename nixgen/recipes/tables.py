@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated, Self
 
-from attrs import Factory, fields, frozen
+from attrs import Factory, evolve, fields, frozen
 
 from nixgen.values import checks
 from nixgen.values.kinds import (
@@ -98,6 +98,11 @@ class Extension(Built):
     cuda: bool = True
     editable: bool = False
     prebuilt: Annotated[str, checks.wheel_location] | bool = False
+
+    def in_folder(self, path: str, *, editable: bool) -> Self:
+        """With this source. A table that changes its source cannot be editable."""
+        is_editable = self.editable or (editable and not (self.patches or self.pre_build))
+        return evolve(self, path=path, editable=is_editable)
 
     @property
     def keys_for_compiling(self) -> list[str]:

@@ -150,7 +150,7 @@ def _resolve_stack(
     """Python first, as torch may decide the toolkit, which decides how all else is built."""
     manifest, context, runtime = project.manifest, None, None
     if manifest.python:
-        preferred = shared.python(previous)
+        preferred = shared.python(previous) if _has_same_strategy(project, previous) else None
         is_own = previous is not None and preferred is previous.python
         context = python_context(
             project,
@@ -209,6 +209,14 @@ def _resolve_stack(
             + "; leave cuda.version out to match it" * has_compiler(torch.cuda)
         )
     return evolve(stack, libraries=libraries, python=python)
+
+
+def _has_same_strategy(project: Project, previous: Lock | None) -> bool:
+    """As in uv, the highest versions are not kept once a project asks for the lowest."""
+    if previous is None or previous.inputs is None:
+        return True
+    before = previous.inputs.get("python", {}).get("uv", {}).get("resolution")
+    return bool(before == project.requirements.uv_settings.get("resolution"))
 
 
 def _toolkit_release(

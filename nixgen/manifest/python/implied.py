@@ -129,6 +129,8 @@ class ImpliedPython:
             if not written:
                 self.lines[keys] = package.place
             table = tables.get(key, Extension())
+            # A table that is refused here is left out, so that it is not refused twice.
+            self.python = evolve(self.python, extensions={k: tables[k] for k in tables if k != key})
             self.python = evolve(
                 self.python, extensions=tables | {key: completed_table(package, table, keys)}
             )

@@ -36,7 +36,7 @@ def extension_table_for(
         name = canonicalize_name(local.name or _declared_name(root, local.path))
         key = next((key for key in tables if canonicalize_name(key) == name), name)
     table = tables.get(key, Extension(path=local.path, editable=local.editable))
-    table = table if table.has_source else evolve(table, path=local.path)
+    table = table if table.has_source else table.in_folder(local.path, editable=local.editable)
     return key, evolve(table, extras=tuple(dict.fromkeys([*table.extras, *local.extras])))
 
 

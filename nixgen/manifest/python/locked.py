@@ -115,10 +115,7 @@ def completed_table(package: LockedPackage, table: Extension, place: Place) -> E
         written = table.path and posixpath.normpath(f"{table.path}/{table.subdirectory}")
         if written == package.folder:
             return table
-        is_editable = table.editable or (
-            package.editable and not (table.patches or table.pre_build)
-        )
-        locked = evolve(table, path=package.folder, editable=is_editable)
+        locked = table.in_folder(package.folder, editable=package.editable)
     elif git := pin.git:
         is_same_rev = table.rev == git.rev or git.commit.startswith(table.rev or "")
         is_same_repository = is_same_url(

@@ -18,6 +18,9 @@ def check_source(root: Path, package: LockedPackage) -> None:
             checks.relative_path(file.path or "")
     # The wheels are looked at when one is chosen, as a vendor folder has only that one.
     local_source = None if pin.has_wheel else next((f.path for f in pin.files if not f.url), None)
+    if package.folder and not any((root / checks.relative_path(package.folder)).glob("[!.]*")):
+        way_out = "Restore it. If it is a submodule, run `git submodule update --init --recursive`."
+        raise InvalidValueError(f"its folder {package.folder} is absent or empty", way_out)
     if path := package.folder or local_source:
         LocalRequirement(
             path=checks.relative_path(path),

@@ -1,6 +1,8 @@
 """The parts of a pyproject.toml that nixgen reads, with their types checked."""
 
+import contextlib
 import json
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +10,7 @@ from typing import Any, Self
 from attrs import Factory, frozen
 
 from nixgen.errors import InputError, Keys, Line, Problem, Problems
-from nixgen.manifest.lines import dotted, line_of
+from nixgen.manifest.lines import dotted, line_of, plain_line_of
 from nixgen.manifest.reader import Reader
 from nixgen.manifest.text import parse_toml, read_text
 
@@ -47,6 +49,9 @@ class TomlFile:
     @classmethod
     def read(cls, root: Path, name: str) -> Self:
         text = read_text(root, name)
+        # tomllib is several times quicker, but its errors say less.
+        with contextlib.suppress(tomllib.TOMLDecodeError, RecursionError):
+            return cls(name, text, tomllib.loads(text))
         return cls(name, text, parse_toml(text, name))
 
     def at(self, *keys: str) -> Any:
@@ -60,7 +65,7 @@ class TomlFile:
         return value if isinstance(value := self.at(*keys), dict) else {}
 
     def line(self, keys: Keys) -> Line:
-        return Line(self.name, line_of(self.text, keys))
+        return Line(self.name, plain_line_of(self.text, keys) or line_of(self.text, keys))
 
     def problem(self, keys: Keys, cause: str, way_out: str) -> Problem:
         return Problem(self.line(keys), f"{dotted(keys)}: {cause}", way_out)
@@ -69,8 +74,8 @@ class TomlFile:
         """Yields each item of a list with its line."""
         if not (items := as_list(self.at(*keys))):
             return
-        # `line_of` parses the whole file, so call it only for the start of the list.
-        number, lines = line_of(self.text, keys), self.text.split("\n")
+        # Finding a line may parse the whole file, so do it only for the start of the list.
+        number, lines = self.line(keys).number or 1, self.text.split("\n")
         for item in items:
             matching = (
                 n for n in range(number, len(lines) + 1) if _line_contains(lines[n - 1], item)

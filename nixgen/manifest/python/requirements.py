@@ -65,6 +65,10 @@ class Requirements:
     """What another tool's lock has decided, by name. `ImpliedPython.add_locked` fills it."""
     reserved: dict[str, Line] = Factory(dict)
     """The packages that a uv project has its own source for, so that no index may supply them."""
+    left_out: list[str] = Factory(list)
+    """Local projects that others require but that are not installed themselves."""
+    suggested: dict[str, str] = Factory(dict)
+    """Versions to take if they fit, for packages that nixgen's own lock does not have yet."""
     builds: dict[str, BuildSettings] = Factory(dict)
     build_constraints: list[str] = Factory(list)
     metadata: list[StatedMetadata] = Factory(list)

@@ -162,7 +162,7 @@ def _resolve_tools(
             if tool.conda
         }
         as_in_image = {
-            name: context.locked.stub(name, Path(stubs))
+            name: context.locked.stub_for_builds(name, Path(stubs), package.name)
             if name in context.locked
             else image.packages[name].pin
             for name in sorted(matched)

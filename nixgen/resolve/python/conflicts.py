@@ -11,6 +11,7 @@ from nixgen.resolve.python.conda_agreement import conda_side
 from nixgen.resolve.python.context import PythonContext, first_named
 from nixgen.resolve.python.extensions import PinnedExtension
 from nixgen.resolve.python.local_wheels import unfit_wheel
+from nixgen.resolve.python.reserved import reserved, reserved_problem
 from nixgen.resolve.python.solve import solve_without_unbuildable
 from nixgen.resolve.python.uv import Request
 from nixgen.resolve.python.uv_errors import (
@@ -45,11 +46,14 @@ def _all_problems(
         culprit = first_named(error.mentioned, suspects)
         place = culprit.place if culprit else ("python",)
         locked = (context.locked.entries[n] for n in error.mentioned if n in context.locked)
+        guarded = (name for name in reserved(context) if name in error.mentioned)
         provided = (name for name in error.mentioned if name in context.conda.provided)
         if isinstance(error, ConflictError) and (name := next(provided, None)):
             cause = f"this conflicts with conda-forge's {name}:\n{error}"
             yield Problem(place, cause, "Loosen its version, or force one in python.overrides.")
             yield conda_side(context, context.conda, name)
+        elif isinstance(error, ConflictError) and (name := next(guarded, None)):
+            yield reserved_problem(context, name, place)
         elif isinstance(error, ConflictError) and (pin := next(locked, None)):
             cause = f"this conflicts with {pin.place.file}, which has {pin.name} {pin.summary}"
             way_out = f"Choose another version, or change the lock. {pin.update_hint}"

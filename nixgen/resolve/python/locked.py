@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, Problems, refusal
-from nixgen.lock.model import PythonPackage
+from nixgen.lock.model import PythonPackage, closure
 from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.locked import LockedPackage
 from nixgen.manifest.python.pins import File
@@ -49,6 +49,10 @@ class LockedPins:
                     packages[name] = self.package(name)
         problems.raise_any()
         return packages
+
+    @cached_property
+    def with_dependencies(self) -> dict[str, PythonPackage]:
+        return {name: evolve(p, depends=self.depends(name)) for name, p in self.packages.items()}
 
     def package(self, name: str, *, as_source: bool = False) -> PythonPackage:
         entry, asked = self.entries[name], self.indexes.requirements
@@ -95,6 +99,11 @@ class LockedPins:
         requires = [*self.depends(name), *self._of_extras(self._stated(name) if extras else ())]
         return stub_requirement(folder, self.packages[name], requires, extras)
 
+    def stub_for_builds(self, name: str, folder: Path, without: str) -> str:
+        """It requires all that is below it, since its dependencies' extras are not known."""
+        below = closure([name], self.with_dependencies) | {*self.depends(name)}
+        return stub_requirement(folder, self.packages[name], sorted(below - {name, without}))
+
     def requires_of_extension(self, name: str, stated: Collection[str]) -> tuple[str, ...]:
         """What the lock has of the requirements `stated`, and those that only its extras add."""
         depends = self.entries[name].depends
@@ -127,7 +136,10 @@ class LockedPins:
                 raise refusal(Line("--update"), cause, entry.update_hint)
 
     def _of_extras(self, stated: Iterable[str]) -> list[str]:
-        return [text for text in stated if not self.target.matches(Requirement(text).marker)]
+        markers = {text: Requirement(text).marker for text in stated}
+        return [
+            t for t, one in markers.items() if "extra" in str(one) and not self.target.matches(one)
+        ]
 
     def _is_from_pypi(self, entry: LockedPackage) -> bool:
         """Also true for a mirror that only the lock names, as its author's settings chose that."""

@@ -83,14 +83,21 @@ def runtime_request(
     # An override replaces every requirement of its package, so it must name the same file.
     own = {e.package.name: e.as_requirement(stubs) for e in extensions} | by_name(locked)
     forced = {name for name in by_name(requirements.overrides) if name in context.locked} & {*own}
-    guarded = reserved(context)
-    overrides = [t for t in requirements.overrides if not by_name([t]).keys() & {*forced, *guarded}]
+    overrides = [t for t in requirements.overrides if not by_name([t]).keys() & forced]
     overrides += (own[name] for name in sorted(forced))
     # With these stand-ins, `refuse_reserved` sees what asks for one, and no namesake is built.
-    overrides += (stub_requirement(stubs, PythonPackage(name=n, version="0"), ()) for n in guarded)
+    guards = [
+        stub_requirement(stubs, PythonPackage(name=n, version="0"), ()) for n in reserved(context)
+    ]
     settings = {
         key: written.uv_settings[key] for key in FOR_THE_IMAGE if key in written.uv_settings
     }
+    has_a_say = {*context.preferred, *context.updating, *written.locked}
+    suggested = (
+        PythonPackage(name=name, version=version)
+        for name, version in written.suggested.items()
+        if name not in has_a_say
+    )
     return Request(
         requirements=[
             _pip(context, settings),
@@ -99,10 +106,14 @@ def runtime_request(
             *requirements.packages,
             *(extension.as_requirement(stubs) for extension in extensions),
         ],
-        constraints=[wanted.text for wanted in written.constraints],
+        constraints=[*(wanted.text for wanted in written.constraints), *guards],
         overrides=overrides,
-        excludes=[*context.settings.exclude, *sorted(requirements.failed | unread)],
-        preferred=list(context.preferred.values()),
+        excludes=[
+            *context.settings.exclude,
+            *written.left_out,
+            *sorted(requirements.failed | unread),
+        ],
+        preferred=[*context.preferred.values(), *suggested],
         settings=settings,
         options=[
             *(f"--only-binary={name}" for name in written.only_binary),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from packaging.requirements import Requirement
 
-from nixgen.errors import Line, Problems
+from nixgen.errors import Line, Place, Problem, Problems
 from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.origins import DeclaredSources
 from nixgen.resolve.python.context import PythonContext
@@ -28,14 +28,19 @@ def reserved(context: PythonContext) -> dict[str, Line]:
 def refuse_reserved(context: PythonContext, needs: Mapping[str, Collection[str]]) -> None:
     """`needs` has what each package of a solution depends on."""
     problems = Problems()
-    for name, place in reserved(context).items():
-        if name in needs:
-            dependants = sorted(other for other in needs if name in needs[other])
-            problems.add(
-                context.place_of([name, *dependants]),
-                f"{', '.join(dependants) or 'this'} needs {name}, which would come from an index,"
-                f" but {place.file} has its own source for it",
-                "Choose what installs it in python.project, and run `uv lock`. Or give it a table,"
-                f" [python.extensions.{name}], or list it in python.exclude.",
-            )
+    for name in sorted(reserved(context).keys() & needs.keys()):
+        dependants = sorted(other for other in needs if name in needs[other])
+        problems.found.append(
+            reserved_problem(context, name, context.place_of([name, *dependants]))
+        )
     problems.raise_any()
+
+
+def reserved_problem(context: PythonContext, name: str, place: Place) -> Problem:
+    file = context.project.requirements.reserved[name].file
+    return Problem(
+        place,
+        f"this needs {name}, which would come from an index, but {file} has its own source for it",
+        "Choose what installs it in python.project, and run `uv lock`. Or give it a table,"
+        f" [python.extensions.{name}], or list it in python.exclude.",
+    )

@@ -156,9 +156,7 @@ def _preview_torch(context: PythonContext, requirements: PinnedRequirements) -> 
     written, manifest = context.project.requirements, context.project.manifest
     if context.conda.torch:
         return context.conda.torch
-    pins = context.locked
-    with_edges = {n: evolve(one, depends=pins.depends(n)) for n, one in pins.packages.items()}
-    if locked := torch_in(with_edges, manifest):
+    if locked := torch_in(context.locked.with_dependencies, manifest):
         return locked
     kept = torch_in({n: p for n, p in context.preferred.items() if not p.conda}, manifest)
     texts = {wanted.text for wanted in written.packages}

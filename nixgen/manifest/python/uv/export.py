@@ -7,6 +7,7 @@ import posixpath
 import re
 import tempfile
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from uv import find_uv_bin
 from nixgen.errors import Line, refusal
 from nixgen.host.files import cache_folder, cache_root, replace_files
 from nixgen.manifest.python.interpreter import TargetPython
+from nixgen.manifest.python.local_requirements import path_in_file_url
 from nixgen.manifest.python.locked import LockedPackage, locked_packages
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.uv.choice import PLACE, Choice, group_names
@@ -45,7 +47,9 @@ def selected_packages(
     ]
     pylock, listing = _exported(lock, member, options)
     packages = locked_packages(pylock, Line(lock.name), target.matches, _UPDATE_HINT)
-    edges = set(_edges(listing, packages, lock, target))
+    needs: dict[str, set[str]] = defaultdict(set)
+    for dependant, name in _edges(listing, packages, lock, target):
+        needs[dependant].add(name)
     stated = {
         package["name"]: package.get("metadata", {}).get("requires-dist", ())
         for package in lock.local_packages.values()
@@ -53,7 +57,7 @@ def selected_packages(
     return [
         evolve(
             package,
-            depends=tuple(sorted(name for by, name in edges if by == package.name != name)),
+            depends=tuple(sorted(needs[package.name] - {package.name})),
             stated=tuple((one["name"], one.get("specifier")) for one in stated[package.name])
             if package.folder and package.name in stated
             else None,
@@ -111,12 +115,22 @@ def _exported(lock: UvLock, member: Member, options: list[str]) -> tuple[dict[st
         )
         document = _export(Path(scratch), lock, "--format=pylock.toml", *options)
         pylock = tomllib.loads(document.replace(f'sha256 = "{_NO_HASH}"', ""))
+        _restore_paths(pylock, Path(scratch).resolve())
         listing = _export(Path(scratch), lock, "--no-hashes", *options)
     with contextlib.suppress(OSError):
         # Private, as an address in the lock may hold a token.
         cache_folder("uv").chmod(0o700)
         replace_files({cached: json.dumps([pylock, listing], default=str).encode()})
     return pylock, listing
+
+
+def _restore_paths(pylock: dict[str, Any], scratch: Path) -> None:
+    """uv gives the files of a local index as URLs, here in the scratch folder."""
+    for package in pylock.get("packages", ()):
+        for file in (*package.get("wheels", ()), package.get("sdist", {})):
+            if file.get("url", "").startswith("file:"):
+                file["path"] = posixpath.relpath(path_in_file_url(file.pop("url")), scratch)
+                package.pop("index", None)
 
 
 def _export(folder: Path, lock: UvLock, *options: str) -> str:
@@ -127,7 +141,7 @@ def _export(folder: Path, lock: UvLock, *options: str) -> str:
     )
     if result.returncode:
         report = without_secrets(result.stderr.strip().removeprefix("error: "))
-        if "Failed to parse" in report:
+        if "Failed to parse" in report or "unsupported schema" in report:
             raise lock.unreadable(report)
         way_out = f"If it is out of date, run `uv lock`. Else correct {'.'.join(PLACE)}."
         raise refusal(PLACE, f"uv cannot take this from {lock.name}:\n{report}", way_out)

@@ -34,6 +34,10 @@ platform.python_version_tuple = lambda: tuple(version.split("."))
 exec(sys.argv[sys.argv.index("-c", 1) + 1])
 """
 _REGISTRY = re.compile(r'^source = \{ registry = "([^"]+://[^"]+)"', re.MULTILINE)
+_DIFFERENCE = re.compile(
+    r"(?:Resolving despite|Ignoring) existing lockfile(?:: | due to )(.{,300}$)?|is out-of-date",
+    re.M,
+)
 _FILE_URL = re.compile(r'\{ url = "([^"]+)"')
 
 
@@ -62,15 +66,22 @@ def check_uv_lock(project: Project) -> None:
         interpreter.chmod(0o700)
         mirrors = (f"--index={url}" for url in sorted(set(_mirrors_of_pypi(lock))))
         result = run_uv_offline(
-            copy / lock.folder, ["lock", "--check", f"--python={interpreter}", *mirrors]
+            copy / lock.folder,
+            ["lock", "--check", "--verbose", f"--python={interpreter}", *mirrors],
         )
     if result.returncode:
-        # Status 1 is a lock that differs, or a failure to make it again without the network.
-        report = without_secrets(result.stderr.replace(str(copy), ".").strip())
-        cause = f"this is out of date with {member.workspace_root.name}, or with a member of it"
-        if result.returncode != 1 and "etwork" not in report:
-            cause = f"uv cannot tell whether this is up to date:\n{report}"
-        raise refusal(Line(lock.name), cause, WAY_OUT)
+        report = without_secrets(result.stderr.replace(str(copy), "."))
+        raise refusal(Line(lock.name), _cause(report, result.returncode, member), WAY_OUT)
+
+
+def _cause(report: str, status: int, member: Member) -> str:
+    """uv fails in several ways once it finds a difference, as it then tries to lock again."""
+    difference = _DIFFERENCE.search(report)
+    if difference or status == 1:
+        reason = f":\n{difference[1]}" if difference and difference[1] else ""
+        return f"this is out of date with {member.workspace_root.name} or its members{reason}"
+    error = report[report.find("\nerror: ") + 1 :].strip()
+    return f"uv cannot tell whether this is up to date:\n{error}"
 
 
 def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
@@ -114,12 +125,18 @@ def _without_requirements(
     nixgen compares those requirements itself, when it reads a package that the image has. A folder
     that is absent, such as a submodule that is not checked out, is taken at the lock's word.
     """
-    version = {"version": package["version"]} if "version" in package else {"dynamic": ["version"]}
-    document["project"] = {"name": package["name"], **version}
+    version, metadata = package.get("version", "0"), package.get("metadata", {})
+    extras = dict.fromkeys(metadata.get("provides-extras", ()), ())
+    document["project"] = {"name": package["name"], "version": version}
+    document["project"]["optional-dependencies"] = extras
     settings = document.setdefault("tool", {}).setdefault("uv", {})
     settings["package"] = "virtual" not in package["source"]
-    groups = package.get("metadata", {}).get("requires-dev") if exists else None
-    return package | {"metadata": {"requires-dev": groups} if groups else {}}
+    kept: dict[str, Any] = {"provides-extras": list(extras)} if extras else {}
+    if groups := metadata.get("requires-dev"):
+        bare = dict.fromkeys(groups, ())
+        kept["requires-dev"] = groups if exists else bare
+        document |= {} if exists else {"dependency-groups": bare}
+    return package | {"version": version, "metadata": kept}
 
 
 def _local_files(lock: UvLock) -> set[str]:

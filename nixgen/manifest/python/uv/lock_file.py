@@ -18,6 +18,7 @@ WAY_OUT = "Run `uv lock`, and then `nixgen lock`."
 FOLDER_KINDS = ("editable", "directory", "virtual")
 
 _MAX_MEGABYTES = 64
+_VERSIONED = re.compile(r'\[\[package\]\]\nname = "([^"]+)"\nversion = "([^"]+)"')
 _HAS_LOCAL_SOURCE = re.compile(
     rf"^\s*source\s*=\s*\{{\s*({'|'.join(FOLDER_KINDS)}|path)\b", re.MULTILINE
 )
@@ -58,6 +59,11 @@ class UvLock:
         if not all(isinstance(package.get("name"), str) for package in packages.values()):
             raise self.unreadable("a package has no name")
         return packages
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of all its packages, in whichever extra or group. Where one has several, the highest."""
+        return {found[1]: found[2] for part in self.parts[1:] if (found := _VERSIONED.match(part))}
 
     def unreadable(self, reason: str) -> InputError:
         way_out = f"Restore it from git, or remove it. {WAY_OUT}"

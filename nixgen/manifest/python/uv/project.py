@@ -124,6 +124,7 @@ class UvProject:
         local = {one["name"]: Line(self.lock.name) for one in self.lock.local_packages.values()}
         elsewhere = {n: Line(s.file.name) for n, (_, s) in sources.items() if s.index is None}
         asked.reserved |= local | elsewhere
+        asked.suggested |= self.lock.versions
 
     def add_unlocked(
         self, python: Python, asked: Requirements, target: TargetPython
@@ -137,11 +138,15 @@ class UvProject:
             if table.path or not table.has_source
         }
         decided = supply.sourced_for_image - local
-        walk = Walk(self.root, target, self._members, decided, self.problems)
+        is_lowest_direct = (
+            self._settings.file.at(*self._settings.table, "resolution") == "lowest-direct"
+        )
+        walk = Walk(self.root, target, self._members, decided, is_lowest_direct, self.problems)
         walk.start(self.member, Choice.of(self.table, self.member), install=self.table.install)
         for member in walk.visited:
             self._record(member)
         asked.packages += walk.packages
+        asked.left_out += sorted(walk.left_out - walk.local.keys() - supply.extensions)
         for name, (_, source) in walk.sources.items():
             if source.url and name not in supply.sourced_for_image:
                 self._add_address(name, source, asked, is_required=name in walk.required)
@@ -173,11 +178,15 @@ class UvProject:
         asked: Requirements,
         only_for: set[str] | None,
     ) -> None:
-        settings, is_locked = Settings.of(self.root, self.member, self.inputs), bool(self.lock)
+        settings, is_locked = self._settings, bool(self.lock)
         settings.check_keys(self.problems)
         bound = {name: pair for name, pair in sources.items() if pair[1].index}
         add_indexes(settings, bound, supply, asked, self.problems, is_locked=is_locked)
         settings.apply(asked, is_locked=is_locked, only_for=only_for)
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return Settings.of(self.root, self.member, self.inputs)
 
     @cached_property
     def _members(self) -> dict[str, Member]:

@@ -29,6 +29,8 @@ class Walk:
     """The workspace's, by name."""
     decided: set[str]
     """The packages whose source the manifest gives, or which it excludes."""
+    is_lowest_direct: bool
+    """Then uv must be given the members' requirements as direct ones."""
     problems: Problems
     packages: list[RequirementEntry] = Factory(list)
     local: dict[str, LocalRequirement] = Factory(dict)
@@ -36,11 +38,15 @@ class Walk:
     sources: dict[str, tuple[Member, SourceEntry]] = Factory(dict)
     """Those of all packages that a visited project names, in whichever extra or group."""
     required: set[str] = Factory(set)
+    left_out: set[str] = Factory(set)
+    """The projects that an installed one requires, and of which only the dependencies count."""
     visited: list[Member] = Factory(list)
+    _not_installed: str | None = None
     _seen: set[tuple[str, str]] = Factory(set)
 
     def start(self, project: Member, choice: Choice, *, install: bool) -> None:
         table = project.own.as_pyproject().project
+        self._not_installed = None if install else project.name
         dynamic = {"dependencies", *["optional-dependencies"] * bool(choice.extras)}
         if table.name is None and self.members:
             # uv installs every member of a workspace whose root is no project.
@@ -96,7 +102,8 @@ class Walk:
                 requirement = Requirement(wanted.text)
                 applies = self.target.matches(requirement.marker)
                 if not (applies and self._is_local(owner, wanted, sources.get(wanted.name))):
-                    self.packages += [] if is_installed else [wanted]
+                    is_direct = self.is_lowest_direct and owner.name in self.members
+                    self.packages += [wanted] if is_direct or not is_installed else []
                     self.required |= {wanted.name} if applies else set()
                     if applies and (source := sources.get(wanted.name)):
                         self.sources[wanted.name] = owner, source
@@ -141,6 +148,7 @@ class Walk:
             hashes=(),
         )
         line.check(self.root)
+        is_package = is_package and name != self._not_installed
         member = self.members.get(name)
         if member is None and (self.root / pyproject_of(path)).is_file():
             member = Member.read(self.root, pyproject_of(path))
@@ -148,6 +156,8 @@ class Walk:
             member and member.own.at("tool", "uv", "package") is False
         ):
             self.local[name] = evolve(line, extras=tuple(sorted({*line.extras, *extras})))
+        else:
+            self.left_out.add(name)
         if member and any((member.own.name, extra) not in self._seen for extra in ("", *extras)):
             self._visit(member, extras, is_installed=is_package)
 
