@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from attrs import evolve, frozen
@@ -116,6 +117,10 @@ def completed_table(package: LockedPackage, table: Extension, place: Place) -> E
         if written == package.folder:
             return table
         locked = table.in_folder(package.folder, editable=package.editable)
+        lock = PurePosixPath(package.place.file)
+        if lock.parent == PurePosixPath(package.folder):
+            # Else a new version of any package, even another variant's, would rebuild it.
+            locked = evolve(locked, exclude=(f"/{lock.name}", *table.exclude))
     elif git := pin.git:
         is_same_rev = table.rev == git.rev or git.commit.startswith(table.rev or "")
         is_same_repository = is_same_url(
@@ -142,6 +147,7 @@ def completed_table(package: LockedPackage, table: Extension, place: Place) -> E
         "rev": pin.git and table.rev == locked.rev,
         "url": pin.archive and table.url == locked.url,
         "path": False,
+        "subdirectory": table.subdirectory in (".", locked.subdirectory),
     }
     for key, agrees in agreeing.items():
         if (written := getattr(table, key)) and not agrees:

@@ -108,6 +108,19 @@ def test_a_changed_uv_lock_stops_nixgen_and_nix(locked, index):
     assert "held 1 -> 2" in locked.nixgen("lock").stdout.replace("→", "->")
 
 
+def test_an_upgrade_for_one_variant_leaves_the_others_image_alone(locked, index):
+    index.add_wheel("lints", "1")
+    manifest = manifest_for('[variants.dev]\npython.project.groups = ["dev"]', install=True)
+    uv(locked.write(manifest, app(index, groups={"dev": ["lints"]})), "lock")
+    locked.nixgen("lock")
+    before = [locked.store_path(target) for target in ("default", "image-dev")]
+    index.add_wheel("lints", "2")
+    uv(locked, "lock", "--upgrade-package=lints")
+    locked.nixgen("lock")
+    assert locked.store_path("default") == before[0]
+    assert locked.store_path("image-dev") != before[1]
+
+
 @pytest.mark.parametrize("has_lock", [True, False])
 def test_no_index_supplies_a_member_that_only_another_package_needs(locked, index, has_lock):
     index.add_wheel("common", "9")
