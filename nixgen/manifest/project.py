@@ -94,6 +94,13 @@ def load_variants(folder: Path, unsaved: str | None = None) -> list[Project]:
     return _load(folder, None, unsaved)
 
 
+def read_unchecked(root: Path, text: str) -> tuple[Project, list[Problem]]:
+    """As much of a draft without variants as can be read, and its problems with their lines."""
+    document = parse_toml(text, FILE_NAME)
+    project, problems = _read(root, text, document, DEFAULT_VARIANT, (DEFAULT_VARIANT,))
+    return project, list(_located(text, list(dict.fromkeys(problems))).problems)
+
+
 def _load(folder: Path, only: str | None, unsaved: str | None = None) -> list[Project]:
     root = folder.resolve()
     if not (root / FILE_NAME).exists():

@@ -105,6 +105,8 @@ class Recipe:
     not_on_pypi: ClassVar[str | None] = None
     """Why the package of this name on PyPI must not be taken."""
     has_features: ClassVar[bool] = False
+    needs_toolkit: ClassVar[bool] = False
+    """Whether its kernels are compiled unless the project names a wheel of it."""
     hidden_requires: ClassVar[tuple[str, ...]] = ()
     """What it imports at run time without declaring it."""
     probe_env: ClassVar[dict[str, str]] = {}

@@ -1,5 +1,6 @@
-"""Writing a project's first manifest, from a starter template or from a Dockerfile."""
+"""Writing a project's first manifest, from its own files, a starter or a Dockerfile."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from importlib import resources
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nixgen.errors import Line, refusal
+from nixgen.host import console
 from nixgen.host.files import replace_files
 
 if TYPE_CHECKING:
@@ -14,6 +16,49 @@ if TYPE_CHECKING:
 
 _STARTERS = resources.files("nixgen") / "starters"
 TEMPLATES = sorted(folder.name for folder in _STARTERS.iterdir())
+
+
+def init_from_files(folder: Path, chosen: str | None) -> Path | None:
+    """Returns the path of the new manifest, or None if the folder has nothing to start from."""
+    from nixgen.importers.folder import draft_manifest, package_name, sources
+    from nixgen.manifest.local.rules import listing
+
+    manifest, root = _new_manifest_path(folder), folder.resolve()
+    pyproject = sources.read_pyproject_if_any(root)
+    found = sources.sources_in(root, pyproject)
+    if not (chosen or found):
+        return None
+    source = _checked_source(root, chosen) if chosen else found[0]
+    if source in sources.OF_THE_PROJECT and sources.UV_LOCK in found:
+        source = sources.UV_LOCK
+    drafted = draft_manifest(root, source, pyproject, _image_name_for(folder, package_name(root)))
+    replace_files({manifest: drafted.draft.text.encode()})
+
+    draft = drafted.draft
+    console.say(f"The Python packages come from {source}.")
+    if unused := [name for name in found if name not in (source, *drafted.files_read)]:
+        console.say(f"Not used: {', '.join(unused)}. `nixgen init --from FILE` takes another.")
+    if draft.toolkit:
+        console.say(f"Added [cuda], as {draft.toolkit.reason}. Check that `archs` has your GPUs.")
+    if draft.copies_code:
+        but = f", without {listing(draft.left_out)}" * bool(draft.left_out)
+        console.say(f"The image gets this folder as /workspace{but}.")
+    for problem in drafted.problems:
+        console.warn(f"{problem.place}: {problem.cause}\n  {problem.way_out}")
+    if drafted.problems:
+        console.say("`nixgen lock` will stop until that is mended.")
+    return manifest
+
+
+def _checked_source(root: Path, chosen: str) -> str:
+    from nixgen.importers.folder.sources import OF_THE_PROJECT
+
+    path, place = Path(posixpath.normpath(root / chosen)), Line("--from")
+    if not (posixpath.isfile(path) and path.is_relative_to(root)):
+        raise refusal(place, f"the project has no file {chosen}", "Give its path in the project.")
+    if path.name in OF_THE_PROJECT and path.parent != root:
+        raise refusal(place, f"{chosen} is a project of its own", "Run `nixgen init` beside it.")
+    return str(path.relative_to(root))
 
 
 def init_from_template(folder: Path, template: str) -> Path:
@@ -46,5 +91,6 @@ def _new_manifest_path(folder: Path) -> Path:
     return manifest
 
 
-def _image_name_for(folder: Path) -> str:
-    return "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()[:128])) or "trainer"
+def _image_name_for(folder: Path, package: str | None = None) -> str:
+    words = re.findall("[a-z0-9]+", (package or folder.resolve().name).lower()[:128])
+    return "-".join(words) or "trainer"

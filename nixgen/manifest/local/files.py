@@ -80,9 +80,15 @@ class LocalFiles:
     def with_unstaged_files(self) -> "LocalFiles":
         """Adds the files that `lock` will stage: those under paths where git tracks nothing yet.
 
-        Files that appear later must be added by the user.
+        Files that appear later must be added by the user, except those that the lock is made from.
         """
-        new: set[str] = set()
+        read = {*self.project.inputs.needed, *self.project.requirements.files}
+        new = {
+            name
+            for selection in self.selections
+            for name in read.intersection(selection.untracked)
+            if selection.repository_key_of(name) == ""
+        }
         for selection in self.selections:
             if not any(selection.repository_key_of(name) == "" for name in selection.files):
                 new |= {

@@ -22,12 +22,14 @@ from nixgen.manifest.python.local_requirements import LocalRequirement
 from nixgen.manifest.python.locked import LockedPackage, completed_table, requirement_problems
 from nixgen.manifest.python.locked_sources import check_source, url_requirement_for
 from nixgen.manifest.python.origins import DeclaredSources
+from nixgen.manifest.python.pylock_file import Pylock
 from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements, pyproject_of
 from nixgen.manifest.python.tool_settings import LocalProject, Role, SettingsReader
 from nixgen.manifest.python.uv.project import UvProject, has_additions
 from nixgen.manifest.python.workspace import Member, applicable_names
 from nixgen.recipes.tables import Extension
+from nixgen.stack.platforms import Platform
 from nixgen.values.checks import InvalidValueError
 
 _PACKAGE_KEYS = (
@@ -54,6 +56,7 @@ class ImpliedPython:
     _from_requirements_files: set[str] = Factory(set)
     _from_project: set[str] = Factory(set)
     _project: UvProject | None = None
+    _pylocks: list[Pylock] = Factory(list)
     _members: dict[str, Member | None] = Factory(dict)
 
     def complete(self, manifest: Manifest) -> None:
@@ -64,14 +67,22 @@ class ImpliedPython:
         with self.problems.gathering():
             if table := self.python.project:
                 self._project = UvProject.read(self.root, table, self.inputs, self.problems)
+        for name in self.requirements.pylocks:
+            with self.problems.gathering():
+                self._pylocks.append(Pylock.read(self.root, name))
         with self.problems.gathering():
-            self._choose_version()
+            self._choose_version(manifest.platform)
         target = TargetPython(self.python.version or DEFAULT_PYTHON, manifest.platform)
         for line in local:
             if line.marker and target.matches(line.marker):
                 self._add_local_requirement(line)
         with self.problems.gathering():
             self._add_project(target)
+        for pylock in self._pylocks:
+            with self.problems.gathering():
+                limits = interpreter.check_requires_python(pylock.header, target.version)
+                self.requirements.python_limits += limits
+                self.add_locked(pylock.locked(target, self.problems), target)
         if (projects := list(self._local_projects())) or self.python.requirements or self._project:
             self._read_settings(evolve(manifest, python=self.python), projects, target)
 
@@ -182,18 +193,25 @@ class ImpliedPython:
                 self._members[name] = Member.read(self.root, name)
         return self._members[name]
 
-    def _choose_version(self) -> None:
+    def _choose_version(self, platform: Platform) -> None:
         """Sets an unset Python version from `.python-version`, or else from `requires-python`."""
         if self.python.version:
             return
         files: list[TomlFile] = [*self._project.python_limits] if self._project else []
         files += (project.member.own for project in self._local_projects())
+        files += (pylock.header for pylock in self._pylocks)
         version, place = self._pinned_version() or (None, None)
         if version is None:
             allowed = SpecifierSet()
             for file in files:
                 allowed &= interpreter.requires_python(file)
-            version = interpreter.nearest_allowed_version(allowed)
+            version = nearest = interpreter.nearest_allowed_version(allowed)
+            for one in interpreter.allowed_versions(allowed):
+                if all(pylock.suits(one, platform) for pylock in self._pylocks):
+                    version = one
+                    break
+            if version != nearest:
+                place = Line(self._pylocks[0].header.name)
         if version != DEFAULT_PYTHON:
             self.python = evolve(self.python, version=version)
             if place:
@@ -234,7 +252,8 @@ class ImpliedPython:
                 )
             with self.problems.gathering():
                 reader.read(project)
-        if self.python.requirements and not (own or any(one.is_root for one in projects)):
+        has_lists = set(requirements.files) - set(requirements.pylocks)
+        if has_lists and not (own or any(one.is_root for one in projects)):
             with self.problems.gathering():
                 listed = (
                     wanted for wanted in requirements.packages if isinstance(wanted.place, Line)

@@ -28,10 +28,17 @@ class TargetPython:
     version: str
     platform: Platform
 
-    def matches(self, marker: Marker | None, extras: Sequence[str] = ()) -> bool:
-        """Whether `marker` is true in the image. No value is taken from this host."""
+    def matches(
+        self, marker: Marker | None, extras: Sequence[str] = (), *, groups: Sequence[str] = ()
+    ) -> bool:
+        """Whether `marker` is true in the image. No value is taken from this host.
+
+        Only a pylock.toml asks for `groups`.
+        """
         release = _releases(self.version)[-1]
-        environment = {
+        environment: dict[str, str | frozenset[str]] = {
+            "dependency_groups": frozenset(groups),
+            "extras": frozenset(),
             "implementation_name": "cpython",
             "implementation_version": release,
             "os_name": "posix",
@@ -67,7 +74,7 @@ def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
 
 
 def requires_python(file: TomlFile) -> SpecifierSet:
-    """Returns the `requires-python` of a pyproject.toml or a uv.lock."""
+    """Returns the `requires-python` of a pyproject.toml or a lock."""
     text = file.at(*requires_python_keys(file))
     try:
         return SpecifierSet("" if text is None else str(text))
@@ -77,7 +84,8 @@ def requires_python(file: TomlFile) -> SpecifierSet:
 
 
 def requires_python_keys(file: TomlFile) -> tuple[str, ...]:
-    return ("requires-python",) if file.name.endswith(".lock") else ("project", "requires-python")
+    is_lock = not file.name.endswith("pyproject.toml")
+    return ("requires-python",) if is_lock else ("project", "requires-python")
 
 
 def newest_allowed_release(version: str, file: TomlFile) -> str:
@@ -87,12 +95,16 @@ def newest_allowed_release(version: str, file: TomlFile) -> str:
 
 def nearest_allowed_version(allowed: SpecifierSet) -> str:
     """Returns the default version if it is allowed, or else the nearest one that is."""
+    return next(allowed_versions(allowed), DEFAULT_PYTHON)
+
+
+def allowed_versions(allowed: SpecifierSet) -> Iterator[str]:
+    """The nearest to the default first."""
     default = int(DEFAULT_PYTHON.partition(".")[2])
     minors = range(checks.OLDEST_PYTHON[1], 2 * default)
     for minor in sorted(minors, key=lambda minor: (abs(minor - default), -minor)):
         if releases := list(allowed.filter(_releases(f"3.{minor}"))):
-            return releases[-1].removesuffix(f".{_NEWEST_PATCH}")
-    return DEFAULT_PYTHON
+            yield releases[-1].removesuffix(f".{_NEWEST_PATCH}")
 
 
 def allows(allowed: SpecifierSet, version: str) -> bool:

@@ -33,7 +33,7 @@ def extension_table_for(
     """Returns the name and table for a local folder. An existing table only gains the extras."""
     key = next((key for key, table in tables.items() if package_folder(table) == local.path), None)
     if key is None:
-        name = canonicalize_name(local.name or _declared_name(root, local.path))
+        name = canonicalize_name(local.name or declared_name(root, local.path))
         key = next((key for key in tables if canonicalize_name(key) == name), name)
     table = tables.get(key, Extension(path=local.path, editable=local.editable))
     table = table if table.has_source else table.in_folder(local.path, editable=local.editable)
@@ -71,7 +71,7 @@ def wheel_path(wanted: RequirementEntry) -> str | None:
     )
 
 
-def _declared_name(root: Path, folder: str) -> str:
+def declared_name(root: Path, folder: str) -> str:
     """Reads a package's name from its files, since loading a project must not run its code."""
     name = None
     if (root / pyproject_of(folder)).is_file():

@@ -87,10 +87,10 @@ class TomlFile:
         problems = Problems()
         pyproject = Reader(problems, allow_unknown=True).read(Pyproject, self.document, {})
         if problems.found:
-            raise InputError(*map(self._located, problems.found))
+            raise InputError(*map(self.located, problems.found))
         return pyproject
 
-    def _located(self, problem: Problem) -> Problem:
+    def located(self, problem: Problem) -> Problem:
         keys: Keys = () if isinstance(problem.place, Line) else problem.place
         return self.problem(keys, problem.cause, problem.way_out)
 

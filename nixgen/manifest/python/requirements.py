@@ -75,6 +75,8 @@ class Requirements:
     uv_settings: dict[str, Any] = Factory(dict)
     """The keys of `[tool.uv]` that are passed on as they are."""
     environments: list[Environment] = Factory(list)
+    pylocks: list[str] = Factory(list)
+    """Those of `files` that are locks. `ImpliedPython` reads them."""
     files: list[str] = Factory(list)
     """The requirements files that were read."""
 

@@ -31,6 +31,8 @@ _WAYS_OUT = {
         _BUILD_OPTION_HINT,
     ),
 }
+_PYLOCK = re.compile(r"pylock(\.[^.]+)?\.toml")
+_OTHER_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _REMOTE_ADDRESS = re.compile(r"(?<![\w+])(?!file:)[\w+]+://\S+")
 
 
@@ -72,6 +74,8 @@ class _FileReader:
             self.problems.add(included_from, cause, "Join some of them.")
             return
         self._seen.add((name, as_constraints))
+        if self._is_taken_as_lock(name, included_from, as_constraints):
+            return
         self.found.files.append(name)
         with self.problems.gathering():
             is_listed = not isinstance(included_from, Line)
@@ -84,6 +88,24 @@ class _FileReader:
                     self._read_line(line, place, as_constraints)
                 except InvalidValueError as error:
                     self.problems.add(place, error.cause, error.way_out)
+
+    def _is_taken_as_lock(self, name: str, included_from: Place, as_constraints: bool) -> bool:
+        """Notes a pylock.toml, and refuses other TOML files. False for any other file."""
+        file = posixpath.basename(name)
+        if _PYLOCK.fullmatch(file) and as_constraints:
+            self.problems.add(included_from, "a lock cannot be a constraint", "Write -r for -c.")
+        elif _PYLOCK.fullmatch(file):
+            self.found.files.append(name)
+            self.found.pylocks.append(name)
+        elif file.endswith(".toml") or file in _OTHER_LOCKS:
+            self.problems.add(
+                included_from,
+                f"{name} is neither a requirements file nor named pylock.toml or pylock.NAME.toml",
+                "Export it as one of those. For a uv project, name its folder in python.project.",
+            )
+        else:
+            return False
+        return True
 
     def _pip_section(self, name: str) -> Iterator[tuple[str, Line]]:
         # Its parser is slow to import.

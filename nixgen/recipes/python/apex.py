@@ -10,6 +10,7 @@ from nixgen.recipes.base import Build, Recipe, Subject, chosen_features, require
 
 class Apex(Recipe):
     name = "apex"
+    needs_toolkit = True
     upstream = "https://github.com/NVIDIA/apex"
     not_on_pypi = "PyPI's apex is an unrelated project, not NVIDIA's"
     has_features = True

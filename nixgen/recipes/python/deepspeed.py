@@ -44,6 +44,7 @@ class _Op(NamedTuple):
 
 class DeepSpeed(Recipe):
     name = "deepspeed"
+    needs_toolkit = True
     upstream = "https://github.com/deepspeedai/DeepSpeed"
     has_features = True
     hidden_requires = ("setuptools",)

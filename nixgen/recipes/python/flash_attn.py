@@ -11,6 +11,7 @@ from nixgen.stack.archs import Arch
 
 class FlashAttention(Recipe):
     name = "flash-attn"
+    needs_toolkit = True
     upstream = "https://github.com/Dao-AILab/flash-attention"
     prebuilt_imports = ("flash_attn",)
 

@@ -28,6 +28,7 @@ _BUILT_WITH = "import horovod.torch as hvd; assert hvd.{}_built(), 'it was compi
 
 class Horovod(Recipe):
     name = "horovod"
+    needs_toolkit = True
     upstream = "https://github.com/horovod/horovod"
 
     def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:

@@ -21,6 +21,7 @@ _SWITCHES = {
 
 class TransformerEngine(Recipe):
     name = "transformer-engine"
+    needs_toolkit = True
     upstream = "https://github.com/NVIDIA/TransformerEngine"
     probe_env: ClassVar = _SWITCHES
 

@@ -89,7 +89,9 @@ class FileChooser:
             raise refusal(
                 place,
                 f"{package.pin} has no file that Nix can fetch for this Python",
-                "Choose another version, or an index that is served over HTTP.",
+                "Set python.version to one that this lock is for, or make the lock again for Linux."
+                if isinstance(place, Line)
+                else "Choose another version, or an index that is served over HTTP.",
             )
         # The file in the lock wins over a wheel that was uploaded later. An extension's source does
         # not: its table may have been removed in order to get the wheel.

@@ -26,7 +26,7 @@ from nixgen.resolve.python.indexes import Indexes
 from nixgen.resolve.python.stated_requirements import stated_requirements
 from nixgen.resolve.python.stubs import stub_requirement
 from nixgen.values import variables
-from nixgen.values.addresses import is_same_url
+from nixgen.values.addresses import is_same_url, origin
 
 
 @frozen(slots=False)
@@ -73,7 +73,7 @@ class LockedPins:
             else tuple(map(as_written, pin.wheels)),
             sdist=pin.sdist and as_written(pin.sdist),
             archive=pin.archive and as_written(pin.archive),
-            pypi_index=entry.index if self._is_from_pypi(entry) else None,
+            pypi_index=(entry.index or pypi.public_index()) if self._is_from_pypi(entry) else None,
         )
         if is_in(asked.only_binary) and not as_source:
             pin = evolve(pin, sdist=None)
@@ -143,9 +143,14 @@ class LockedPins:
 
     def _is_from_pypi(self, entry: LockedPackage) -> bool:
         """Also true for a mirror that only the lock names, as its author's settings chose that."""
-        if entry.index is None or self.indexes.is_in_project(entry.index):
+        urls = [file.url or "" for file in entry.pin.files]
+        has_pypis_layout = all(map(pypi.FILE.fullmatch, urls))
+        if entry.index is None:
+            # pip and PDM do not say which index a file is from.
+            is_own = {*map(origin, urls)} & {*map(origin, self.indexes.project_urls)}
+            return entry.pin.is_from_an_index and has_pypis_layout and not is_own
+        if self.indexes.is_in_project(entry.index):
             return False
-        has_pypis_layout = all(pypi.FILE.fullmatch(file.url or "") for file in entry.pin.files)
         users = (index.url for index in users_settings().indexes if index.is_default)
         return has_pypis_layout or any(is_same_url(entry.index, url) for url in users)
 
