@@ -56,7 +56,12 @@ def resolve_packages(
     )
     tables = Tables(project.root, sources, conda)
     pins = CondaPins(conda, shared.prefixes(previous), _in_both(updating, previous))
-    interpreter = Interpreter(manifest, pins, is_as_locked=Fix.RESOLVE not in fixes)
+    interpreter = Interpreter(
+        manifest,
+        pins,
+        is_as_locked=Fix.RESOLVE not in fixes,
+        may_be_chosen=_fits_any_python(project),
+    )
 
     with LicenseLookup(shared.python(previous), sources) as licenses:
         # After a failed stage the conda packages are still solved, to report their problems too.
@@ -94,6 +99,12 @@ def resolve_packages(
         libraries=dict(stack.libraries),
         python=python,
     )
+
+
+def _fits_any_python(project: Project) -> bool:
+    python = project.manifest.python
+    has_local = any(table.path for table in project.manifest.extensions.values())
+    return not (has_local or project.requirements.locked or (python and python.project))
 
 
 def _in_both(names: frozenset[str], lock: Lock | None) -> frozenset[str]:

@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from nixgen.errors import Keys, Line, Problems
 from nixgen.manifest.model import Manifest
-from nixgen.manifest.python.interpreter import allows, nearest_allowed_version
+from nixgen.manifest.python.interpreter import DEFAULT_PYTHON, allows, nearest_allowed_version
 from nixgen.manifest.python.requirements import Environment
 from nixgen.values import checks
 
@@ -38,7 +38,7 @@ def with_environments(
             except checks.InvalidValueError as error:
                 problems.add(line, error.cause, error.way_out)
             else:
-                lines |= {} if python.version else {("python", "version"): line}
+                lines |= {("python", "version"): line} if version != python.version else {}
                 python = evolve(python, version=version)
 
     variables = {name: one for file in environments for name, one in file.variables.items()}
@@ -48,9 +48,17 @@ def with_environments(
     return evolve(manifest, python=python, image=evolve(manifest.image, env=env)), lines
 
 
-def _python_version(spec: str, chosen: str | None) -> str:
-    """The solver also gets `spec` itself, and so its patch release and build."""
+def _python_version(spec: str, chosen: str | None) -> str | None:
+    """None for a range with the default in it. The solver also gets `spec` itself."""
     allowed = _as_python_range(spec)
+    minor = int(DEFAULT_PYTHON.partition(".")[2])
+    neighbours = (f"3.{minor - 1}", f"3.{minor + 1}")
+    if (
+        not chosen
+        and allows(allowed, DEFAULT_PYTHON)
+        and any(allows(allowed, v) for v in neighbours)
+    ):
+        return None
     version = chosen or nearest_allowed_version(allowed)
     if allows(allowed, version):
         return version

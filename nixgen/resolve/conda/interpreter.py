@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from attrs import define
+from attrs import define, evolve
 
 from nixgen.errors import InputError
 from nixgen.host import console
@@ -22,6 +22,8 @@ class Interpreter:
     pins: CondaPins
     is_as_locked: bool
     """Whether the lock's Python is known to fit. If it is installed too, nothing is solved."""
+    may_be_chosen: bool
+    """Whether `python.conda` may decide the version. Reading a local project has assumed one."""
     _has_failed: bool = False
 
     @cached_property
@@ -31,7 +33,12 @@ class Interpreter:
             return {}
         try:
             if self.manifest.python_conda:
-                return solve_with_python(self.manifest, self.pins)
+                manifest = self.manifest
+                if self.is_as_locked and manifest.python:
+                    manifest = evolve(
+                        manifest, python=evolve(manifest.python, version=self.version)
+                    )
+                return solve_with_python(manifest, self.pins, may_choose=self.may_be_chosen)
             with console.working("Solving Python"):
                 return self.pins.conda.solve(
                     interpreter_specs(self.manifest), self.pins.of_shared()

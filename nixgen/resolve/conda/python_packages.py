@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Callable, Sequence
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from nixgen.errors import InputError, refusal
 from nixgen.host import console
 from nixgen.lock.model import CondaPackage, closure
 from nixgen.lock.roles import PrefixId, Role
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.python.interpreter import DEFAULT_PYTHON
 from nixgen.resolve.conda import gpu_builds, wanted
 from nixgen.resolve.conda.listed import listed_for, listed_specs
 from nixgen.resolve.conda.prefixes import CondaPins
@@ -17,6 +18,7 @@ from nixgen.resolve.conda.provided import Provided, provided_by
 from nixgen.resolve.conda.solver import Records, as_locked, name_of
 from nixgen.resolve.sources.remote import Sources
 from nixgen.stack.torch import Torch
+from nixgen.values.checks import OLDEST_PYTHON
 
 # Every extension is compiled against these.
 _BELOW_BUILDS = (Role.RUNTIME, Role.INTERPRETER, Role.WHEEL_LIBRARIES)
@@ -51,7 +53,9 @@ class CondaPythonSolver:
             return CondaPython()
         records = self.first()
         if limits:
-            records = solve_with_python(self.manifest, self.pins, limits, records)
+            records = _solve(
+                self.manifest, self.pins, str(records["python"].version), limits, records
+            )
         locked = {name: as_locked(record) for name, record in records.items()}
         needed = closure(map(name_of, self.manifest.python_conda), locked)
         needed -= closure(map(name_of, wanted.interpreter_specs(self.manifest)), locked)
@@ -59,11 +63,41 @@ class CondaPythonSolver:
         return CondaPython(packages, provided_by(packages.values(), self.sources), tuple(limits))
 
 
-def solve_with_python(
-    manifest: Manifest, pins: CondaPins, limits: Sequence[str] = (), earlier: Records | None = None
+def solve_with_python(manifest: Manifest, pins: CondaPins, *, may_choose: bool) -> Records:
+    """Where no version is given and the default does not fit, the packages decide, as in conda."""
+    assert manifest.python is not None
+    try:
+        return _solve(manifest, pins, manifest.python.version or DEFAULT_PYTHON)
+    except InputError as error:
+        if manifest.python.version or not (records := _with_another_python(manifest, pins)):
+            raise
+        if may_choose:
+            return records
+        fitting = ".".join(str(records["python"].version).split(".")[:2])
+        way_out = f'They fit Python {fitting}, so set python.version = "{fitting}".'
+        raise InputError(*(evolve(one, way_out=way_out) for one in error.problems)) from None
+
+
+def _with_another_python(manifest: Manifest, pins: CondaPins) -> Records | None:
+    for versions in (
+        f">={'.'.join(map(str, OLDEST_PYTHON))},<{DEFAULT_PYTHON}",
+        f">={DEFAULT_PYTHON}",
+    ):
+        with contextlib.suppress(InputError):
+            return _solve(manifest, pins, versions)
+    return None
+
+
+def _solve(
+    manifest: Manifest,
+    pins: CondaPins,
+    versions: str,
+    limits: Sequence[str] = (),
+    earlier: Records | None = None,
 ) -> Records:
     """Keeps the interpreter of an `earlier` solution, and as much of the rest as it can."""
-    specs = {**wanted.interpreter_specs(manifest), **listed_specs(manifest)}
+    own = f"python={versions}" if versions[0].isdigit() else f"python {versions}"
+    specs = {own: (), **wanted.interpreter_specs(manifest), **listed_specs(manifest)}
     with_libraries = {**specs, **wanted.wheel_library_specs()}
     preferred = [*pins.of_shared(), *(earlier or {}).values()]
     python = [earlier["python"]] if earlier else []

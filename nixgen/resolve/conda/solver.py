@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -190,11 +191,12 @@ class Conda:
             named = [record for record in available if record.name.normalized == name]
             matching = [record for record in named if wanted.matches(record)]
             if not named:
-                problems.add(
-                    keys,
-                    f"conda-forge has no package {name}",
-                    "Look up its name there; it may differ from apt's (libaio for libaio-dev).",
+                way_out = (
+                    "Look up its name there; it may differ from apt's (libaio for libaio-dev)."
                 )
+                if keys[:2] == ("python", "conda"):
+                    way_out = "Look up its name there (pytorch for torch), or take it from PyPI."
+                problems.add(keys, f"conda-forge has no package {name}", way_out)
             elif not matching:
                 versions = [str(version) for version in sorted({r.version for r in named})]
                 problems.add(
@@ -231,7 +233,8 @@ class Conda:
         is_waived = bool(self._cutoff and not cutoff)
         solving = rattler.solve(
             [self._channel],
-            list(specs),
+            # Parsed here, as rattler would refuse forms that conda takes, such as `=1.12.*`.
+            list(map(MatchSpec, specs)),
             gateway=self._gateway,
             platforms=self._subdirs,
             locked_packages=preferred,
@@ -250,9 +253,10 @@ class Conda:
             return {record.name.normalized: record for record in self._run(solving)}
         except SolverError as error:
             report = _shortened(str(error).strip())
-            # The toolkit's version takes part in nearly every conflict, and is seldom the cause.
-            suspects = sorted(specs.items(), key=lambda item: item[0].startswith("cuda-version"))
-            blamed = (keys for spec, keys in suspects if keys and name_of(spec) in report)
+            # These two take part in nearly every conflict, and are seldom the cause.
+            suspects = sorted(specs, key=lambda spec: name_of(spec) in ("cuda-version", "python"))
+            named = set(re.findall(r"[\w.-]+", report))
+            blamed = (specs[spec] for spec in suspects if specs[spec] and name_of(spec) in named)
             raise refusal(
                 next(blamed, ()),
                 f"conda-forge has no set of packages that fit together:\n{report}",
@@ -260,7 +264,9 @@ class Conda:
             ) from None
 
     def _query(self, specs: Iterable[str]) -> list[RepoDataRecord]:
-        query = self._gateway.query([self._channel], self._subdirs, list(specs), recursive=False)
+        query = self._gateway.query(
+            [self._channel], self._subdirs, list(map(MatchSpec, specs)), recursive=False
+        )
         return [record for records in self._run(query) for record in records]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:

@@ -165,6 +165,8 @@ def _python_conda_specs(stack: Stack) -> Specs:
 
 def _python_spec(manifest: Manifest) -> dict[str, Keys]:
     version = manifest.python and manifest.python.version
+    if manifest.python_conda and not version:
+        return builtin_specs("python")  # The solve of `python.conda` chooses one.
     return {f"python={version or DEFAULT_PYTHON}": ("python", "version") if version else ()}
 
 

@@ -102,7 +102,9 @@ def test_an_export_keeps_its_builds_but_not_its_c_run_time(project):
     ("spec", "version"),
     [
         ("python", None),
-        ("python=3", "3.12"),
+        ("python=3", None),
+        ("python>=3.9", None),
+        ("python=3.12", "3.12"),
         ("python=3.9.*", "3.9"),
         ("python 3.11.* *_cpython", "3.11"),
         ("python==3.11.4", "3.11.4"),
