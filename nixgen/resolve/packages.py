@@ -10,6 +10,7 @@ from nixgen.lock.model import Library, Lock, Packages, Prefix, PythonPackage, cl
 from nixgen.lock.staleness import Fix
 from nixgen.manifest.model import Manifest
 from nixgen.manifest.project import Project
+from nixgen.manifest.python.interpreter import DEFAULT_PYTHON
 from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
 from nixgen.resolve.conda import gpu_builds
 from nixgen.resolve.conda.cuda_compat import read_compat
@@ -56,12 +57,7 @@ def resolve_packages(
     )
     tables = Tables(project.root, sources, conda)
     pins = CondaPins(conda, shared.prefixes(previous), _in_both(updating, previous))
-    interpreter = Interpreter(
-        manifest,
-        pins,
-        is_as_locked=Fix.RESOLVE not in fixes,
-        may_be_chosen=_fits_any_python(project),
-    )
+    interpreter = _interpreter(project, pins, previous, fixes)
 
     with LicenseLookup(shared.python(previous), sources) as licenses:
         # After a failed stage the conda packages are still solved, to report their problems too.
@@ -101,10 +97,18 @@ def resolve_packages(
     )
 
 
-def _fits_any_python(project: Project) -> bool:
-    python = project.manifest.python
-    has_local = any(table.path for table in project.manifest.extensions.values())
-    return not (has_local or project.requirements.locked or (python and python.project))
+def _interpreter(
+    project: Project, pins: CondaPins, previous: Lock | None, fixes: Set[Fix]
+) -> Interpreter:
+    manifest, python = project.manifest, project.manifest.python
+    has_local = any(table.path for table in manifest.extensions.values())
+    may_be_chosen = not (has_local or project.requirements.locked or (python and python.project))
+    is_as_locked = Fix.RESOLVE not in fixes
+    if python and python.conda and previous and previous.python and not may_be_chosen:
+        # The lock's may have been chosen before the project had a local package.
+        assumed = python.version or DEFAULT_PYTHON
+        is_as_locked &= f"{previous.python.version}.".startswith(f"{assumed}.")
+    return Interpreter(manifest, pins, is_as_locked=is_as_locked, may_be_chosen=may_be_chosen)
 
 
 def _in_both(names: frozenset[str], lock: Lock | None) -> frozenset[str]:

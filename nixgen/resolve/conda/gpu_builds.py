@@ -12,8 +12,13 @@ from nixgen.stack import nccl as nccl_rules
 from nixgen.stack.cuda import Release
 from nixgen.stack.torch import Torch
 
-# With these the solver would take a newer CPU build over an older one for CUDA.
-_FRAMEWORKS = ("pytorch", "jaxlib", "tensorflow")
+# With these the solver would take a newer CPU build over an older one for CUDA. Each has the
+# specs that ask for its CPU build.
+_FRAMEWORKS = {
+    "pytorch": "cpuonly|.*torch.*cpu",
+    "jaxlib": "jax.*cpu",
+    "tensorflow": "tensorflow.*cpu",
+}
 _ASKS_FOR_CUDA = re.compile(r"cuda|cudnn|cupy|nccl|[-_]gpu|\*gpu")
 _ANY_DRIVER = "99"
 _LIBRARIES = {
@@ -40,9 +45,9 @@ def cuda_constraints(manifest: Manifest) -> list[str]:
 
 def framework_constraints(manifest: Manifest) -> dict[str, str]:
     """By the package that each is for."""
-    if not assumed_driver(manifest) or _asks_for_cpu(manifest):
+    if not assumed_driver(manifest):
         return {}
-    return {name: f"{name} * *cuda*" for name in _FRAMEWORKS}
+    return {name: f"{name} * *cuda*" for name in _not_asked_for_cpu(manifest)}
 
 
 def cuda_among(packages: Mapping[str, CondaPackage]) -> Release | None:
@@ -65,8 +70,8 @@ def warnings(
 
 
 def _of_cpu_builds(manifest: Manifest, packages: Iterable[CondaPackage]) -> Iterator[str]:
-    for package in () if _asks_for_cpu(manifest) else packages:
-        if package.name in _FRAMEWORKS and "cpu" in package.stem:
+    for package in packages:
+        if package.name in _not_asked_for_cpu(manifest) and "cpu" in package.stem:
             yield (
                 f"conda-forge's {package.name} is its CPU build, as nothing asks for CUDA. Add"
                 f' [cuda] for a GPU build, or write "{package.name}=*=cpu*" to keep this one.'
@@ -102,5 +107,6 @@ def _of_second_cuda(
         )
 
 
-def _asks_for_cpu(manifest: Manifest) -> bool:
-    return any(re.search(r"(?<![a-z])cpu", spec) for spec in manifest.python_conda)
+def _not_asked_for_cpu(manifest: Manifest) -> list[str]:
+    specs = manifest.python_conda
+    return [name for name, cpu in _FRAMEWORKS.items() if not any(re.match(cpu, s) for s in specs)]

@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 
 from ..lib.step import BuildError, run_step
-from ..python.clashes import clashes_among
+from ..python.clashes import Clash, clashes_among
+from ..python.conda_contents import FOLDER
 from .strays import is_stray
 
 
 def main(out: Path, packages: list[str], preferred: list[str]) -> None:
     paths: dict[tuple[str, str], list[str]] = {}
     for clash in clashes_among(packages, preferred):
-        for rival in () if is_stray(clash.path) else clash.rivals:
+        for rival in () if is_stray(clash.path) or _is_usual_in_conda(clash) else clash.rivals:
             shown = re.sub(r"^lib/python[\d.]+/site-packages/", "", clash.path)
             paths.setdefault((clash.winner.name, rival.name), []).append(shown)
     if paths:
@@ -25,6 +26,12 @@ def main(out: Path, packages: list[str], preferred: list[str]) -> None:
             " to win in `python.prefer`."
         )
     out.touch()
+
+
+def _is_usual_in_conda(clash: Clash) -> bool:
+    """conda installs packages that each have a LICENSE in the prefix, or a share/info/dir."""
+    are_from_conda = all((owner.prefix / FOLDER).is_dir() for owner in clash.owners)
+    return are_from_conda and "/site-packages/" not in clash.path
 
 
 if __name__ == "__main__":

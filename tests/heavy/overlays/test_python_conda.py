@@ -141,6 +141,45 @@ def test_a_vendor_folder_has_every_package_and_the_file(small, tmp_path):
     assert all(one["hashes"][0]["content"] in listing for one in held)
 
 
+def test_an_extension_is_compiled_against_condas_torch(project, engine):
+    manifest = """
+        name = "a"
+        image.builder = "direct"
+        [python]
+        conda = ["pytorch=*=cpu_generic*"]
+        [python.extensions.device]
+        path = "device"
+    """
+    files = {
+        "device/pyproject.toml": """
+            [build-system]
+            requires = ["setuptools", "torch"]
+            [project]
+            name = "device"
+            version = "1"
+            dependencies = ["torch"]
+        """,
+        "device/setup.py": """
+            from setuptools import setup
+            from torch.utils.cpp_extension import BuildExtension, CppExtension
+            module = CppExtension("device", ["device.cpp"])
+            setup(ext_modules=[module], cmdclass={"build_ext": BuildExtension})
+        """,
+        "device/device.cpp": """
+            #include <Python.h>
+            #include <c10/core/Device.h>
+            static std::string name = c10::Device("cpu:0").str();
+            static PyModuleDef module = {PyModuleDef_HEAD_INIT, "device", name.c_str()};
+            PyMODINIT_FUNC PyInit_device() { return PyModule_Create(&module); }
+        """,
+    }
+    image = project.write(manifest, files).build_image()
+    code = "import torch, device; print(device.__doc__, (torch.eye(2) @ torch.eye(2)).sum().item())"
+    assert engine.run(image, "python", "-c", code) == "cpu:0 2.0"
+    assert project.nixgen("run", "python", "-c", code).stdout == "cpu:0 2.0\n"
+    assert not [pin for pin in project.lock["python"]["build-packages"] if "torch" in pin]
+
+
 def test_rdkit_from_conda_and_torch_from_pypi_share_one_numpy(tmp_path, engine):
     project = Project(tmp_path / "project").write(
         """
