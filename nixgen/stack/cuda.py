@@ -74,6 +74,12 @@ CUDA_11_PACKAGE = "cudatoolkit"
 NOT_IN_CUDA_11_PACKAGE = ("cufile", "nvjitlink")
 
 
+def is_conda_library(name: str) -> bool:
+    """Whether this conda package has one of NVIDIA's run-time libraries."""
+    others = (CUDA_11_PACKAGE, "cuda-cudart", "cudnn", "libcudnn", "nccl")
+    return name in (*LIBRARIES.values(), *others)
+
+
 def has_compiler(toolkit: Release) -> bool:
     return toolkit >= ON_DEBIAN
 

@@ -54,6 +54,8 @@ def stack_facts(project: Project, lock: Lock) -> Facts:
 def _cuda_parts(lock: Lock) -> str:
     if lock.has_nvcc:
         return "the toolkit, with nvcc"
+    if not lock.cuda and any(map(cuda.is_conda_library, lock.python_conda)):
+        return "the libraries in python.conda"
     return "the toolkit's libraries, without nvcc" if lock.cuda else "torch's wheels, without nvcc"
 
 

@@ -21,14 +21,6 @@ _FRAMEWORKS = {
 }
 _ASKS_FOR_CUDA = re.compile(r"cuda|cudnn|cupy|nccl|[-_]gpu|\*gpu")
 _ANY_DRIVER = "99"
-_LIBRARIES = {
-    *cuda.LIBRARIES.values(),
-    *(cuda.CUDA_11_PACKAGE, "cuda-cudart", "cudnn", "libcudnn", "nccl"),
-}
-
-
-def is_cuda_library(name: str) -> bool:
-    return name in _LIBRARIES
 
 
 def assumed_driver(manifest: Manifest) -> list[tuple[str, str, str]]:
@@ -51,7 +43,7 @@ def framework_constraints(manifest: Manifest) -> dict[str, str]:
 
 
 def cuda_among(packages: Mapping[str, CondaPackage]) -> Release | None:
-    if not any(map(is_cuda_library, packages)):
+    if not any(map(cuda.is_conda_library, packages)):
         return None
     stating = packages.get("cuda-version") or packages.get(cuda.CUDA_11_PACKAGE)
     return Release.parse(stating.version) if stating else None
@@ -73,7 +65,7 @@ def _of_cpu_builds(manifest: Manifest, packages: Iterable[CondaPackage]) -> Iter
     for package in packages:
         if package.name in _not_asked_for_cpu(manifest) and "cpu" in package.stem:
             yield (
-                f"conda-forge's {package.name} is its CPU build, as nothing asks for CUDA. Add"
+                f"conda-forge's {package.name} is its CPU build, as the project asks for no CUDA. Add"
                 f' [cuda] for a GPU build, or write "{package.name}=*=cpu*" to keep this one.'
             )
 
@@ -97,7 +89,7 @@ def second_nccl(
 def _of_second_cuda(
     packages: Mapping[str, CondaPackage], python: Mapping[str, PythonPackage]
 ) -> Iterator[str]:
-    own = sorted(name for name in packages if is_cuda_library(name) and name != "nccl")
+    own = sorted(name for name in packages if cuda.is_conda_library(name) and name != "nccl")
     runtime = (p for p in python.values() if re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?", p.name))
     if own and (wheel := next(runtime, None)):
         yield (

@@ -165,7 +165,7 @@ def _lenders(contents: Contents, stack: Stack) -> dict[CondaPackage, PrefixId]:
     found = {
         package: _CUDA_RUNTIME
         for package in contents.get(_CUDA_RUNTIME, ())
-        if gpu_builds.is_cuda_library(package.name)
+        if cuda.is_conda_library(package.name)
     }
     for name, library in stack.libraries.items():
         own, names = PrefixId(Role.LIBRARY, library.as_owner), library_recipe(name).conda_names
