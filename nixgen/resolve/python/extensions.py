@@ -172,7 +172,7 @@ def _probed(
         env = pretending(tagged) | env
     try:
         with console.working(f"Asking {name} for its requirements"):
-            metadata = probe(folder, static, context.uv, torch, env, tree)
+            metadata = probe(folder, static, context.uv, torch, env, tree, editable=table.editable)
         failure = "its build backend does not say without building"
     except ProbeError as error:
         metadata, failure = static, f"its build backend failed:\n{error}"

@@ -42,6 +42,8 @@ def probe(
     torch: LazyTorch,
     variables: Mapping[str, str],
     tree: Path | None = None,
+    *,
+    editable: bool = False,
 ) -> Metadata:
     """Completes `metadata` by asking the project's build backend, which may write in `project`.
 
@@ -49,7 +51,7 @@ def probe(
     is the whole source, where `project` is a folder in it.
     """
     source = nar_sha256(tree or project), project.relative_to(tree or project)
-    key = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items())]
+    key = [source, metadata, uv.python, uv.exclude_newer, sorted(variables.items()), editable]
     # These decide which version of the build backend is installed.
     requirements = uv.indexes.requirements
     key += [requirements.indexes, requirements.default_index, requirements.prereleases]
@@ -59,7 +61,7 @@ def probe(
     key += [torch()] if metadata.builds_with_torch else []
     cached = cache_folder("probes") / hashlib.sha256(repr(key).encode()).hexdigest()
     if uv.refresh_options or not cached.exists():
-        answer = _ask(project, metadata, uv, torch, variables)
+        answer = _ask(project, metadata, uv, torch, variables, editable=editable)
         replace_files({cached: json.dumps(cattrs.unstructure(answer)).encode()})
     return cattrs.structure(json.loads(cached.read_bytes()), Metadata)
 
@@ -70,6 +72,8 @@ def _ask(
     uv: Uv,
     torch: LazyTorch,
     variables: Mapping[str, str],
+    *,
+    editable: bool,
 ) -> Metadata:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         venv = Path(scratch, "venv")
@@ -101,7 +105,8 @@ def _ask(
         backend = backend_of(project, venv / "bin/python", run_hook)
         try:
             uv.create_environment(venv, metadata.build_system)
-            asked = normalised(backend.get_requires_for_build_wheel())
+            for_editable = backend.get_requires_for_build_editable() if editable else []
+            asked = normalised([*backend.get_requires_for_build_wheel(), *for_editable])
             metadata = evolve(metadata, backend_requirements=asked)
             if metadata.requires is not None and metadata.version is not None:
                 return metadata
