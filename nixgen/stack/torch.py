@@ -30,6 +30,7 @@ SETUPTOOLS_FOR_OLD_TORCH = "setuptools<70"
 class Torch:
     version: str
     cuda: Release | None
+    is_from_conda: bool = False
 
 
 def is_old(torch: str) -> bool:
@@ -37,7 +38,9 @@ def is_old(torch: str) -> bool:
 
 
 def has_cxx11_abi(torch: Torch) -> bool:
-    """PyTorch's wheels took it up in 2.7, and in 2.6 only for CUDA 12.6."""
+    """conda-forge's has it. PyTorch's wheels took it up in 2.7, and in 2.6 for CUDA 12.6."""
+    if torch.is_from_conda:
+        return True
     release = Version(torch.version).release[:2]
     return release > (2, 6) or (release == (2, 6) and torch.cuda == Release(12, 6))
 

@@ -52,7 +52,8 @@ def cuda_among(packages: Mapping[str, CondaPackage]) -> Release | None:
 def torch_from(torch: PythonPackage, packages: Mapping[str, CondaPackage]) -> Torch:
     build = packages[str(torch.conda)].stem.rpartition("-")[2]
     found = re.search(r"cuda(\d+)(\d)", build)
-    return Torch(torch.version, Release(int(found[1]), int(found[2])) if found else None)
+    cuda = Release(int(found[1]), int(found[2])) if found else None
+    return Torch(torch.version, cuda, is_from_conda=True)
 
 
 def warnings(

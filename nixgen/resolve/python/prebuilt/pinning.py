@@ -70,7 +70,7 @@ def _preview(
     unversioned: Sequence[str],
 ) -> _Preview:
     with tempfile.TemporaryDirectory() as stubs, console.working("Resolving Python packages"):
-        also = ["torch", *unversioned]
+        also = unversioned if context.conda.torch else ["torch", *unversioned]
         request = runtime_request(context, requirements, compiled, Path(stubs), also)
         # uv chooses their versions, and must not run a setup.py to do so.
         request = evolve(

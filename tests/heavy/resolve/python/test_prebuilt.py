@@ -150,15 +150,15 @@ def test_the_version_and_the_requirements_come_from_another_tools_lock(project, 
     assert project.versions.keys() == {"pip", "torch", "helper", "quick-attn"}
 
 
-def test_conda_forges_build_imports_beside_pypis_torch(project, podman):
-    image = project.write(with_pypis_torch("causal-conv1d", "1.6.0")).build_image()
+def test_conda_forges_build_imports_beside_pypis_torch(project):
+    """On the host, as an image would take this torch's seven gigabytes twice more."""
+    project.write(with_pypis_torch("causal-conv1d", "1.6.0")).nixgen("lock")
     assert wheel_of(project, "causal-conv1d")["url"].startswith("mirror://conda-forge/")
-    # It gets as far as torch's check of the tensor, so both agree on what a tensor is.
-    script = (
-        "import torch, causal_conv1d as c; c.causal_conv1d_fn(torch.ones(1,8,8), torch.ones(8,2))"
-    )
-    assert "Expected x.is_cuda()" in podman.run(image, "python", "-c", script, status=1)
-    assert podman.run(image, "pip", "check") == "No broken requirements found."
+    # The extension gets as far as its check of the tensor, so both agree on what a tensor is.
+    call = "causal_conv1d.causal_conv1d_fn(torch.ones(1, 8, 8), torch.ones(8, 2))"
+    result = project.nixgen("run", "python", "-c", f"import torch, causal_conv1d; {call}", status=1)
+    assert "Expected x.is_cuda()" in result.stderr
+    assert project.nixgen("run", "pip", "check").stdout == "No broken requirements found.\n"
 
 
 def test_conda_forges_flash_attn_is_taken_beside_a_torch_for_its_cuda(project, publisher):
