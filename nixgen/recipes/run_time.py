@@ -28,7 +28,7 @@ class RunTimeNeeds:
 
 RUN_TIME_NEEDS = {
     "deepspeed": RunTimeNeeds(
-        compiles="each op that was not built beforehand",
+        compiles="the ops that it lacks",
         libraries=(*_FOR_TORCH_HEADERS, "curand"),
         has_cpu_code=True,
         optional={"libaio": "offloading to NVMe"},

@@ -77,11 +77,11 @@ def lock_project(
 def _warn_of_unmet_needs(projects: Sequence[Project], previous: Locks, locks: Locks) -> None:
     if locks == previous:
         return
-    from nixgen.workflows.run_time_needs import unmet_needs
+    from nixgen.workflows.run_time_needs import unmet_needs_of
 
-    found = {one.variant: list(unmet_needs(one.manifest, locks[one.variant])) for one in projects}
-    for text, names in by_variants(found).items():
-        console.warn(text.replace(". Set this:", f"{in_variants(names, found)}. Set this:"))
+    images = {one.variant: (one.manifest, locks[one.variant]) for one in projects}
+    for text in unmet_needs_of(images):
+        console.warn(text)
 
 
 def _write(

@@ -2,16 +2,30 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from packaging.version import Version
 
+from nixgen.lock.changes import by_variants, in_variants
 from nixgen.lock.model import Lock
 from nixgen.manifest.model import Manifest
+from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.recipes.run_time import RUN_TIME_NEEDS, RunTimeNeeds
 from nixgen.stack import cuda
 
 Settings = dict[str, dict[str, object]]
+
+_SET = ". Set this:"
+
+
+def unmet_needs_of(images: Mapping[str, tuple[Manifest, Lock]]) -> Iterator[str]:
+    """For each variant. What the default lacks too is mended there, for all of them."""
+    found = {name: list(unmet_needs(*image)) for name, image in images.items()}
+    for text, names in by_variants(found).items():
+        if DEFAULT_VARIANT in names:
+            yield text.replace(_SET, in_variants(names, found) + _SET)
+        else:
+            yield from (text.replace("\n  [", f"\n  [variants.{name}.") for name in names)
 
 
 def unmet_needs(manifest: Manifest, lock: Lock) -> Iterator[str]:
@@ -37,7 +51,7 @@ def unmet_needs(manifest: Manifest, lock: Lock) -> Iterator[str]:
         return
 
     lines = [f"{name} compiles {needs.compiles} as it runs" for name, needs in users.items()]
-    lines = [f"{', and '.join(lines)}, but the image lacks {', '.join(lacking)}. Set this:"]
+    lines = [f"{', and '.join(lines)}, but the image lacks {', '.join(lacking)}{_SET}"]
     for table, keys in settings.items():
         lines += [f"  [{table}]", *(f"  {key} = {json.dumps(v)}" for key, v in keys.items())]
     present = {package.name for prefix in lock.image_prefixes for package in prefix.packages}

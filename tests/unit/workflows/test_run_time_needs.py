@@ -9,7 +9,7 @@ from nixgen.lock.file import lock_of
 from nixgen.lock.model import PythonPackage, placed_in_image
 from nixgen.lock.roles import Role
 from nixgen.manifest.project import load_project
-from nixgen.workflows.run_time_needs import unmet_needs
+from nixgen.workflows.run_time_needs import unmet_needs, unmet_needs_of
 from nixgen.workflows.show import stack_facts
 from support.projects import REPOSITORY
 
@@ -61,6 +61,14 @@ def test_the_lines_are_those_that_the_image_lacks(example, added, changes, lines
         text.partition("Set this:")[2] for text in unmet_needs(*changed(example, *added, **changes))
     ]
     assert [" ".join(text.split()) for text in said] == ([lines] if lines else [])
+
+
+def test_what_only_a_variant_lacks_is_set_in_its_table(example):
+    whole, slim = (changed(example, "flashinfer-python", devel=devel) for devel in (True, False))
+    (text,) = unmet_needs_of({"default": whole, "serve": slim})
+    assert text.endswith("Set this:\n  [variants.serve.image]\n  devel = true")
+    (text,) = unmet_needs_of({"default": slim, "dev": whole, "serve": slim})
+    assert text.endswith("(in default, serve). Set this:\n  [image]\n  devel = true")
 
 
 @pytest.mark.parametrize(
