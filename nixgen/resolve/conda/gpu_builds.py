@@ -66,8 +66,8 @@ def _of_cpu_builds(manifest: Manifest, packages: Iterable[CondaPackage]) -> Iter
     for package in packages:
         if package.name in _not_asked_for_cpu(manifest) and "cpu" in package.stem:
             yield (
-                f"conda-forge's {package.name} is its CPU build, as the project asks for no CUDA. Add"
-                f' [cuda] for a GPU build, or write "{package.name}=*=cpu*" to keep this one.'
+                f"conda-forge's {package.name} is its CPU build, as the project asks for no CUDA."
+                f' Add [cuda] for a GPU build, or write "{package.name}=*=cpu*" to keep this one.'
             )
 
 
