@@ -39,6 +39,12 @@ _DIFFERENCE = re.compile(
     re.M,
 )
 _FILE_URL = re.compile(r'\{ url = "([^"]+)"')
+# The others among a lock's options have the name of their setting.
+_SETTING_OF_OPTION = {
+    "exclude-newer-span": "exclude-newer",
+    "prerelease-mode": "prerelease",
+    "resolution-mode": "resolution",
+}
 
 
 def check_uv_lock(project: Project) -> None:
@@ -106,8 +112,17 @@ def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
                 parts[number] = tomlkit.dumps({"package": [bare]})
     if (root / (settings := sibling_of(member.workspace_root, "uv.toml"))).is_file():
         documents[settings] = document_of(settings)
+    stated = {*member.workspace_root.table("tool", "uv"), *documents.get(settings, ())}
+    parts[0] = _without_personal_options(lock.header, stated)
     files = {name: tomlkit.dumps(document) for name, document in documents.items()}
     return files | {lock.name: "".join(parts)}
+
+
+def _without_personal_options(header: TomlFile, stated: set[str]) -> str:
+    """A lock also records its author's own settings, which uv would take to have been removed."""
+    options = header.table("options").items()
+    kept = {key: value for key, value in options if _SETTING_OF_OPTION.get(key, key) in stated}
+    return tomlkit.dumps(header.document | {"options": kept})
 
 
 def _needs_a_build(document: dict[str, Any]) -> bool:

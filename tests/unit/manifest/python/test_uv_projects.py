@@ -147,6 +147,17 @@ def test_a_lock_that_is_out_of_date_is_refused(app, name, old, new):
     assert refusal_of(app.edit(old, new, name)).startswith("uv.lock: this is out of date")
 
 
+def test_its_authors_own_settings_do_not_outdate_it_but_the_projects_do(project):
+    project.write(files=package(".", "app"))
+    options = ("--exclude-newer=7 days", "--resolution=lowest", "--prerelease=allow")
+    uv(project, "lock", *options, "--exclude-newer-package=six=2026-01-01")
+    check_uv_lock(loaded(project))
+    project.write(files=package(".", "app", exclude_newer="7 days", resolution="lowest"))
+    check_uv_lock(loaded(project))
+    project.edit("7 days", "9 days", "pyproject.toml")
+    assert refusal_of(project).startswith("uv.lock: this is out of date")
+
+
 def test_the_check_needs_no_build_no_network_and_no_other_python(app, server):
     setup = "from setuptools import setup\nimport torch\n"
     listed = (app.root / "members/tool/pyproject.toml").read_text()
