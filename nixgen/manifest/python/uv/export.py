@@ -44,6 +44,7 @@ def selected_packages(
         *(f"--extra={name}" for name in sorted(choice.extras)),
         *(f"--group={name}" for name in sorted(choice.groups)),
         *(f"--prune={name}" for name in sorted(excluded)),
+        *(f"--preview-features={name}" for name in lock.preview_features),
     ]
     pylock, listing = _exported(lock, member, options)
     packages = locked_packages(pylock, Line(lock.name), target.matches, _UPDATE_HINT)
@@ -53,6 +54,7 @@ def selected_packages(
     stated = {
         package["name"]: package.get("metadata", {}).get("requires-dist", ())
         for package in lock.local_packages.values()
+        if "lock-without-metadata" not in lock.preview_features
     }
     return [
         evolve(

@@ -96,6 +96,9 @@ def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
         for table in (document, TomlFile(name, "", document).table("tool", "uv")):
             # It is meant for the user's own uv.
             table.pop("required-version", None)
+            # One preview feature would check the layout of the copy. Only the lock's own apply.
+            if table.pop("preview", None) or "preview-features" in table:
+                table["preview-features"] = lock.preview_features
         return document
 
     names = [member.workspace_root.name, *map(pyproject_of, member_folders(root, member))]

@@ -10,7 +10,7 @@ from typing import Any, Self
 from attrs import frozen
 
 from nixgen.errors import InputError, Line, refusal
-from nixgen.manifest.python.pyproject import TomlFile
+from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.workspace import Member, sibling_of
 from nixgen.manifest.text import read_text
 
@@ -50,6 +50,11 @@ class UvLock:
     @cached_property
     def header(self) -> TomlFile:
         return TomlFile(self.name, self.parts[0], self._parsed(0))
+
+    @property
+    def preview_features(self) -> list[str]:
+        """Those without which uv refuses to read it."""
+        return list(map(str, as_list(self.header.at("requires-preview-features"))))
 
     @cached_property
     def local_packages(self) -> dict[int, dict[str, Any]]:

@@ -147,6 +147,16 @@ def test_a_lock_that_is_out_of_date_is_refused(app, name, old, new):
     assert refusal_of(app.edit(old, new, name)).startswith("uv.lock: this is out of date")
 
 
+@pytest.mark.parametrize("locks_again", [False, True])
+def test_preview_features_leave_it_up_to_date_until_a_requirement_changes(app, locks_again):
+    app.edit("[tool.uv]", "[tool.uv]\npreview = true", "pyproject.toml")
+    if locks_again:
+        uv(app, "lock", "--refresh")
+    check_uv_lock(loaded(app))
+    app.edit('["lints"]', '["lints", "leaf"]', "pyproject.toml")
+    assert refusal_of(app).startswith("uv.lock: this is out of date")
+
+
 def test_its_authors_own_settings_do_not_outdate_it_but_the_projects_do(project):
     project.write(files=package(".", "app"))
     options = ("--exclude-newer=7 days", "--resolution=lowest", "--prerelease=allow")
