@@ -115,6 +115,10 @@ def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
                 parts[number] = tomlkit.dumps({"package": [bare]})
     if (root / (settings := sibling_of(member.workspace_root, "uv.toml"))).is_file():
         documents[settings] = document_of(settings)
+    projects = [documents[name]["project"] for name in names if "project" in documents[name]]
+    if projects and not any("requires-python" in project for project in projects):
+        # uv then took the version of its author's Python, which need not be the image's.
+        projects[0]["requires-python"] = lock.header.at("requires-python") or ""
     stated = {*member.workspace_root.table("tool", "uv"), *documents.get(settings, ())}
     parts[0] = _without_personal_options(lock.header, stated)
     files = {name: tomlkit.dumps(document) for name, document in documents.items()}

@@ -157,6 +157,12 @@ def test_preview_features_leave_it_up_to_date_until_a_requirement_changes(app, l
     assert refusal_of(app).startswith("uv.lock: this is out of date")
 
 
+def test_without_requires_python_its_authors_python_does_not_outdate_it(project):
+    project.write(files={"pyproject.toml": 'project = { name = "app", version = "1" }'})
+    uv(project, "lock")
+    check_uv_lock(loaded(project, 'version = "3.99"'))
+
+
 def test_its_authors_own_settings_do_not_outdate_it_but_the_projects_do(project):
     project.write(files=package(".", "app"))
     options = ("--exclude-newer=7 days", "--resolution=lowest", "--prerelease=allow")
