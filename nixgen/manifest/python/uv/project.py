@@ -198,7 +198,7 @@ class UvProject:
             if name != self.member.own.name:
                 found.append(Member(TomlFile.read(self.root, name), top))
                 if not is_outside_project(name):
-                    self.inputs.need(name, *_READ[:3])
+                    self.inputs.need(name, *_READ)
         return {member.name: member for member in found if member.own.at("project", "name")}
 
     def _record(self, member: Member) -> None:

@@ -1,5 +1,6 @@
 """What a project without a uv.lock requires, through its members and path sources."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from nixgen.manifest.python.pyproject import as_list
 from nixgen.manifest.python.requirements import RequirementEntry, pyproject_of
 from nixgen.manifest.python.uv.choice import PLACE, Choice, group_items, group_names
 from nixgen.manifest.python.uv.sources import SourceEntry, sources_of
-from nixgen.manifest.python.workspace import Member, applicable_names
+from nixgen.manifest.python.workspace import Member
 from nixgen.values import checks
 from nixgen.values.checks import InvalidValueError
 
@@ -36,7 +37,7 @@ class Walk:
     local: dict[str, LocalRequirement] = Factory(dict)
     """The folders and wheels to install."""
     sources: dict[str, tuple[Member, SourceEntry]] = Factory(dict)
-    """Those of all packages that a visited project names, in whichever extra or group."""
+    """Those of all packages that a member or a visited project names, in whichever extra or group."""
     required: set[str] = Factory(set)
     left_out: set[str] = Factory(set)
     """The projects that an installed one requires, and of which only the dependencies count."""
@@ -67,6 +68,8 @@ class Walk:
             owner = Member(file, project.workspace_root)
             sources = sources_of(owner, self.target, choice.extras, choice.groups)
             self._follow(owner, group_items(file, group), sources, is_installed=False)
+        for member in self.members.values():
+            self._note_sources(member, sources_of(member, self.target, ()))
 
     def _visit(self, member: Member, extras: Iterable[str], *, is_installed: bool) -> None:
         file, extras = member.own, list(extras)
@@ -74,10 +77,7 @@ class Walk:
             canonicalize_name(k): k for k in file.table("project", "optional-dependencies")
         }
         sources = sources_of(member, self.target, extras)
-        named = self._named_by(member)
-        for name, source in sources.items():
-            if named is None or name in named:
-                self.sources.setdefault(name, (member, source))
+        self._note_sources(member, sources)
         self.visited.append(member)
         for extra in ("", *extras):
             if (file.name, extra) not in self._seen and (not extra or extra in keys):
@@ -161,11 +161,14 @@ class Walk:
         if member and any((member.own.name, extra) not in self._seen for extra in ("", *extras)):
             self._visit(member, extras, is_installed=is_package)
 
-    def _named_by(self, member: Member) -> set[str] | None:
-        """uv applies a source only to a package that the project names. None if that is unknown."""
-        if member.requires((), self.target) is None:
-            return None
-        return applicable_names(_all_requirements(member), self.target)
+    def _note_sources(self, member: Member, sources: dict[str, SourceEntry]) -> None:
+        """uv applies a source to a package that the project names, under whichever marker."""
+        texts = map(str, _all_requirements(member))
+        named = {canonicalize_name(re.split(r"[^\w.-]", text.strip())[0]) for text in texts}
+        is_dynamic = member.requires((), self.target) is None
+        for name, source in sources.items():
+            if is_dynamic or name in named:
+                self.sources.setdefault(name, (member, source))
 
 
 def _all_requirements(member: Member) -> Iterator[object]:

@@ -80,6 +80,18 @@ def test_members_are_local_extensions(app, has_lock, install):
     assert {name: (table.path, table.editable) for name, table in found.items()} == expected
 
 
+@pytest.mark.parametrize(
+    ("own", "members", "is_bound"),
+    [(["far; os_name == 'nt'"], [], True), ([], ["far"], True), ([], [], False)],
+)
+def test_a_source_holds_for_a_package_that_any_member_names(project, own, members, is_bound):
+    index = {"name": "own", "url": "https://example.org/simple", "explicit": True}
+    settings = {"sources": {"far": {"index": "own"}}, "workspace": {"members": ["idle"]}}
+    files = package(".", "app", *own, index=[index], **settings) | package("idle", "idle", *members)
+    indexes = loaded(project.write(files=files)).requirements.indexes
+    assert [one.packages for one in indexes] == [("far",)] * is_bound
+
+
 def test_the_lock_says_what_needs_what(app):
     locked = loaded(app, extras=["train"], install=True).requirements.locked
     needs = {name: one.depends for name, one in locked.items() if one.depends}
