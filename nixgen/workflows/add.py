@@ -7,7 +7,6 @@ from pathlib import Path
 from nixgen.errors import Line, Problems
 from nixgen.host import console
 from nixgen.manifest.editing.package_lists import ListEditor, PackageList
-from nixgen.manifest.project import Project
 from nixgen.values.checks import InvalidValueError
 from nixgen.workflows.edit import edit_and_lock
 
@@ -30,7 +29,8 @@ def add_packages(
         return done
 
     project, changes = edit_and_lock(folder, kind, variant, edit, command=_COMMAND, offline=offline)
-    if kind is PackageList.PYTHON and _has_uv_lock(project):
+    python = project.manifest.python
+    if kind is PackageList.PYTHON and python and python.project:
         console.say(
             "This is only in the image. To change pyproject.toml and uv.lock, use `uv add`."
         )
@@ -41,7 +41,3 @@ def _with_relative_path(entry: str, folder: Path) -> str:
     """The manifest must work wherever the project is."""
     roots = (re.escape(f"{root}/") for root in (folder.absolute(), folder.resolve()))
     return re.sub(rf"(^|@\s*)(?:file://)?(?:{'|'.join(roots)})", r"\1./", entry)
-
-
-def _has_uv_lock(project: Project) -> bool:
-    return any(Path(name).name == "uv.lock" for name in project.inputs.needed)

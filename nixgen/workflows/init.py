@@ -41,7 +41,8 @@ def init_from_files(folder: Path, chosen: str | None) -> Path | None:
     if draft.toolkit:
         console.say(f"Added [cuda], as {draft.toolkit.reason}. Check that `archs` has your GPUs.")
     if draft.copies_code:
-        but = f", without {listing(draft.left_out)}" * bool(draft.left_out)
+        left_out = [pattern.removeprefix("/") for pattern in draft.left_out]
+        but = f", without {listing(left_out)}" * bool(left_out)
         console.say(f"The image gets this folder as /workspace{but}.")
     for problem in drafted.problems:
         console.warn(f"{problem.place}: {problem.cause}\n  {problem.way_out}")

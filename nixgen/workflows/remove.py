@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from attrs import frozen
+
 from nixgen.errors import Line, Problem, Problems
 from nixgen.host import console
 from nixgen.lock.file import lock_of
@@ -18,6 +20,15 @@ _FLAGS = {
     PackageList.CONDA: "with --conda",
     PackageList.SYSTEM: "with --system",
 }
+
+
+@frozen
+class _Origin:
+    cause: str
+    way_out: str = ""
+
+
+_OF_NIXGEN = _Origin("nixgen itself adds it")
 
 
 def remove_packages(
@@ -38,7 +49,7 @@ def remove_packages(
     project, changes = edit_and_lock(folder, kind, variant, edit, command=_COMMAND, offline=offline)
     for name in names:
         if origin := next(_origins(project, kind, name), None):
-            console.say(f"{name} stays in the image, as {origin}.")
+            console.say(f"{name} stays in the image, as {origin.cause}.")
     return changes
 
 
@@ -48,10 +59,13 @@ def _not_listed(project: Project, editor: ListEditor, name: str) -> Problem:
         cause = f"{name} is in {dotted(other.value)}"
         return Problem(_COMMAND, cause, f"Run this {_FLAGS[other]}.")
     if origin := next(_origins(project, editor.kind, name), None):
-        way_out = "Remove it there" if origin.endswith(" lists it") else "Remove what needs it"
-        exclude = ", or list it in python.exclude" * (editor.kind is PackageList.PYTHON)
-        cause = f"{name} is not in {dotted(editor.kind.value)}, but {origin}"
-        return Problem(_COMMAND, cause, f"{way_out}{exclude}.")
+        ways = [
+            origin.way_out,
+            "list it in python.exclude" * (editor.kind is PackageList.PYTHON),
+        ]
+        way_out = ", or ".join(filter(None, ways)) or "every image needs it"
+        cause = f"{name} is not in {dotted(editor.kind.value)}, but {origin.cause}"
+        return Problem(_COMMAND, cause, f"{way_out[0].upper()}{way_out[1:]}.")
     variants = (ListEditor(editor.toml, editor.kind, variant) for variant in project.variants)
     if variant := next((other.variant for other in variants if other.lists(name)), None):
         cause = f"{name} is in the variant {variant}, but not in {editor.variant}"
@@ -61,7 +75,7 @@ def _not_listed(project: Project, editor: ListEditor, name: str) -> Problem:
     return Problem(_COMMAND, f"{dotted(editor.kind.value)} has no {shown}", "Check the name.")
 
 
-def _origins(project: Project, kind: PackageList, name: str) -> Iterator[str]:
+def _origins(project: Project, kind: PackageList, name: str) -> Iterator[_Origin]:
     """What puts a package in the image, besides the manifest's own list."""
     lock = lock_of(project)
     if kind is not PackageList.PYTHON:
@@ -69,21 +83,30 @@ def _origins(project: Project, kind: PackageList, name: str) -> Iterator[str]:
         if users := {p.name for p in conda if name in map(package_name_of, p.depends)}:
             yield _needed_by(users)
         elif any(package_name_of(package.name) == name for package in conda):
-            yield "nixgen itself adds it"
+            yield _OF_NIXGEN
         return
     places = [wanted.place for wanted in project.requirements.packages if wanted.name == name]
     if name in project.manifest.extensions:
         places.append(project.as_written(Problem(("python", "extensions", name), "", "")).place)
-    yield from (f"{place} lists it" for place in places if isinstance(place, Line))
+    yield from (_listed_at(place, name) for place in places if isinstance(place, Line))
     packages = lock.python_packages if lock else {}
-    if users := {package.name for package in packages.values() if name in package.depends}:
+    users = {package.name for package in packages.values() if name in package.depends}
+    locked = project.requirements.locked
+    # What a folder of the project needs is removed in that folder's own files.
+    if name in locked and (not users or any(locked[u].folder for u in users & locked.keys())):
+        yield _listed_at(locked[name].place, name)
+    elif users:
         yield _needed_by(users)
-    if locked := project.requirements.locked.get(name):
-        yield f"{locked.place.file} lists it"
     if name == "pip" and name in packages:
-        yield "nixgen itself adds it"
+        yield _OF_NIXGEN
 
 
-def _needed_by(names: set[str]) -> str:
+def _listed_at(place: Line, name: str) -> _Origin:
+    is_uvs = Path(place.file).name == "uv.lock"
+    return _Origin(f"{place} lists it", f"run `uv remove {name}`" if is_uvs else "remove it there")
+
+
+def _needed_by(names: set[str]) -> _Origin:
     first, *others = sorted(names)
-    return f"{first} and {len(others)} more need it" if others else f"{first} needs it"
+    cause = f"{first} and {len(others)} more need it" if others else f"{first} needs it"
+    return _Origin(cause, "remove what needs it")

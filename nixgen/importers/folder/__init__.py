@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import InputError, Problem
-from nixgen.importers.folder.code import Code
+from nixgen.importers.folder.code import Code, as_pattern
 from nixgen.importers.folder.draft import Draft
 from nixgen.importers.folder.sources import OF_THE_PROJECT, SETUP, UV_LOCK, is_workspace
 from nixgen.importers.folder.toolkit import toolkit_for
@@ -47,7 +47,7 @@ def draft_manifest(root: Path, source: str, pyproject: TomlFile, name: str) -> D
     if package and _installs_the_folder(project):
         flat = f"{canonicalize_name(package).replace('-', '_')}/"
         is_flat = any(file.startswith(flat) for file in code.files)
-        draft = evolve(draft, installed_folders=[flat] * is_flat)
+        draft = evolve(draft, installed_folders=[as_pattern(flat)] * is_flat)
         # The build would take the whole folder too.
         if code.left_out:
             draft = evolve(draft, extension=package)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
-from nixgen.importers.folder.code import as_pattern
 from nixgen.importers.folder.toolkit import Toolkit
 from nixgen.manifest.editing.toml_text import quoted
 from nixgen.manifest.lines import dotted
@@ -80,8 +79,7 @@ class Draft:
             yield from _exclude([*self.installed_folders, *self.left_out])
 
 
-def _exclude(names: Sequence[str]) -> Iterator[str]:
-    patterns = list(map(as_pattern, names))
+def _exclude(patterns: Sequence[str]) -> Iterator[str]:
     if len(_array(patterns)) > 80:
         yield from ("exclude = [", *(f"  {quoted(pattern)}," for pattern in patterns), "]")
     elif patterns:

@@ -93,7 +93,7 @@ class ListEditor:
             way_out = f"Edit that table, or run `nixgen remove {name}` first."
             raise InvalidValueError(f"[{dotted(table)}] says where {name} comes from", way_out)
         excluded = map(package_name_of, _strings_at(document, ("python", "exclude")).values())
-        if self.kind is not PackageList.SYSTEM and name in excluded:
+        if self.kind is PackageList.PYTHON and name in excluded:
             cause = f"{name} is in python.exclude, so it would not be installed"
             raise InvalidValueError(cause, "Take it out of that list first.")
 

@@ -5,12 +5,14 @@ import stat
 import subprocess
 import threading
 import time
+import tomllib
 
 import pytest
 
 from support.interruptions import contents
 from support.pyprojects import START
 from support.servers import FileServer
+from support.uv_projects import manifest_for, package, uv
 
 
 @pytest.fixture
@@ -58,6 +60,30 @@ def test_a_system_package_comes_and_goes(locked):
     assert "but jq needs it" in locked.nixgen("remove", "--system", "oniguruma", status=2).stderr
     locked.nixgen("remove", "--system", "jq")
     assert not has_jq()
+
+
+def test_a_variant_gains_and_loses_packages_alone(indexed):
+    indexed.edit("# ours", '\npackages = ["other"]\n[variants.dev]').nixgen("lock")
+    indexed.nixgen("add", "--variant", "dev", "tool")
+    indexed.nixgen("remove", "--variant", "dev", "other")
+    variants = tomllib.loads((indexed.root / "nixgen.lock").read_text())["variants"]
+    images = {name: one["platforms"]["x86_64-linux"] for name, one in variants.items()}
+    assert {name: set(image["python"]["packages"]) for name, image in images.items()} == {
+        "default": {"pip", "other"},
+        "dev": {"pip", "tool", "needed"},
+    }
+
+
+def test_uvs_files_are_left_to_uv(indexed, server):
+    index = f"{server.url}/index"
+    indexed.write(manifest_for(), package(".", "app", "tool", index=[{"url": index}]))
+    uv(indexed, "lock")
+    before = (indexed.root / "uv.lock").read_bytes()
+    assert "`uv add`" in indexed.nixgen("add", "other").stderr
+    assert "other" in indexed.versions
+    assert "`uv remove tool`" in indexed.nixgen("remove", "tool", status=2).stderr
+    assert "but tool needs it" in indexed.nixgen("remove", "needed", status=2).stderr
+    assert (indexed.root / "uv.lock").read_bytes() == before
 
 
 def test_a_failed_lock_changes_nothing(indexed):

@@ -138,19 +138,27 @@ def test_there_is_a_toolkit_only_if_kernels_are_compiled(project, files, cuda):
 
 @pytest.mark.parametrize("in_git", [True, False])
 def test_the_code_goes_in_without_what_is_unsafe_or_large(project, in_git):
-    code = ["my_app_x/__init__.py", "configs/a.yaml", "train.py", "runs/plot.py"]
+    code = [
+        "my_app_x/__init__.py",
+        "my_app_x/table.bin",
+        "configs/a.yaml",
+        "train.py",
+        "runs/plot.py",
+    ]
     others = [".env", "keys/id_rsa", "my [env]/pyvenv.cfg", "my [env]/a.py", ".idea/a.xml"]
-    files = dict.fromkeys([*code, *others, "data/a", "data/b", "runs/last.pt"], "SECRET=1")
+    others += ["wheels/a-1-py3-none-any.whl", "\udce9\n/.netrc"]
+    files = dict.fromkeys([*code, *others, "data/a"], "SECRET=1")
     project.write(files=files | {"pyproject.toml": PACKAGE, "weights.bin": LFS_POINTER})
-    for name, megabytes in {"data/a": 11, "data/b": 11, "runs/last.pt": 21}.items():
+    halves = dict.fromkeys(["data/a", "data/b", "runs/1.pt", "runs/2.pt"], 11)
+    for name, megabytes in (halves | {"my_app_x/table.bin": 21, "dump": 21}).items():
         with (project.root / name).open("wb") as file:
             file.truncate(megabytes * 10**6)
     (project.root / "scratch").symlink_to("/scratch")
     if in_git:
         project.git("init")
-    assert "without .env, .idea/, data/" in drafted(project, {})[1]
+    assert ".env, .idea/, data/" in drafted(project, {})[1]
     taken = LocalFiles.for_image(load_project(project.root)).with_unstaged_files()
     taken.check_names()
     taken.check_contents()
     built, copied = (set(selection.files) - {"pyproject.toml"} for selection in taken.selections)
-    assert (built, copied) == ({*code}, {*code[1:]})
+    assert (built, copied) == ({*code}, {*code[2:]})

@@ -18,7 +18,7 @@ BACKEND = """
 import zipfile
 def build_wheel(folder, *_, **__):
     file = "NAME-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(f"{folder}/{file}", "w") as archive:
+    with zipfile.ZipFile(f"{folder}/{file}", "w", strict_timestamps=False) as archive:
         archive.write("NAME.py")
         metadata = "Metadata-Version: 2.1\\nName: NAME\\nVersion: 1.0\\n"
         archive.writestr("NAME-1.0.dist-info/METADATA", metadata)
