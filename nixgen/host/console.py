@@ -25,7 +25,12 @@ def _redacted(message: str) -> str:
 
 
 def warn(message: str) -> None:
-    say(f"{click.style('warning:', fg='yellow', bold=True)} {message}")
+    """Once for each command, though every variant may give the same reason."""
+    context = click.get_current_context(silent=True)
+    said: set[str] = context.meta.setdefault("warnings", set()) if context else set()
+    if message not in said:
+        said.add(message)
+        say(f"{click.style('warning:', fg='yellow', bold=True)} {message}")
 
 
 @contextmanager

@@ -103,16 +103,22 @@ def _task_for(
 
 
 def _moved_in_default(own: Lock, before: Locks, default: Lock | None) -> frozenset[Slot]:
-    """The pins that this variant had in common with the default, and should follow it from."""
+    """Where the default has a new pin, unless this variant had already parted from it there."""
     if default is None or DEFAULT_VARIANT not in before:
         return frozenset()
     old, new = pins_in(before[DEFAULT_VARIANT]), pins_in(default)
-    return frozenset(s for s, pin in pins_in(own).items() if old.get(s) == pin != new.get(s, pin))
+    return frozenset(
+        s for s, pin in pins_in(own).items() if old.get(s, pin) == pin != new.get(s, pin)
+    )
 
 
 def _with_next_choices(task: Task, lock: Lock) -> Task | None:
     """A solver takes one preference for each name. Where that failed, another variant's may fit."""
-    offered, choices = task.shared.offered(task.previous), list(map(pins_in, task.shared.others))
+    shared, others = task.shared, list(task.shared.others)
+    if task.previous and shared.given_up and not (shared.renewed or task.updating):
+        # It goes back to its own pin where it cannot follow the default.
+        others.append(task.previous)
+    offered, choices = shared.offered(task.previous), list(map(pins_in, others))
     unfit = set()
     for slot, pin in pins_in(lock).items():
         elsewhere = {pins[slot] for pins in choices if slot in pins}
@@ -125,7 +131,7 @@ def _with_next_choices(task: Task, lock: Lock) -> Task | None:
     if not unfit:
         return None
     slots = frozenset(slot for slot, _ in unfit)
-    shared = SharedPins(others=task.shared.others, given_up=slots, unfit=frozenset(unfit))
+    shared = SharedPins(others=others, given_up=slots, unfit=frozenset(unfit))
     return evolve(
         task,
         previous=lock,

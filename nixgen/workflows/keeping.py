@@ -76,6 +76,8 @@ class Keeper:
                 if (is_part and variant == own) or variant not in self.project.variants:
                     link.unlink(missing_ok=True)
                     root_for(root / name).unlink(missing_ok=True)
+                if variant not in self.project.variants:
+                    root_for(root / result_name(variant)).unlink(missing_ok=True)
 
     @property
     def _roots(self) -> Roots:

@@ -1,6 +1,11 @@
 """A project with a development and a serving variant, and its packages on loopback."""
 
+import json
+import tomllib
+
 from support.images import Image
+from support.locks import image_in
+from support.nixes import NIX_2_8
 
 MANIFEST = """
     name = "family"
@@ -49,6 +54,19 @@ def with_variants(project, server):
         about = f'[project]\nname = "{name}"\nversion = "1"\ndescription = ""\n'
         files |= {f"{name}/pyproject.toml": BUILD_SYSTEM + about, f"{name}/{name}.py": ""}
     return project.write(MANIFEST.format(index=index), files)
+
+
+def images(project):
+    """Each variant's part of the lock."""
+    document = tomllib.loads((project.root / "nixgen.lock").read_text())
+    return {name: image_in(document, name) for name in document["variants"]}
+
+
+def image_paths(project, nix=NIX_2_8):
+    """Where each variant's image is or would be."""
+    function = "builtins.mapAttrs (_: outputs: outputs.default.outPath)"
+    listed = nix.run("eval", "--json", ".#variants", "--apply", function, cwd=project.root)
+    return json.loads(listed.stdout)
 
 
 def image_of(project, variant):

@@ -1,8 +1,6 @@
 """Which pins the variants of a project end with."""
 
-import tomllib
-
-from support.locks import image_in
+from support.variants import images
 
 
 def publish(server, name, *versions):
@@ -14,11 +12,6 @@ def locked_with(project, index, packages, *options, **variants):
     python = f'[python]\nindexes = ["{index}"]\npackages = {packages}'
     project.write(f'name = "a"\nimage.builder = "direct"\n{lines}{python}')
     return project.nixgen("lock", *options)
-
-
-def images(project):
-    document = tomllib.loads((project.root / "nixgen.lock").read_text())
-    return {name: image_in(document, name) for name in document["variants"]}
 
 
 def versions_of(project, name):

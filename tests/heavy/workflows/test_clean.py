@@ -258,3 +258,22 @@ def test_with_the_last_project_the_store_and_the_cache_are_empty_even_on_a_full_
             assert disk_usage(site.cache) < 5e6
         finally:
             subprocess.run(["umount", folder], check=True)
+
+
+def test_each_variant_stays_until_the_manifest_drops_it(site):
+    project, mark = site.project(site.folder / "variants"), uuid4().hex
+    variant = '[variants.dev]\nnative.tool.path = "other"\n[image]'
+    project.write(files={"other/tool": f"#!/bin/sh\necho {mark}\n"}).edit("[image]", variant)
+    project.nixgen("lock")
+    project.nixgen("build", "--variant", "dev", "tool")
+    project.nixgen("build", "--variant", "dev")
+    project.nixgen("build")
+    site.clean()
+    assert site.has_tool(mark) and site.has_tool(project.mark)
+    assert project.nixgen("build", "--variant", "dev", "--dry-run").stdout == "Nothing to do\n"
+
+    project.edit(variant, "[image]").nixgen("lock")
+    project.nixgen("build")
+    site.clean()
+    assert not site.has_tool(mark) and site.has_tool(project.mark)
+    site.clean("--forget", project.root)
