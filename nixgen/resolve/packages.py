@@ -25,6 +25,7 @@ from nixgen.resolve.conda.python_packages import CondaPythonSolver
 from nixgen.resolve.conda.solver import Conda
 from nixgen.resolve.conda.wanted import Stack, all_wanted, listed_prefixes
 from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler
+from nixgen.resolve.python.build_environments import decides_builds
 from nixgen.resolve.python.licenses import LicenseLookup
 from nixgen.resolve.python.stages import plan_builds, python_context, resolve_runtime
 from nixgen.resolve.sharing import SharedPins
@@ -166,7 +167,12 @@ def _resolve_stack(
     manifest, context, runtime = project.manifest, None, None
     if manifest.python:
         preferred = shared.python(previous) if _has_same_strategy(project, previous) else None
-        is_own = previous is not None and preferred is previous.python
+        own = previous.python_packages if previous else {}
+        # Another variant's builds were planned beside other packages.
+        has_own_builds = preferred is not None and all(
+            name in own or (one.wheel and not decides_builds(one))
+            for name, one in preferred.packages.items()
+        )
         context = python_context(
             project,
             interpreter,
@@ -174,7 +180,7 @@ def _resolve_stack(
             preferred,
             pins.updating,
             refresh_all=previous is None or shared.renews_all,
-            keeps_builds=is_own and fixes <= {Fix.PYTHON, Fix.SYSTEM},
+            keeps_builds=has_own_builds and fixes <= {Fix.PYTHON, Fix.SYSTEM},
             locked_versions=on_disk.python if on_disk else None,
         )
         runtime = resolve_runtime(

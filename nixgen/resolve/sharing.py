@@ -51,9 +51,10 @@ class SharedPins:
             if group == _PYTHON
         }
         kept = own.python if own else None
-        is_own = kept and holders.keys() == kept.packages.keys() and not self.renewed
-        if not holders or (is_own and all(holder is kept for holder in holders.values())):
-            return kept if holders else None
+        if not self.others:
+            return kept
+        if not holders:
+            return None
 
         by_pin: dict[str, PythonPackage] = {}
         waiting = [(holder.packages[name], holder) for name, holder in holders.items()]

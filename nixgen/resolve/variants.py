@@ -1,12 +1,12 @@
 """Resolves the variants that need it, one after another, so that they end with the same pins."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import evolve, frozen
 from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, refusal
-from nixgen.lock.model import Lock
+from nixgen.lock.model import Lock, Nixpkgs
 from nixgen.lock.staleness import SOLVING, Fix, fixes_from
 from nixgen.manifest.project import Project
 from nixgen.manifest.variants import DEFAULT_VARIANT
@@ -51,10 +51,17 @@ def resolve_variants(
         # The bootstrap belongs to the builders, and changes only with something else.
         is_same = own and not wanted.everything and evolve(lock, bootstrap=own.bootstrap) == own
         done[name] = own if own and is_same else lock
-    pin = next(
-        (new.nixpkgs for n, new in done.items() if new.nixpkgs and new is not before.get(n)), None
-    )
-    return {n: evolve(one, nixpkgs=pin) if pin and one.nixpkgs else one for n, one in done.items()}
+    return _with_one_nixpkgs(done, before)
+
+
+def _with_one_nixpkgs(locks: Locks, before: Locks) -> dict[str, Lock]:
+    resolved = (lock for name, lock in locks.items() if lock is not before.get(name))
+    pin = _nixpkgs_in(resolved)
+    return {n: evolve(one, nixpkgs=pin) if pin and one.nixpkgs else one for n, one in locks.items()}
+
+
+def _nixpkgs_in(locks: Iterable[Lock]) -> Nixpkgs | None:
+    return next((lock.nixpkgs for lock in locks if lock.nixpkgs), None)
 
 
 def _task_for(
@@ -75,21 +82,18 @@ def _task_for(
     elif start:
         renewed &= _names_in(start)
         is_solved = update.names or (SOLVING - {Fix.PROBE}).intersection(fixes)
-        moved = _moved_in_default(
-            start, before, default if is_solved and default in others else None
-        )
+        moved: frozenset[Slot] = frozenset()
+        if is_solved and default and default in others and DEFAULT_VARIANT in before:
+            moved = _moved_in_default(start, before[DEFAULT_VARIANT], default)
         shared = evolve(shared, given_up=moved, renewed=renewed)
+        # The shorter ways of solving would keep what it gives up.
         fixes = {*fixes, Fix.RESOLVE} if moved or renewed else fixes
 
     # The flake has one nixpkgs, which the first variant that needs it renews.
     renews_packer = update.everything or "nixpkgs" in update.names
-    pinned = next(
-        (lock.nixpkgs for lock in (*done.values(), *before.values()) if lock.nixpkgs), None
-    )
     packer = default if default and (renews_packer or not own) else own
-    is_first = not any(lock.nixpkgs for lock in done.values()) and (
-        not default or (own and own.nixpkgs)
-    )
+    pinned = _nixpkgs_in([*done.values(), *before.values()])
+    is_first = not default or (own and own.nixpkgs and not _nixpkgs_in(done.values()))
     return Task(
         previous=start,
         on_disk=own or start,
@@ -102,11 +106,9 @@ def _task_for(
     )
 
 
-def _moved_in_default(own: Lock, before: Locks, default: Lock | None) -> frozenset[Slot]:
+def _moved_in_default(own: Lock, before: Lock, after: Lock) -> frozenset[Slot]:
     """Where the default has a new pin, unless this variant had already parted from it there."""
-    if default is None or DEFAULT_VARIANT not in before:
-        return frozenset()
-    old, new = pins_in(before[DEFAULT_VARIANT]), pins_in(default)
+    old, new = pins_in(before), pins_in(after)
     return frozenset(
         s for s, pin in pins_in(own).items() if old.get(s, pin) == pin != new.get(s, pin)
     )
@@ -122,11 +124,8 @@ def _with_next_choices(task: Task, lock: Lock) -> Task | None:
     unfit = set()
     for slot, pin in pins_in(lock).items():
         elsewhere = {pins[slot] for pins in choices if slot in pins}
-        if (
-            (tried := offered.get(slot, pin)) != pin
-            and pin not in elsewhere
-            and elsewhere - {tried}
-        ):
+        tried = offered.get(slot, pin)
+        if pin not in {tried, *elsewhere} and elsewhere - {tried}:
             unfit.add((slot, tried))
     if not unfit:
         return None

@@ -88,6 +88,12 @@ def _with_package(
     return {**locked, package.pin: package}
 
 
+def decides_builds(package: PythonPackage) -> bool:
+    """Whether this package of the image may be among the tools that build another."""
+    is_matched = re.fullmatch("torch|numpy|nvidia-.*", package.name)
+    return bool(package.declared or is_local(package) or is_matched)
+
+
 def _kept_tools(
     context: PythonContext, image: _Image, package: PythonPackage
 ) -> list[PythonPackage] | None:
@@ -100,7 +106,7 @@ def _kept_tools(
         return [
             (one.pin, one.wheel, one.source, one.conda)
             for one in sorted(packages, key=lambda one: one.name)
-            if one.declared or is_local(one) or re.fullmatch("torch|numpy|nvidia-.*", one.name)
+            if decides_builds(one)
         ]
 
     old = previous.build_packages.get(package.pin) or previous.packages.get(package.name)

@@ -127,3 +127,19 @@ def test_a_warning_that_holds_for_every_variant_is_given_once(project):
     files = {"src/a.py": "", "src/b.py": "", ".gitignore": "b.py"}
     project.write(f'{HEAD}image.files."/src" = "src"\nvariants.dev = {{}}', files)
     assert project.nixgen("lock").stderr.count(".gitignore keeps source files out") == 1
+
+
+def test_python_packages_from_conda_forge_are_shared_and_renewed_together(locked):
+    def versions():
+        return {
+            n: one["python"]["packages"]["idna"]["version"] for n, one in images(locked).items()
+        }
+
+    tables = '[python]\nconda = ["idna=3.7"]\n[variants.dev]\npython.conda = ["six"]\n'
+    locked.write(HEAD + tables).nixgen("lock")
+    default, dev = (image["layers"] for image in images(locked).values())
+    assert dev[: len(default)] == default and dev[-1]["conda"] == ["six"]
+    locked.edit("idna=3.7", "idna").nixgen("lock")
+    assert versions() == {"default": "3.7", "dev": "3.7"}
+    locked.nixgen("lock", "--update", "idna")
+    assert versions()["default"] == versions()["dev"] != "3.7"

@@ -64,6 +64,22 @@ def test_a_variant_is_the_manifest_that_one_would_write_out(project, lines, old,
     assert (default.manifest, dev.variant, dev.variants) == (plain, "dev", ("default", "dev"))
 
 
+def test_a_projects_short_form_conda_packages_and_an_extension_are_merged(project):
+    pyproject = '[project]\nname = "a"\nversion = "1"\noptional-dependencies.serve = ["six"]'
+    base = """name = "a"
+        python = { project = "app", conda = ["rdkit"], extensions.Flash_Attn.version = "2.8.3" }
+    """
+    lines = """python.project.extras = ["serve"]
+        python.conda = ["openmm"]
+        python.extensions.flash-attn.prebuilt = true
+    """
+    root = with_variant(project.write(files={"app/pyproject.toml": pyproject}), lines, base)
+    python = load_project(root, "dev").manifest.python
+    assert (python.project.path, python.project.extras) == ("app", ("serve",))
+    assert python.conda == ("rdkit", "openmm")
+    assert [(t.version, t.prebuilt) for t in python.extensions.values()] == [("2.8.3", True)]
+
+
 def test_a_short_form_in_the_variant_keeps_the_other_keys_of_the_table(project):
     root = with_variant(project, "image.ssh = false", 'name = "a"\nimage.ssh.port = 2200\n')
     ssh = load_project(root, "dev").manifest.image.ssh
