@@ -28,6 +28,14 @@ let
         inherit package elfMachine;
       };
     };
+
+  sysconfig =
+    final.runStep "python/conda_sysconfig" { name = "python-sysconfig"; } {
+      inherit (final) interpreter;
+    }
+    // {
+      conda = "";
+    };
 in
 {
   /** The conda packages in the Python prefix, by name. */
@@ -79,5 +87,7 @@ in
         operator = node: nodes (final.condaPackages.${node.key}.depends or [ ]);
       };
     in
-    split.wrong ++ map (node: final.condaPackages.${node.key}) closure;
+    split.wrong
+    ++ map (node: final.condaPackages.${node.key}) closure
+    ++ lib.optional (closure != [ ]) sysconfig;
 }

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
+from ..lib.bytecode import compile_bytecode
 from ..lib.step import run_step
 from ..lib.trees import entries_below
 from .conda_contents import FOLDER, Contents
@@ -27,11 +29,14 @@ def main(out: Path, conda: list[str], libraries: list[str], **arguments: Any) ->
     libraries = [str(out) if Path(prefix) == IMAGE_PREFIX else prefix for prefix in libraries]
     join_python(out, libraries=libraries, **arguments)
 
-    for package in packages:
-        for listing in (package / FOLDER).iterdir():
-            contents: Contents = json.loads(listing.read_bytes())
-            for name in contents["naming_prefix"]:
-                _relocate(out / name, out)
+    listings = (listing for package in packages for listing in (package / FOLDER).iterdir())
+    contents: list[Contents] = [json.loads(listing.read_bytes()) for listing in listings]
+    places = sorted({out / name for one in contents for name in one["naming_prefix"]})
+    # A folder that is still a link leads into a package's own store path.
+    places = [place for place in places if place.parent.resolve() == place.parent]
+    for place in places:
+        _relocate(place, out)
+    _renew_bytecode([place for place in places if place.suffix == ".py"], out)
 
 
 def _may_be_made_first(folder: Path) -> bool:
@@ -41,8 +46,6 @@ def _may_be_made_first(folder: Path) -> bool:
 
 def _relocate(place: Path, out: Path) -> None:
     """Replaces the link by a copy that names `out`."""
-    if not place.parent.resolve().is_relative_to(out):
-        return
 
     def moved(text: bytes) -> bytes:
         return text.replace(bytes(IMAGE_PREFIX), bytes(out))
@@ -56,6 +59,20 @@ def _relocate(place: Path, out: Path) -> None:
     place.unlink()
     place.write_bytes(_PADDED_STRING.sub(moved_in_place, content) if is_binary else moved(content))
     place.chmod(mode)
+
+
+def _renew_bytecode(sources: list[Path], out: Path) -> None:
+    """Python would otherwise do so in the store, wherever the user can write there."""
+    scratch = Path("relocated").absolute()
+    for source in (source for source in sources if (source.parent / "__pycache__").is_dir()):
+        copy = scratch / source.relative_to(out)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, copy)
+    compile_bytecode(out / "bin/python3", scratch, out)
+    for compiled in scratch.rglob("*.pyc"):
+        place = out / compiled.relative_to(scratch)
+        place.unlink(missing_ok=True)
+        shutil.copyfile(compiled, place)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """conda-forge's Python packages, in running images and on the host."""
 
 import json
+import re
 
 import pytest
 
 from support.full_image import stand_in_nixpkgs
 from support.nixes import NIX_2_26, rebuild_sandboxed
 from support.projects import Project
-from support.sboms import valid_sbom
 
 BOTH = """if True:
     import importlib.metadata, os, numpy, torch
@@ -135,10 +135,10 @@ def test_another_package_moves_little_and_diff_names_it(small, project):
 def test_a_vendor_folder_has_every_package_and_the_file(small, tmp_path):
     small.nixgen("vendor", str(tmp_path / "vendor"))
     assert (tmp_path / "vendor/project/environment.yml").is_file()
-    listing = (tmp_path / "vendor/vendor.json").read_text()
-    held = [one for one in valid_sbom(small)["components"] if "pkg:conda" in one.get("purl", "")]
-    assert "libsndfile" in {one["name"] for one in held}
-    assert all(one["hashes"][0]["content"] in listing for one in held)
+    stored = "".join(path.read_text() for path in tmp_path.glob("vendor/store/*.narinfo"))
+    stems = [key.rpartition("/")[2] for key in small.lock["prefixes"]["python-conda"]]
+    assert any(stem.startswith("libsndfile-") for stem in stems)
+    assert [stem for stem in stems if stem not in stored] == []
 
 
 def test_an_extension_is_compiled_against_condas_torch(project, engine):
@@ -197,3 +197,6 @@ def test_rdkit_from_conda_and_torch_from_pypi_share_one_numpy(tmp_path, engine):
     listed = json.loads(engine.shell(image, "pip list --format=json 2>/dev/null"))
     assert {"rdkit", "numpy", "torch"} <= {one["name"] for one in listed}
     engine.run(image, "pip", "check")
+    # RDPaths.py has the prefix written in it, which is another on the host.
+    log = project.nixgen("run", "python", "-Bvc", "import rdkit.RDPaths").stderr
+    assert re.search(r"code object from .*RDPaths.*\.pyc", log)
