@@ -37,7 +37,7 @@ class Walk:
     local: dict[str, LocalRequirement] = Factory(dict)
     """The folders and wheels to install."""
     sources: dict[str, tuple[Member, SourceEntry]] = Factory(dict)
-    """Those of all packages that a member or a visited project names, in whichever extra or group."""
+    """Those of the packages that a member or a visited project names, in any extra or group."""
     required: set[str] = Factory(set)
     left_out: set[str] = Factory(set)
     """The projects that an installed one requires, and of which only the dependencies count."""
