@@ -160,9 +160,9 @@ class Conda:
         """From the oldest to the newest."""
         return list(map(str, sorted({record.version for record in self._query([spec])})))
 
-    def records_named(self, name: str) -> list[RepoDataRecord]:
-        """Those from before the day in `exclude-newer`."""
-        return list(filter(self._is_old_enough, self._query([name])))
+    def records_named(self, name: str, seconds: float | None = None) -> list[RepoDataRecord]:
+        """Those from before the day in `exclude-newer`. Raises `TimeoutError` after `seconds`."""
+        return list(filter(self._is_old_enough, self._query([name], seconds)))
 
     def install(self, records: Iterable[RepoDataRecord], what: str) -> Path:
         """Installs packages in nixgen's cache, for use on this host."""
@@ -263,11 +263,12 @@ class Conda:
                 "Loosen or remove one of the versions above.",
             ) from None
 
-    def _query(self, specs: Iterable[str]) -> list[RepoDataRecord]:
+    def _query(self, specs: Iterable[str], seconds: float | None = None) -> list[RepoDataRecord]:
         query = self._gateway.query(
             [self._channel], self._subdirs, list(map(MatchSpec, specs)), recursive=False
         )
-        return [record for records in self._run(query) for record in records]
+        found = self._run(asyncio.wait_for(query, seconds))
+        return [record for records in found for record in records]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         try:

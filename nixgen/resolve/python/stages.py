@@ -33,6 +33,7 @@ from nixgen.resolve.python.local_wheels import LocalWheels, check_local_wheels
 from nixgen.resolve.python.locked import LockedPins
 from nixgen.resolve.python.plans import plan_build
 from nixgen.resolve.python.prebuilt.pinning import read_prebuilt_tables
+from nixgen.resolve.python.prebuilt.suggestion import suggesting_prebuilt
 from nixgen.resolve.python.probe import LazyTorch
 from nixgen.resolve.python.requirements import PinnedRequirements, pin_requirements, runtime_request
 from nixgen.resolve.python.solve import packages_of, solve, solve_without_unbuildable, torch_in
@@ -140,7 +141,8 @@ def plan_builds(
             name = extension.package.name
             packages[name] = evolve(packages[name], build=build)
     problems.raise_any()
-    return lock_build_environments(context, packages, runtime.extensions, runtime.torch)
+    with suggesting_prebuilt(context, runtime.extensions, packages, runtime.torch):
+        return lock_build_environments(context, packages, runtime.extensions, runtime.torch)
 
 
 def _check_python_limits(context: PythonContext) -> None:

@@ -37,9 +37,9 @@ class CondaBuild:
         return f"{self.version} for torch {self.torch}, {cuda} and Python {self.python}"
 
 
-def conda_builds(conda: Conda, name: str) -> list[CondaBuild]:
+def conda_builds(conda: Conda, name: str, seconds: float | None = None) -> list[CondaBuild]:
     """The newest version first."""
-    records = conda.records_named(name)
+    records = conda.records_named(name, seconds)
     return list(_builds(sorted(records, key=lambda record: record.version, reverse=True)))
 
 
