@@ -1,19 +1,23 @@
 """The image's Python, which is also installed on this host for uv and build backends."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 
 from attrs import define, evolve
 
-from nixgen.errors import InputError
+from nixgen.errors import InputError, refusal
 from nixgen.host import console
 from nixgen.lock.model import CondaPackage, closure
 from nixgen.lock.roles import Role
 from nixgen.manifest.model import Manifest
+from nixgen.resolve.conda.listed import listed_specs
 from nixgen.resolve.conda.prefixes import CondaPins
 from nixgen.resolve.conda.python_packages import solve_with_python
 from nixgen.resolve.conda.solver import Records, as_locked, installed_prefix, name_of
 from nixgen.resolve.conda.wanted import interpreter_specs
+
+_FREE_THREADED = re.compile(r"cp3\d+t|freethreading")
 
 
 @define(slots=False)
@@ -38,7 +42,9 @@ class Interpreter:
                     manifest = evolve(
                         manifest, python=evolve(manifest.python, version=self.version)
                     )
-                return solve_with_python(manifest, self.pins, may_choose=self.may_be_chosen)
+                records = solve_with_python(manifest, self.pins, may_choose=self.may_be_chosen)
+                _refuse_free_threading(manifest, records)
+                return records
             with console.working("Solving Python"):
                 return self.pins.conda.solve(
                     interpreter_specs(self.manifest), self.pins.of_shared()
@@ -72,3 +78,13 @@ class Interpreter:
     def _own_among(self, packages: dict[str, CondaPackage]) -> dict[str, CondaPackage]:
         needed = closure(map(name_of, interpreter_specs(self.manifest)), packages)
         return {name: packages[name] for name in needed}
+
+
+def _refuse_free_threading(manifest: Manifest, records: Records) -> None:
+    if _FREE_THREADED.search(records["python"].file_name):
+        specs = listed_specs(manifest).items()
+        raise refusal(
+            next((keys for spec, keys in specs if _FREE_THREADED.search(spec)), ("python",)),
+            "this asks for free-threaded Python, which nixgen does not support",
+            "Take the usual build of Python.",
+        )

@@ -16,6 +16,7 @@ from nixgen.errors import InputError, Keys, Place, Problem
 from nixgen.resolve.conda import gpu_builds
 from nixgen.resolve.conda.listed import listed_for
 from nixgen.resolve.conda.python_packages import CondaPython, CondaPythonSolver
+from nixgen.resolve.conda.solver import name_of
 from nixgen.resolve.python.context import PythonContext
 from nixgen.resolve.python.solve import solve_without_unbuildable
 from nixgen.resolve.python.stubs import stub_requirement
@@ -46,9 +47,9 @@ def agreed(
         if not limits:
             break
         for name, limit in limits.items():
-            try:
-                conda = solver.solve([*conda.limits, limit])
-            except InputError:
+            if limited := _with_limit(solver, conda, limit):
+                conda = limited
+            else:
                 unmovable.add(name)
     if problems := list(_unlike_locked(context, conda)):
         raise InputError(*problems)
@@ -73,6 +74,16 @@ def conda_side(context: PythonContext, conda: CondaPython, name: str) -> Problem
         " version of it that fits both this and the other Python packages",
         "Loosen a version on either side, or take this from PyPI too.",
     )
+
+
+def _with_limit(solver: CondaPythonSolver, conda: CondaPython, limit: str) -> CondaPython | None:
+    try:
+        limited = solver.solve([*conda.limits, limit])
+    except InputError:
+        return None
+    # The solver can also escape a limit, by going back to releases that do without the package.
+    is_dropped = name_of(limit) in conda.packages.keys() - limited.packages.keys()
+    return None if is_dropped else limited
 
 
 def _solve_freely(
@@ -188,7 +199,8 @@ def _unlike_locked(context: PythonContext, conda: CondaPython) -> Iterator[Probl
         entry, version = context.locked.entries[name], conda.provided[name].package.version
         if Version(entry.pin.version or "0") != Version(version):
             cause = f"this has {name} {entry.pin.version}, but conda-forge's is {version}"
-            yield Problem(entry.place, cause, f"Lock it at {version}. {entry.update_hint}")
+            way_out = f"Write this file again, with the constraint {name}=={version}."
+            yield Problem(entry.place, cause, way_out)
             yield conda_side(context, conda, name)
 
 

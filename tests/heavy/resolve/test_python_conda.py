@@ -61,6 +61,19 @@ def test_where_conda_cannot_move_an_older_wheel_is_taken_or_both_lines_are_named
     assert "nixgen.toml:5: python.packages: this conflicts with conda-forge's six" in report
 
 
+def test_a_version_that_conda_lacks_is_not_escaped_through_an_old_release(project, server):
+    """requests before 2.26 does without charset-normalizer."""
+    index = server.add_wheel("charset-normalizer", "3.99", index="newer")
+    settings = f'packages = ["charset-normalizer==3.99"]\nindexes = ["{index}"]'
+    report = lock(project, f'conda = ["requests"]\n{settings}', status=2)
+    assert "nixgen.toml:4: python.conda: this brings charset-normalizer" in report
+
+
+def test_free_threaded_python_is_refused(project):
+    report = lock(project, 'conda = ["python-freethreading"]\nversion = "3.13"', status=2)
+    assert "nixgen.toml:4: python.conda: this asks for free-threaded Python" in report
+
+
 def test_a_wheel_may_require_what_only_conda_forge_has(project, server):
     index = server.add_wheel("folding", "1.0", requires=["pdbfixer", "six<1.17"])
     conda = 'conda = ["pdbfixer", "six", "openmm=7"]\nversion = "3.10"'
