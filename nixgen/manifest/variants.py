@@ -95,7 +95,10 @@ def document_of(variant: str, document: dict[str, Any], problems: Problems) -> W
         try:
             _take_away(base, Manifest, _parts_of(path.value))
         except checks.InvalidValueError as error:
-            problems.add(path.keys, f"{path.value} {error.cause}", error.way_out)
+            way_out = error.way_out
+            if path.value.startswith(("python.conda.", "image.env.")):
+                way_out += " If an environment.yml has it, give the variant a file of its own."
+            problems.add(path.keys, f"{path.value} {error.cause}", way_out)
     has_own_tag = own.at("image", "tag")
     merged = _merged(base, own, Manifest, ())
     if not has_own_tag:

@@ -21,14 +21,19 @@ _RUN_TIME = re.compile(
 def with_environments(
     manifest: Manifest, environments: Sequence[Environment], problems: Problems
 ) -> tuple[Manifest, dict[Keys, Line]]:
-    """Also returns the line behind each key that was added. The manifest's own variables win."""
+    """Also returns the line behind each key that was added. The manifest's own entries win."""
     python = manifest.python
     assert python is not None
     lines: dict[Keys, Line] = {}
+    versioned = {_name_of(spec) for spec in python.conda if spec != _name_of(spec)} - {"python"}
     for spec, line in (one for environment in environments for one in environment.specs):
-        name = re.split(r"[^\w.-]", spec)[0]
+        name = _name_of(spec)
         # Every image has pip.
-        if spec in ("pip", "python", *python.conda) or _RUN_TIME.fullmatch(name):
+        if (
+            spec in ("pip", "python", *python.conda)
+            or name in versioned
+            or _RUN_TIME.fullmatch(name)
+        ):
             continue
         lines["python", "conda", len(python.conda)] = line
         python = evolve(python, conda=(*python.conda, spec))
@@ -46,6 +51,10 @@ def with_environments(
     lines |= {("image", "env", name): line for name, (_, line) in added.items()}
     env = {name: value for name, (value, _) in added.items()} | manifest.image.env
     return evolve(manifest, python=python, image=evolve(manifest.image, env=env)), lines
+
+
+def _name_of(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec)[0]
 
 
 def _python_version(spec: str, chosen: str | None) -> str | None:

@@ -117,6 +117,13 @@ def test_the_python_version_follows_the_file(project, spec, version):
     assert loaded(project, f"dependencies:\n- {spec}").manifest.python.version == version
 
 
+def test_a_version_in_the_manifest_replaces_the_files_and_a_bare_name_does_not(project):
+    found = loaded(
+        project, "dependencies: [six=1.16, jq=1.7]", manifest='conda = ["six=1.17", "jq"]'
+    )
+    assert found.manifest.python_conda == ("six=1.17", "jq", "jq=1.7")
+
+
 def test_paths_in_the_pip_section_start_beside_the_file(project):
     text = "dependencies:\n- pip:\n  - -e ..\n  - -r file:lists/more.txt\n  - -c ../limits.txt"
     files = {
