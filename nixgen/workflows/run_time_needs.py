@@ -25,10 +25,10 @@ def unmet_needs_of(images: Mapping[str, tuple[Manifest, Lock]]) -> Iterator[str]
         if DEFAULT_VARIANT in names:
             yield text.replace(_SET, in_variants(names, found) + _SET)
         else:
-            yield from (text.replace("\n  [", f"\n  [variants.{name}.") for name in names)
+            yield from (own for name in names for own in unmet_needs(*images[name], name))
 
 
-def unmet_needs(manifest: Manifest, lock: Lock) -> Iterator[str]:
+def unmet_needs(manifest: Manifest, lock: Lock, variant: str = DEFAULT_VARIANT) -> Iterator[str]:
     """At most one message, which ends in the manifest's lines that mend it."""
     lacking: list[str] = []
     settings: Settings = {}
@@ -52,8 +52,7 @@ def unmet_needs(manifest: Manifest, lock: Lock) -> Iterator[str]:
 
     lines = [f"{name} compiles {needs.compiles} as it runs" for name, needs in users.items()]
     lines = [f"{', and '.join(lines)}, but the image lacks {', '.join(lacking)}{_SET}"]
-    for table, keys in settings.items():
-        lines += [f"  [{table}]", *(f"  {key} = {json.dumps(v)}" for key, v in keys.items())]
+    lines += (f"  {line}" for line in _as_toml(settings, variant))
     present = {package.name for prefix in lock.image_prefixes for package in prefix.packages}
     lines += (
         f'For {part}, {name} also needs "{package}" in system.packages.'
@@ -62,6 +61,18 @@ def unmet_needs(manifest: Manifest, lock: Lock) -> Iterator[str]:
         if package not in present
     )
     yield "\n".join(lines)
+
+
+def _as_toml(settings: Settings, variant: str) -> Iterator[str]:
+    """A variant's keys are dotted, as in the docs. TOML allows no header for such a table."""
+    if variant != DEFAULT_VARIANT:
+        yield f"[variants.{variant}]"
+    for table, keys in settings.items():
+        assignments = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
+        if variant == DEFAULT_VARIANT:
+            yield from (f"[{table}]", *assignments)
+        else:
+            yield from [f"{table}.{line}" for line in assignments] or [f"{table} = {{}}"]
 
 
 def _applies(name: str, needs: RunTimeNeeds, lock: Lock) -> bool:

@@ -66,7 +66,7 @@ def test_the_lines_are_those_that_the_image_lacks(example, added, changes, lines
 def test_what_only_a_variant_lacks_is_set_in_its_table(example):
     whole, slim = (changed(example, "flashinfer-python", devel=devel) for devel in (True, False))
     (text,) = unmet_needs_of({"default": whole, "serve": slim})
-    assert text.endswith("Set this:\n  [variants.serve.image]\n  devel = true")
+    assert text.endswith("Set this:\n  [variants.serve]\n  image.devel = true")
     (text,) = unmet_needs_of({"default": slim, "dev": whole, "serve": slim})
     assert text.endswith("(in default, serve). Set this:\n  [image]\n  devel = true")
 
