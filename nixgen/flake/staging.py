@@ -134,7 +134,7 @@ class StagedFlake:
 
 def _flake_inputs(project: Project) -> list[str]:
     """Those that exist."""
-    wheels = chosen_wheels((project.root / lock_file.FILE_NAME).read_bytes())
+    wheels = chosen_wheels(project, (project.root / lock_file.FILE_NAME).read_bytes())
     read = dict.fromkeys([*state.input_files(project), *wheels])
     names = [lock_file.FILE_NAME, *read, *write.generated_names(project.root)]
     return [name for name in names if (project.root / name).is_file()]

@@ -1,12 +1,11 @@
 """The project's own wheels that a lock has chosen, and whether they are still as it says."""
 
-import tomllib
 from collections.abc import Iterator
-from typing import Any
 
 from nixgen.errors import Line, Problems
 from nixgen.host.digests import sha256_of
-from nixgen.lock.model import Lock, Source
+from nixgen.lock.file import FILE_NAME, parse_locks
+from nixgen.lock.model import Lock, PythonPackage, Source
 from nixgen.manifest.local.tree import find_repository
 from nixgen.manifest.project import Project
 from nixgen.manifest.python.local_requirements import PROJECT_SCHEME
@@ -50,23 +49,23 @@ def refuse_ignored_wheels(project: Project, lock: Lock) -> None:
     problems.raise_any()
 
 
-def chosen_wheels(lock_text: bytes) -> list[str]:
-    """The paths of the local wheels of all the images in a lock."""
+def chosen_wheels(project: Project, lock_text: bytes) -> list[str]:
+    """The paths of the local wheels that this variant needs."""
     if PROJECT_SCHEME.encode() not in lock_text:
         return []
-    urls = (entry.get("wheel", {}).get("url", "") for entry in _python_entries(lock_text))
-    return sorted({u.removeprefix(PROJECT_SCHEME) for u in urls if u.startswith(PROJECT_SCHEME)})
+    return sorted({*filter(None, (local_path(p.wheel) for p in _packages(project, lock_text)))})
 
 
 def watched_folders(project: Project, lock_text: bytes) -> dict[str, list[str]]:
     """For each folder, the packages of which a new wheel there would make the lock stale."""
     if not (folders := project.requirements.wheel_folders):
         return {}
-    locked = {entry["name"] for entry in _python_entries(lock_text)}
+    locked = {package.name for package in _packages(project, lock_text)}
     offered = {wheel.name for wheel in wheels_in(project.root, folders)}
     return dict.fromkeys(folders, sorted(locked - offered))
 
 
-def _python_entries(lock_text: bytes) -> list[dict[str, Any]]:
-    pool = tomllib.loads(lock_text.decode("utf-8-sig")).get("packages", {})
-    return list(pool.get("python", {}).values())
+def _packages(project: Project, lock_text: bytes) -> list[PythonPackage]:
+    text, platform = lock_text.decode("utf-8-sig"), project.manifest.platform
+    locks = parse_locks(text, FILE_NAME, platform, only=project.variant)
+    return [package for lock in locks.values() for package in lock.python or ()]

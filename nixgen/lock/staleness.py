@@ -179,7 +179,8 @@ def _of_flake(project: Project, lock: Lock, *, is_explained: bool) -> Iterator[R
         project.manifest
     )
     if not (is_for_this_manifest or is_explained or lock.inputs is None):
-        yield Reason("nixgen.toml changed since nix/ was written", Fix.FLAKE)
+        changed = ", ".join(state.changed_inputs(project.root, recorded)) or "nixgen.toml"
+        yield Reason(f"{changed} changed since nix/ was written", Fix.FLAKE)
     for name in state.changed_outputs(project.root, recorded):
         yield Reason(f"{name} is missing or was edited", Fix.FILES)
     if not state.has_current_mirrors(project, recorded):

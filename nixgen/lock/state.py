@@ -75,7 +75,7 @@ def state_file(
         name: _hashes(root / name) | _values(root, name, selections)
         for name, selections in needed.items()
     }
-    inputs |= {name: _hashes(root / name) for name in chosen_wheels(lock)}
+    inputs |= {name: _hashes(root / name) for one in projects for name in chosen_wheels(one, lock)}
     inputs[lock_file.FILE_NAME] = _text_hashes(lock)
     watched = {
         name: _watched(root, name, selections)
@@ -88,7 +88,10 @@ def state_file(
         "generated": generated,
         "local": local[DEFAULT_VARIANT],
     }
-    if folders := {f: n for one in projects for f, n in watched_folders(one, lock).items()}:
+    folders: dict[str, list[str]] = {}
+    for folder, names in (item for one in projects for item in watched_folders(one, lock).items()):
+        folders[folder] = sorted({*folders.get(folder, ()), *names})
+    if folders:
         state["wheelFolders"] = folders
     variants = {
         one.variant: {"manifest": manifest_hash(one.manifest), "local": local[one.variant]}

@@ -11,7 +11,6 @@ from nixgen.host import console
 from nixgen.host.files import cache_folder
 from nixgen.host.scratch import scratch_folder
 from nixgen.manifest.project import unknown_variant
-from nixgen.manifest.variants import DEFAULT_VARIANT
 from nixgen.nix.build import NIXOS_CACHE
 from nixgen.oci.contents import Contents, read_contents
 from nixgen.oci.differences import Difference, differences
@@ -72,10 +71,12 @@ def verify_image(
     if variant and variant not in known:
         raise unknown_variant(variant, known, FILE_NAME)
     variant = variant or next((n for n, one in known.items() if one.digest == image.digest), None)
+    found = None
     if variant is None:
-        stated = read_contents(image).variant if len(known) > 1 else None
-        variant = stated if stated in known else next(iter(known), DEFAULT_VARIANT)
-    return {variant: _compare(image, _recorded(sums, variant, system), environment=environment)}
+        found = read_contents(image)
+        variant = found.variant
+    expected = _recorded(sums, variant, system)
+    return {variant: _compare(image, expected, found, environment=environment)}
 
 
 def verify_project(
@@ -156,13 +157,16 @@ def _remember_location(image: Image) -> None:
             link.symlink_to(image.folder)
 
 
-def _compare(image: Image, expected: Summary, *, environment: bool) -> Verdict:
+def _compare(
+    image: Image, expected: Summary, contents: Contents | None = None, *, environment: bool
+) -> Verdict:
+    """`contents` are the image's, if they have been read already."""
     if image.digest == expected.digest:
         with console.working(f"Hashing the blobs of {image}"):
             if is_intact(image):
                 _remember_location(image)
                 return Verdict(image.digest, expected.digest, matches=True)
-    contents = read_intact_contents(image, expected)
+    contents = _intact(contents or read_contents(image), expected)
     found = differences(expected, summarize(contents), contents, environment=environment)
     if environment and not found:
         return Verdict(image.digest, expected.digest, matches=True)
@@ -176,12 +180,12 @@ def _compare(image: Image, expected: Summary, *, environment: bool) -> Verdict:
     return Verdict(image.digest, expected.digest, False, found, files)
 
 
-def read_intact_contents(image: Image, expected: Summary | None = None) -> Contents:
-    """Reads all of an image's files, and raises if a layer is damaged.
+def read_intact_contents(image: Image) -> Contents:
+    return _intact(read_contents(image), None)
 
-    The error names the first package in that layer that differs from `expected`.
-    """
-    contents = read_contents(image)
+
+def _intact(contents: Contents, expected: Summary | None) -> Contents:
+    """Raises if a layer is damaged, naming the first package in it that is not as `expected`."""
     if (damage := contents.damage) is None:
         return contents
     hashes = summarize(contents).packages

@@ -150,6 +150,29 @@ def test_verify_covers_every_variant_and_recording_one_keeps_the_others(small):
     assert "variants.bare" not in (small.root / "nixgen.sum").read_text()
 
 
+def test_an_image_is_not_compared_with_another_variants_digest(small):
+    (small.root / "nixgen.sum").unlink()
+    small.nixgen("verify", "--record", "--variant", "default")
+    assert "no digest for the variant dev" in small.nixgen("verify", "result-dev", status=1).stderr
+
+
+def test_a_variant_needs_and_vendors_only_its_own_wheels(project, server, tmp_path):
+    wheels = {}
+    for name in ("common", "own"):
+        server.add_wheel(name, "1", index="local")
+        (wheel,) = server.folder.glob(f"local/{name}/*.whl")
+        wheels[wheel.name] = wheel.read_bytes()
+    common, own = wheels
+    lists = f'python.packages = ["./{common}"]\nvariants.dev.python.packages = ["./{own}"]'
+    project.write(f'name = "a"\nimage.builder = "direct"\n{lists}', wheels).nixgen("lock")
+    project.nixgen("vendor", "--variant", "default", tmp_path / "vendor")
+    assert [wheel.name for wheel in tmp_path.glob("vendor/project/*.whl")] == [common]
+    (project.root / own).write_bytes(wheels[own] + b" ")
+    project.nixgen("build", "--dry-run")
+    assert own in project.nixgen("build", "--dry-run", "--variant", "dev", status=(1, 2)).stderr
+    assert own in project.nix_build(".#image-dev", check=False).stderr
+
+
 def test_a_vendor_folder_rebuilds_every_variant_in_an_empty_store(small, tmp_path):
     small.nixgen("vendor", tmp_path / "vendor")
     copy = Project(tmp_path / "vendor/project")
