@@ -22,6 +22,7 @@ from nixgen.manifest.local.record import Record, read_record
 from nixgen.manifest.local.rules import listing
 from nixgen.manifest.local.selection import select
 from nixgen.manifest.local.tree import Tree
+from nixgen.manifest.project import FILE_NAME as MANIFEST
 from nixgen.manifest.project import Project
 from nixgen.manifest.variants import DEFAULT_VARIANT
 
@@ -45,7 +46,12 @@ def stage_flake(variants: Sequence[LocalFiles]) -> None:
     if repository := variants[0].tree.repository:
         needed = sorted({name for one in variants for name in _flake_inputs(one.project)})
         # Whoever ignores flake.nix means it. A pattern such as *.lock or *.xz must not break it.
-        unwanted = repository.ignored(needed) if repository.ignored(["flake.nix"]) else []
+        is_ignored = repository.ignored(["flake.nix"])
+        unwanted = set(repository.ignored(needed) if is_ignored else ())
+        # Only nixgen's own files go in against a rule.
+        read = {name for one in variants for name in state.input_files(one.project)}
+        if theirs := [name for name in read if name != MANIFEST and not name.endswith(".whl")]:
+            unwanted.update(repository.ignored(theirs, by_any_rule=True))
         known = repository.index(needed).modes.keys() - repository.intended()
         repository.stage([name for name in needed if name not in known and name not in unwanted])
 

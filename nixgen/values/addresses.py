@@ -1,7 +1,8 @@
 """Finds secrets in URLs, and removes them from text."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote, urlsplit
 
 from nixgen.errors import Line, refusal
@@ -29,8 +30,12 @@ _SECRET_PARAMETER = re.compile(
       | key (?! =[^&\s]*(?:[./]|%2F) )  # With these it names a file.
     ) = ) ( [^&#\s`'"<>()]* [^&#\s`'"<>():] )"""
 )
+# An address that `secret_in` objects to has one of these.
+_MARKS = ("@", r"\?", "&", ";", "/t/", "hf_", "gh[pousr]_", "github_pat_", "glpat-")
+# uv asks a keyring for the password of such a user. The last two are Google's and Azure's.
+_PLAIN_USER = re.compile(r"(?<=://)(?:[a-z_.-]{1,20}|oauth2accesstoken|VssSessionToken)@")
 # Shorter path segments are ordinary words such as "simple".
-_SHORTEST_TOKEN = 12
+SHORTEST_TOKEN = 12
 
 _private_addresses: set[str] = set()
 
@@ -78,6 +83,20 @@ def secret_in_requirements(requirements: Iterable[str]) -> str | None:
     return next(filter(None, map(secret_in, urls)), None)
 
 
+def secrets_by_line(text: str) -> Iterator[tuple[int, str, str]]:
+    """Yields a line's number, a URL in it and its `secret_in`. A plain user name is no secret.
+
+    A lock has thousands of URLs, so only the lines with a mark are looked at.
+    """
+    marked = (found.start() for mark in _MARKS for found in re.finditer(mark, text))
+    for start in sorted({text.rfind("\n", 0, place) + 1 for place in marked}):
+        end = text.find("\n", start)
+        for url in URL_IN_TEXT.findall(text, start, len(text) if end < 0 else end):
+            with contextlib.suppress(ValueError):
+                if part := secret_in(_PLAIN_USER.sub("", url)):
+                    yield text.count("\n", 0, start) + 1, url, part
+
+
 def checked_address(setting: str, address: str) -> str:
     """Checks a URL from the user's settings, and marks it as private.
 
@@ -102,7 +121,7 @@ def without_secrets(text: str) -> str:
         for count in range(len(folders), 0, -1):
             start = re.escape("/".join([host, *folders[:count]]))
             text = re.sub(rf"{start}(?![\w-])", f"{host}/...", text)
-        for part in re.findall(rf"[^/?&=]{{{_SHORTEST_TOKEN},}}", address.split(f"//{host}", 1)[1]):
+        for part in re.findall(rf"[^/?&=]{{{SHORTEST_TOKEN},}}", address.split(f"//{host}", 1)[1]):
             text = text.replace(part, "...")
     text = _SECRET_PARAMETER.sub(lambda f: f[0] if VARIABLE.fullmatch(f[2]) else f"{f[1]}...", text)
     return _KNOWN_TOKEN.sub("...", without_conda_token(without_login(text)))

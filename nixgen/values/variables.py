@@ -6,7 +6,15 @@ from collections.abc import Collection
 from urllib.parse import quote, unquote, urlsplit
 
 from nixgen.errors import NixgenError
-from nixgen.values.addresses import URL_IN_TEXT, VARIABLE, is_same_url, origin, without_login
+from nixgen.values.addresses import (
+    SHORTEST_TOKEN,
+    URL_IN_TEXT,
+    VARIABLE,
+    is_same_url,
+    origin,
+    secret_in,
+    without_login,
+)
 
 # Strict enough that no client can parse a different host out of a URL than nixgen does.
 _URL_PARTS = re.compile(
@@ -93,6 +101,24 @@ def as_written(url: str, addresses: Collection[str]) -> str:
             host + _values_to_names(folders, addresses) + file + _values_to_names(query, addresses)
         )
     return url + mark + fragment
+
+
+def with_variables(url: str, addresses: Collection[str]) -> str:
+    """As `as_written`, for a URL from another tool's file. It needs no variable to be set.
+
+    If `url` starts as one of `addresses` does, with a token for each variable, the variables take
+    the tokens' places. A short word there is another folder of that host.
+    """
+    bare = without_login(url)
+    for address in map(without_login, addresses):
+        if variables := list(VARIABLE.finditer(address)):
+            start = address[: variables[-1].end()]
+            after = re.split("[/?&#]", address.removeprefix(start))[0]
+            token = f"[^/?&#]{{{1 if secret_in(bare) else SHORTEST_TOKEN},}}"
+            pattern = token.join(map(re.escape, VARIABLE.split(start + after)[::2]))
+            if found := re.match(pattern, bare):
+                return start + after + bare[found.end() :]
+    return url
 
 
 def redact_variables(text: str) -> str:

@@ -15,6 +15,7 @@ from nixgen.host.scratch import using_the_cache
 from nixgen.lock import file as lock_file
 from nixgen.lock import local_sources, state
 from nixgen.lock.changes import by_variants, describe_changes, in_variants
+from nixgen.lock.ignored_inputs import refuse_ignored_inputs
 from nixgen.lock.local_wheels import refuse_ignored_wheels
 from nixgen.lock.model import Lock
 from nixgen.lock.staleness import SOLVING, Depth, Fix, why_stale
@@ -174,6 +175,7 @@ def _refuse_if_stale(project: Project, reasons: list[str]) -> None:
 
 def _checked_files(project: Project) -> LocalFiles:
     with project.locating():
+        refuse_ignored_inputs(project)
         check_uv_lock(project)
         files = LocalFiles.for_image(project).with_unstaged_files()
         files.check_names()

@@ -57,10 +57,20 @@ class Repository:
                 index.skipped.append(name)
         return index
 
-    def ignored(self, paths: Sequence[str]) -> list[str]:
-        """Returns the untracked files among `paths` that the project's .gitignore files match."""
-        options = ("--others", "--ignored", "--exclude-per-directory=.gitignore")
-        return self.listed("ls-files", "-z", *options, "--", *paths)
+    def ignored(self, paths: Sequence[str], *, by_any_rule: bool = False) -> list[str]:
+        """Returns the untracked files among `paths` that the project's .gitignore files match.
+
+        With `by_any_rule`, the user's own settings count too.
+        """
+        rules = "--exclude-standard" if by_any_rule else "--exclude-per-directory=.gitignore"
+        return self.listed("ls-files", "-z", "--others", "--ignored", rules, "--", *paths)
+
+    def would_ignore(self, path: str) -> bool:
+        """Whether any rule matches `path`, which need not exist. None holds for a tracked file."""
+        try:
+            return bool(self.run("--no-literal-pathspecs", "check-ignore", "--", path))
+        except NixgenError:
+            return False
 
     def ignored_by_user_settings(self, paths: Sequence[str]) -> list[str]:
         """Returns those of the tracked `paths` that git's ignore rules match.

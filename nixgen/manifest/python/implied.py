@@ -28,6 +28,7 @@ from nixgen.manifest.python.requirements import RequirementEntry, Requirements, 
 from nixgen.manifest.python.tool_settings import LocalProject, Role, SettingsReader
 from nixgen.manifest.python.uv.project import UvProject, has_additions
 from nixgen.manifest.python.workspace import Member, applicable_names
+from nixgen.manifest.python.written_secrets import secret_problems
 from nixgen.recipes.tables import Extension
 from nixgen.stack.platforms import Platform
 from nixgen.values.checks import InvalidValueError
@@ -85,6 +86,7 @@ class ImpliedPython:
                 self.add_locked(pylock.locked(target, self.problems), target)
         if (projects := list(self._local_projects())) or self.python.requirements or self._project:
             self._read_settings(evolve(manifest, python=self.python), projects, target)
+        self._refuse_secrets()
 
     def add_locked(self, packages: Iterable[LockedPackage], target: TargetPython) -> None:
         """Takes the packages of another tool's lock, less those in `python.exclude`.
@@ -107,6 +109,14 @@ class ImpliedPython:
                     self._add_locked(package)
             except InvalidValueError as error:
                 self.problems.add(package.place, f"{package.name}: {error.cause}", error.way_out)
+
+    def _refuse_secrets(self) -> None:
+        indexes = [index.url for index in self.requirements.indexes]
+        refused = {problem.place for problem in self.problems.found}
+        for name in self.inputs.needed:
+            with self.problems.gathering():
+                found = secret_problems(self.root, name, indexes)
+                self.problems.found += (one for one in found if one.place not in refused)
 
     def _add_project(self, target: TargetPython) -> None:
         project, asked = self._project, self.requirements

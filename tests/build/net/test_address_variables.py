@@ -28,8 +28,8 @@ def test_a_strangers_index_gets_no_password_by_its_name(locked, stranger):
 def test_a_login_in_what_an_extension_requires_is_not_recorded(locked, server):
     wheel = f"http://me:{TOKEN}@{server.host}/x-1-py3-none-any.whl"
     table = f'[project]\nname = "local"\nversion = "1"\noptional-dependencies.dev = ["x @ {wheel}"]'
-    locked.write(files={"local/pyproject.toml": table})
-    locked.edit("[python]", '[python.extensions.local]\npath = "local"')
+    url, _ = server.commit("local", {"pyproject.toml": table})
+    locked.edit("[python]", f'[python.extensions.local]\ngit = "{url}"')
     errors = locked.nixgen("lock", status=2).stderr
     assert "local requires holds a credential" in errors and TOKEN not in errors
 

@@ -16,8 +16,9 @@ from nixgen.manifest.python.uv.sources import SourceEntry
 from nixgen.manifest.python.wheel_folders import index_url, url_of_folder, written_folder
 from nixgen.manifest.python.workspace import Member, sibling_of
 from nixgen.net import pypi
-from nixgen.values.addresses import is_same_url, origin, secret_in, without_login
+from nixgen.values.addresses import is_same_url, secret_in, without_login
 from nixgen.values.checks import InvalidValueError
+from nixgen.values.variables import with_variables
 
 
 @frozen
@@ -27,13 +28,13 @@ class _Written:
     table: dict[str, Any]
 
     def as_index(self, asked: Requirements) -> Index:
-        """A login is left out, as the lock records the address."""
+        """The lock records the address, so it gets no user and the manifest's variables."""
         url, name = without_login(str(self.table.get("url"))), self.table.get("name")
         if (folder := written_folder(url)) is not None:
             url = url_of_folder(posixpath.normpath(sibling_of(self.file, folder)))
-        elif secret_in(url):
-            same_host = (one.url for one in asked.indexes if origin(one.url) == origin(url))
-            if not (url := next(same_host, "")):
+        elif not any(is_same_url(url, one.url) for one in asked.indexes):
+            url = with_variables(url, [one.url for one in asked.indexes])
+            if secret_in(url):
                 raise InvalidValueError(
                     "this address holds a token, which the lock would record",
                     "Add the index to python.indexes, with ${NAME} in place of the token.",

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import tomlkit
 
-from support.logins import LOGIN, assert_nowhere, with_login
+from support.logins import LOGIN, assert_nowhere
 from support.servers import FileServer
 from support.uv_projects import manifest_for, package, synced, uv, without_pip
 
@@ -140,23 +140,37 @@ def test_no_index_supplies_a_member_that_only_another_package_needs(locked, inde
 
 def test_the_authors_mirror_and_logins_stay_out_of_the_lock(locked, index, tmp_path):
     with FileServer(tmp_path / "private", LOGIN) as private:
-        own = with_login(private.add_wheel("secret", "1"))
+        own = private.add_wheel("secret", "1")
         url, _ = private.commit("forked", package(".", "forked"))
-        sources = {"secret": {"index": "own"}, "forked": {"git": with_login(url)}}
+        sources = {"secret": {"index": "own"}, "forked": {"git": url}}
         indexes = [{"name": "own", "url": own, "explicit": True}]
         files = app(index, "idna", "secret", "forked", index=indexes, sources=sources)
         locked.write(manifest_for(), files)
-        uv(locked, "lock")
-        file = locked.root / "uv.lock"
-        file.write_text(re.sub(r"https://[^/]+", f"{index.url}/personal", file.read_text()))
-        locked.edit(f'"{private.url}/index/', f'"{with_login(private.url)}/index/', "uv.lock")
         user, password = LOGIN.split(":", 1)
         (tmp_path / ".netrc").write_text(f"machine 127.0.0.1 login {user} password {password}")
+        uv(locked, "lock", NETRC=str(tmp_path / ".netrc"), HOME=str(tmp_path))
+        file = locked.root / "uv.lock"
+        file.write_text(re.sub(r"https://[^/]+", f"{index.url}/personal", file.read_text()))
         result = locked.nixgen("lock", NETRC=tmp_path / ".netrc", HOME=tmp_path)
     assert locked.lock["python"]["packages"]["idna"]["wheel"]["url"].startswith("mirror://pypi/")
     assert index.asked == []
     assert "personal" not in (locked.root / "nixgen.lock").read_text()
     assert_nowhere(locked.root / "nixgen.lock", locked.root / "nix", texts=[result.stderr])
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_a_token_for_which_the_manifest_has_a_variable_stays_out(locked, index, has_lock):
+    token = "t0kenABCDEF1234567890"
+    url = index.add_wheel("secret", "1", index=f"{token}/simple")
+    more = f'indexes = ["{url.replace(token, "${TOK}")}"]'
+    locked.write(manifest_for(more), app(index, "secret", index=[{"url": url}]))
+    if has_lock:
+        uv(locked, "lock")
+    locked.nixgen("lock", TOK=token, NIXGEN_SEND_TOK=index.url.partition("://")[2])
+    assert locked.versions["secret"] == "1"
+    holders = {file.name for file, (text, _) in locked.snapshot().items() if token.encode() in text}
+    assert holders <= {"pyproject.toml", "uv.lock"}
+    locked.nixgen("lock", "--check")
 
 
 def test_nothing_of_nixgens_own_moves_a_pin(locked, index):
