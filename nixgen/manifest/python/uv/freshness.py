@@ -1,24 +1,31 @@
 """Asks uv whether a uv.lock is up to date, in a copy that needs no network and no build."""
 
+import contextlib
 import os
 import posixpath
 import re
 import shlex
 import sys
 import tempfile
+import tomllib
 from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, refusal
 from nixgen.host.files import replace_files
 from nixgen.manifest.project import Project
+from nixgen.manifest.python import uv_keys
 from nixgen.manifest.python.interpreter import DEFAULT_PYTHON, newest_allowed_release
+from nixgen.manifest.python.local_requirements import path_in_file_url
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.requirements import pyproject_of
 from nixgen.manifest.python.uv.lock_file import WAY_OUT, UvLock, folder_of
+from nixgen.manifest.python.wheel_folders import written_folder
 from nixgen.manifest.python.workspace import Member, member_folders, sibling_of
 from nixgen.net import pypi
 from nixgen.net.uv_process import run_uv_offline
@@ -39,6 +46,10 @@ _DIFFERENCE = re.compile(
     re.M,
 )
 _FILE_URL = re.compile(r'\{ url = "([^"]+)"')
+_LOCAL_INDEX = re.compile(r'\bindex = "(file://[^"]*)"')
+_FOR_THE_USERS_UV = ("required-version", "upgrade", "upgrade-package")
+# How long after a day's start in UTC that day ends, in the first time zone and in the last.
+_END_OF_DAY = (timedelta(hours=10), timedelta(hours=36))
 # The others among a lock's options have the name of their setting.
 _SETTING_OF_OPTION = {
     "exclude-newer-span": "exclude-newer",
@@ -60,12 +71,12 @@ def check_uv_lock(project: Project) -> None:
         # As deep as the project, since a source may lie above it.
         copy = Path(scratch, "copy", *root.parts[1:])
         files = _copied_files(root, member, lock)
+        indexes = _local_indexes(files)
+        files[lock.name] = _with_indexes_in(copy, indexes, lock, files[lock.name])
         replace_files(
             {Path(os.path.normpath(copy / n)): text.encode() for n, text in files.items()}
         )
-        for name in _local_files(lock):
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            (copy / name).symlink_to(root / name)
+        _link(root, copy, _local_files(lock), indexes)
         interpreter = Path(scratch, "python")
         start = shlex.join([sys.executable, "-I", "-B", "-c", _AS_VERSION, version])
         interpreter.write_text(f'#!/bin/sh\nexec {start} "$@"\n', "utf-8")
@@ -94,8 +105,9 @@ def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
     def document_of(name: str) -> dict[str, Any]:
         document = TomlFile.read(root, name).document if (root / name).is_file() else {}
         for table in (document, TomlFile(name, "", document).table("tool", "uv")):
-            # It is meant for the user's own uv.
-            table.pop("required-version", None)
+            for key in _FOR_THE_USERS_UV:
+                table.pop(key, None)
+            _take_times_of_lock(table, lock)
             # One preview feature would check the layout of the copy. Only the lock's own apply.
             if table.pop("preview", None) or "preview-features" in table:
                 table["preview-features"] = lock.preview_features
@@ -123,6 +135,66 @@ def _copied_files(root: Path, member: Member, lock: UvLock) -> dict[str, str]:
     parts[0] = _without_personal_options(lock.header, stated)
     files = {name: tomlkit.dumps(document) for name, document in documents.items()}
     return files | {lock.name: "".join(parts)}
+
+
+def _take_times_of_lock(settings: dict[str, Any], lock: UvLock) -> None:
+    """uv took a bare date for the end of that day where its author lives."""
+
+    def as_locked(written: object, locked: object) -> object:
+        with contextlib.suppress(ValueError, TypeError):
+            start = datetime.combine(date.fromisoformat(str(written)), time(), UTC)
+            if _END_OF_DAY[0] <= datetime.fromisoformat(str(locked)) - start <= _END_OF_DAY[1]:
+                return locked
+        return written
+
+    if (key := "exclude-newer") in settings:
+        settings[key] = as_locked(settings[key], lock.header.at("options", key))
+    if isinstance(by_package := settings.get(key := "exclude-newer-package"), dict):
+        for name, written in by_package.items():
+            locked = lock.header.at("options", key, canonicalize_name(name))
+            by_package[name] = as_locked(written, locked)
+
+
+def _local_indexes(files: dict[str, str]) -> set[str]:
+    """The folders that these settings name as indexes, relative to the manifest's."""
+    folders = set()
+    for name in (name for name in files if name.endswith(".toml")):
+        file = TomlFile(name, "", tomllib.loads(files[name]))
+        table = () if name.endswith("uv.toml") else ("tool", "uv")
+        for index in (one for key in uv_keys.INDEXES for one in as_list(file.at(*table, key))):
+            folder = written_folder(str(index.get("url") if isinstance(index, dict) else index))
+            if folder and not posixpath.isabs(folder):
+                folders.add(posixpath.normpath(sibling_of(file, folder)))
+    return folders
+
+
+def _with_indexes_in(copy: Path, folders: set[str], lock: UvLock, text: str) -> str:
+    """For a source's local index, a lock has the absolute path in its author's checkout."""
+
+    def ending(folder: str) -> tuple[str, ...]:
+        relative = Path(os.path.relpath(copy / folder, copy / lock.folder))
+        return tuple(part for part in relative.parts if part != "..")
+
+    def moved(found: re.Match[str]) -> str:
+        parts = Path(path_in_file_url(found[1])).parts
+        for folder in sorted(folders, key=lambda one: (-len(ending(one)), one)):
+            if parts[len(parts) - len(ending(folder)) :] == ending(folder):
+                return f'index = "{Path(os.path.normpath(copy / folder)).as_uri()}"'
+        return found[0]
+
+    return _LOCAL_INDEX.sub(moved, text)
+
+
+def _link(root: Path, copy: Path, files: set[str], folders: set[str]) -> None:
+    """Makes every folder before any link, so that nothing is made in the project through one."""
+    folders = {name for name in folders if name.split("/").count("..") < len(root.parts)}
+    for name in {*folders, *map(posixpath.dirname, files)}:
+        with contextlib.suppress(FileExistsError, NotADirectoryError):
+            Path(os.path.normpath(copy / name)).mkdir(parents=True)
+    listed = (f"{name}/{file.name}" for name in folders for file in (root / name).glob("[!.]*"))
+    for name in {*files, *listed}:
+        with contextlib.suppress(FileExistsError):
+            Path(os.path.normpath(copy / name)).symlink_to(root / name)
 
 
 def _without_personal_options(header: TomlFile, stated: set[str]) -> str:
