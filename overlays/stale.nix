@@ -64,8 +64,44 @@ let
     in
     map (file: "${folder}/${file}") (builtins.filter isWanted files);
 
+  # The folders below `prefix` that a glob matches. lock/globs.py has cut it into steps.
+  matching =
+    prefix: steps:
+    let
+      step = builtins.head steps;
+      entries = builtins.readDir (root + "/${prefix}");
+      # No wildcard matches a hidden folder.
+      isMatch =
+        name:
+        entries.${name} == "directory"
+        && (builtins.substring 0 1 name != "." || step != null && builtins.substring 0 2 step == "\\.")
+        && (step == null || builtins.match step name != null);
+      below =
+        rest:
+        builtins.concatMap (name: matching "${prefix}${name}/" rest) (
+          builtins.filter isMatch (builtins.attrNames entries)
+        );
+    in
+    if steps == [ ] then
+      [ prefix ]
+    else if step == null then
+      matching prefix (builtins.tail steps) ++ below steps
+    else
+      below (builtins.tail steps);
+
+  newMembersOf =
+    workspace:
+    let
+      filesOf = globs: map (folder: "${folder}pyproject.toml") (builtins.concatMap (matching "") globs);
+      excluded = filesOf workspace.exclude;
+    in
+    builtins.filter (name: !(state.inputs ? ${name}) && exists name && !builtins.elem name excluded) (
+      filesOf workspace.members
+    );
+
   namesWhere = test: files: builtins.filter (name: test name files.${name}) (builtins.attrNames files);
 in
 namesWhere (name: recorded: !exists name || !isSame name recorded) state.inputs
 ++ namesWhere (name: recorded: exists name && !isSame name recorded) state.watched
 ++ builtins.concatLists (builtins.attrValues (builtins.mapAttrs wheelsOf (state.wheelFolders or { })))
+++ builtins.concatMap newMembersOf (state.workspaces or [ ])

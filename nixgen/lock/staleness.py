@@ -192,3 +192,6 @@ def _of_plain_nix(project: Project) -> Iterator[Reason]:
     recorded = state.read_state(project.root)
     for name in state.changed_inputs(project.root, recorded) if recorded else ():
         yield Reason(f"{name} changed, so a plain `nix build` would stop", Fix.STATE)
+    if recorded and project.inputs.workspaces:
+        for name in sorted(project.inputs.needed.keys() - recorded.inputs.keys()):
+            yield Reason(f"{name} is new, so a plain `nix build` would stop", Fix.STATE)

@@ -13,6 +13,7 @@ from attrs import Factory, evolve, frozen
 from nixgen.errors import InputError
 from nixgen.host.digests import sha256_of
 from nixgen.lock import file as lock_file
+from nixgen.lock.globs import globs_for_nix
 from nixgen.lock.local_wheels import chosen_wheels, watched_folders
 from nixgen.manifest.canonical import as_document
 from nixgen.manifest.inputs import Selection
@@ -95,6 +96,10 @@ def state_file(
         folders[folder] = sorted({*folders.get(folder, ()), *names})
     if folders:
         state["wheelFolders"] = folders
+    if workspaces := {repr(globs): globs for one in projects for globs in one.inputs.workspaces}:
+        state["workspaces"] = [
+            {key: globs_for_nix(globs) for key, globs in one.items()} for one in workspaces.values()
+        ]
     variants = {
         one.variant: {"manifest": manifest_hash(one.manifest), "local": local[one.variant]}
         for one in projects

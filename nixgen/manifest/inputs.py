@@ -18,6 +18,8 @@ class Inputs:
     needed: dict[str, list[Selection]] = Factory(dict)
     watched: dict[str, list[Selection]] = Factory(dict)
     """Files that are absent or have no effect now, but would have one if they were edited."""
+    workspaces: list[dict[str, list[str]]] = Factory(list)
+    """The `members` and `exclude` globs of each workspace whose members are all in `needed`."""
 
     def need(self, name: str, *selections: Selection) -> None:
         self.needed[name] = list(dict.fromkeys([*self.needed.get(name, []), *selections]))

@@ -60,6 +60,13 @@ class TargetPython:
             return True
 
 
+@frozen
+class GroupLimit(TomlFile):
+    """A pyproject.toml, of which the `requires-python` of one dependency group is meant."""
+
+    group: str
+
+
 def pinned_version(root: Path, name: str) -> tuple[str, Line] | None:
     """Returns the first entry of a `.python-version` file, and its line."""
     for number, line in enumerate(read_text(root, name).splitlines(), start=1):
@@ -84,6 +91,8 @@ def requires_python(file: TomlFile) -> SpecifierSet:
 
 
 def requires_python_keys(file: TomlFile) -> tuple[str, ...]:
+    if isinstance(file, GroupLimit):
+        return ("tool", "uv", "dependency-groups", file.group, "requires-python")
     is_lock = not file.name.endswith("pyproject.toml")
     return ("requires-python",) if is_lock else ("project", "requires-python")
 
@@ -122,16 +131,18 @@ def check_requires_python(file: TomlFile, version: str) -> Iterator[RequirementE
     if not all(fits):
         limit = RequirementEntry(f"python{allowed}", file.line(requires_python_keys(file)))
         if not any(fits):
-            raise InputError(requires_python_problem(limit, version))
+            raise InputError(requires_python_problem(limit, version, requires_python_keys(file)))
         yield limit
 
 
-def requires_python_problem(limit: RequirementEntry, version: str) -> Problem:
+def requires_python_problem(
+    limit: RequirementEntry, version: str, keys: Sequence[str] = ("project", "requires-python")
+) -> Problem:
     """Returns the problem to report when `version` does not meet a `requires-python`."""
     allowed = Requirement(limit.text).specifier
     return Problem(
         limit.place,
-        f"project.requires-python: this asks for Python {allowed}, but the image has {version}",
+        f"{'.'.join(keys)}: this asks for Python {allowed}, but the image has {version}",
         "Set python.version in nixgen.toml to one that fits.",
     )
 

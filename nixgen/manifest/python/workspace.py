@@ -101,12 +101,18 @@ def member_folders(root: Path, member: Member) -> list[str]:
     top = member.workspace_root
 
     def matching(key: str) -> set[str]:
-        patterns = (sibling_of(top, str(pattern)) for pattern in as_list(top.at(*WORKSPACE, key)))
+        patterns = globs_of(top, key)
         found = (glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns)  # noqa: PTH207
         return {posixpath.normpath(folder) for folders in found for folder in folders}
 
     folders = matching("members") - matching("exclude")
     return sorted(folder for folder in folders if (root / folder / "pyproject.toml").is_file())
+
+
+def globs_of(top: TomlFile, key: str) -> list[str]:
+    """A workspace's `members` or `exclude`, relative to the manifest's folder."""
+    patterns = as_list(top.at(*WORKSPACE, key))
+    return [posixpath.normpath(sibling_of(top, str(pattern))) for pattern in patterns]
 
 
 def applicable_requirements(texts: Iterable[object], target: TargetPython) -> Iterator[Requirement]:

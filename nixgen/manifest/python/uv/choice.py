@@ -1,6 +1,6 @@
 """The extras and dependency groups that the manifest chooses of a project."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Self
 
@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from nixgen.errors import Line, Place, Problems
 from nixgen.manifest.model import PythonProject
+from nixgen.manifest.python.interpreter import GroupLimit
 from nixgen.manifest.python.pyproject import TomlFile, as_list
 from nixgen.manifest.python.workspace import Member
 from nixgen.values.checks import suggestion
@@ -26,31 +27,29 @@ class Choice:
     groups: dict[str, Place]
 
     @classmethod
-    def of(cls, table: PythonProject, member: Member) -> Self:
-        """Raises for a name that the project lacks, and for a pair that conflicts."""
+    def of(cls, table: PythonProject, member: Member, roots: Sequence[Member]) -> Self:
+        """Raises for a name that all of `roots` lack, and for a pair that conflicts."""
         problems = Problems()
         extras: dict[str, Place] = {
             canonicalize_name(name): (*PLACE, "extras", n) for n, name in enumerate(table.extras)
         }
-        groups: dict[str, Place] = {
-            canonicalize_name(name): (*PLACE, "groups", n)
-            for n, name in enumerate(table.groups or ())
-        }
-        if table.groups is None:
-            groups = _default_groups(member.own)
+        groups = _chosen_groups(table, member)
 
-        project = member.own.as_pyproject().project
-        known_extras: list[str] = list(map(canonicalize_name, project.optional_dependencies))
-        known_groups = [name for file in member.files for name in group_names(file)]
+        projects = [root.own.as_pyproject().project for root in roots]
+        known_extras: list[str] = [
+            canonicalize_name(name) for one in projects for name in one.optional_dependencies
+        ]
+        known_groups = [name for one in roots for file in one.files for name in group_names(file)]
         checked = [("group", groups, known_groups)]
-        if "optional-dependencies" not in project.dynamic:
+        if not any("optional-dependencies" in one.dynamic for one in projects):
             checked.append(("extra", extras, known_extras))
         for kind, chosen, known in checked:
             for name in sorted(chosen.keys() - set(known)):
                 way_out = suggestion(name, known) if known else "Remove it."
                 problems.add(chosen[name], f"{member.own.name} has no {kind} {name}", way_out)
         choice = cls(extras, groups)
-        choice._check_conflicts(member, problems)
+        for root in roots:
+            choice._check_conflicts(root, problems)
         problems.raise_any()
         return choice
 
@@ -95,6 +94,44 @@ def group_items(file: TomlFile, group: str) -> Iterator[tuple[object, Line]]:
                 waiting.append(included)
             else:
                 yield item, place
+
+
+def group_owners(roots: Sequence[Member], group: str) -> list[Member]:
+    """Who defines a group. A member's own replaces its workspace's."""
+    owners = {}
+    for root in roots:
+        if file := next((one for one in root.files if group in group_names(one)), None):
+            owners[file.name] = Member(file, root.workspace_root)
+    return list(owners.values())
+
+
+def group_limits(
+    table: PythonProject, member: Member, roots: Sequence[Member]
+) -> Iterator[GroupLimit]:
+    """The `requires-python` of the chosen groups, and of those that they include."""
+    for group in _chosen_groups(table, member):
+        for file in (owner.own for owner in group_owners(roots, group)):
+            reached = _with_included(file, group)
+            for key in file.table("tool", "uv", "dependency-groups"):
+                if canonicalize_name(key) in reached:
+                    yield GroupLimit(file.name, file.text, file.document, key)
+
+
+def _with_included(file: TomlFile, group: str) -> list[str]:
+    unread: dict[str, object] = {
+        canonicalize_name(key): items for key, items in file.table("dependency-groups").items()
+    }
+    reached = [group]
+    for name in reached:
+        tables = (item for item in as_list(unread.pop(name, None)) if isinstance(item, dict))
+        reached += [canonicalize_name(str(table.get("include-group"))) for table in tables]
+    return reached
+
+
+def _chosen_groups(table: PythonProject, member: Member) -> dict[str, Place]:
+    if table.groups is None:
+        return _default_groups(member.own)
+    return {canonicalize_name(name): (*PLACE, "groups", n) for n, name in enumerate(table.groups)}
 
 
 def _default_groups(file: TomlFile) -> dict[str, Place]:

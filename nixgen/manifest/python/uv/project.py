@@ -17,7 +17,7 @@ from nixgen.manifest.python.locked import LockedPackage
 from nixgen.manifest.python.origins import DeclaredSources
 from nixgen.manifest.python.pyproject import TomlFile
 from nixgen.manifest.python.requirements import RequirementEntry, Requirements, pyproject_of
-from nixgen.manifest.python.uv.choice import PLACE, Choice
+from nixgen.manifest.python.uv.choice import PLACE, Choice, group_limits
 from nixgen.manifest.python.uv.export import selected_packages
 from nixgen.manifest.python.uv.indexes import add_indexes
 from nixgen.manifest.python.uv.lock_file import UvLock
@@ -27,6 +27,7 @@ from nixgen.manifest.python.uv.walk import Walk
 from nixgen.manifest.python.workspace import (
     WORKSPACE,
     Member,
+    globs_of,
     is_outside_project,
     member_folders,
     sibling_of,
@@ -35,6 +36,7 @@ from nixgen.values import checks
 
 Sources = dict[str, tuple[Member, SourceEntry]]
 
+_GLOBS = ("members", "exclude")
 _READ = (
     *(Selection(("project", key)) for key in ("name", "dynamic", "requires-python")),
     *(Selection(("project", key)) for key in ("dependencies", "optional-dependencies")),
@@ -42,7 +44,9 @@ _READ = (
     Selection(("build-system", "requires")),
     Selection(("tool", "uv"), uv_keys.HARMLESS),
     *(Selection(("tool", "uv", key)) for key in ("package", "conflicts", "environments")),
+    Selection(("tool", "uv", "dependency-groups")),
 )
+_READ_WITH_LOCK = (*_READ, Selection(("project", "version")))
 
 
 @frozen(slots=False)
@@ -78,13 +82,14 @@ class UvProject:
     @cached_property
     def python_limits(self) -> list[TomlFile]:
         """The files whose `requires-python` the image must meet."""
+        files = [*self.member.files, *group_limits(self.table, self.member, self._roots)]
         if self.lock:
-            return [*self.member.files, self.lock.header]
-        return [*self.member.files, *(member.own for member in self._members.values())]
+            return [*files, self.lock.header]
+        return [*files, *(member.own for member in self._members.values())]
 
     def locked_packages(self, python: Python, target: TargetPython) -> list[LockedPackage]:
         assert self.lock is not None
-        choice, install = Choice.of(self.table, self.member), self.table.install
+        choice, install = self._choice, self.table.install
         packages = selected_packages(self.lock, self.member, choice, python.exclude, target)
         if not install and self.member.name not in {*map(canonicalize_name, python.extensions)}:
             packages = [package for package in packages if package.name != self.member.name]
@@ -106,13 +111,18 @@ class UvProject:
         Settings that can affect neither are left out, so that editing them changes no image.
         """
         assert self.lock is not None
-        choice = Choice.of(self.table, self.member)
+        choice = self._choice
         sources: Sources = {
             name: (self.member, source)
             for name, source in sources_of(
                 self.member, target, choice.extras, choice.groups
             ).items()
         }
+        # What the manifest adds may be a package that another member takes from its own source.
+        for member in self._members.values():
+            for name, source in sources_of(member, target, choice.extras, choice.groups).items():
+                if name not in asked.locked:
+                    sources.setdefault(name, (member, source))
         relevant = None if has_additions(python, asked) else set(asked.locked)
         tools = self.member.builds_with(target)
         self._add_settings(
@@ -142,7 +152,7 @@ class UvProject:
             self._settings.file.at(*self._settings.table, "resolution") == "lowest-direct"
         )
         walk = Walk(self.root, target, self._members, decided, is_lowest_direct, self.problems)
-        walk.start(self.member, Choice.of(self.table, self.member), install=self.table.install)
+        walk.start(self.member, self._choice, install=self.table.install)
         for member in walk.visited:
             self._record(member)
         asked.packages += walk.packages
@@ -185,6 +195,16 @@ class UvProject:
         settings.apply(asked, is_locked=is_locked, only_for=only_for)
 
     @cached_property
+    def _choice(self) -> Choice:
+        return Choice.of(self.table, self.member, self._roots)
+
+    @property
+    def _roots(self) -> list[Member]:
+        """Whose extras and groups are chosen: every member's, if the root is no project."""
+        is_project = self.member.own.at("project") is not None
+        return [self.member, *([] if is_project else self._members.values())]
+
+    @cached_property
     def _settings(self) -> Settings:
         return Settings.of(self.root, self.member, self.inputs)
 
@@ -197,16 +217,20 @@ class UvProject:
             name = pyproject_of(folder)
             if name != self.member.own.name:
                 found.append(Member(TomlFile.read(self.root, name), top))
-                if not is_outside_project(name):
-                    self.inputs.need(name, *_READ)
+                self._need(name)
+        if top.at(*WORKSPACE, "members") and not is_outside_project(top.name):
+            self.inputs.workspaces.append({key: globs_of(top, key) for key in _GLOBS})
         return {member.name: member for member in found if member.own.at("project", "name")}
 
     def _record(self, member: Member) -> None:
         for file in member.files:
-            if not is_outside_project(file.name):
-                self.inputs.need(file.name, *_READ)
+            self._need(file.name)
         for folder in Path(member.folder).parents:
             self.inputs.watch(str(folder / "pyproject.toml"), Selection(WORKSPACE))
+
+    def _need(self, name: str) -> None:
+        if not is_outside_project(name):
+            self.inputs.need(name, *(_READ_WITH_LOCK if self.lock else _READ))
 
 
 def has_additions(python: Python, asked: Requirements) -> bool:

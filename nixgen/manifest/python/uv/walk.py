@@ -13,7 +13,7 @@ from nixgen.manifest.python.interpreter import TargetPython
 from nixgen.manifest.python.local_requirements import LocalRequirement
 from nixgen.manifest.python.pyproject import as_list
 from nixgen.manifest.python.requirements import RequirementEntry, pyproject_of
-from nixgen.manifest.python.uv.choice import PLACE, Choice, group_items, group_names
+from nixgen.manifest.python.uv.choice import PLACE, Choice, group_items, group_owners
 from nixgen.manifest.python.uv.sources import SourceEntry, sources_of
 from nixgen.manifest.python.workspace import Member
 from nixgen.values import checks
@@ -49,11 +49,14 @@ class Walk:
         table = project.own.as_pyproject().project
         self._not_installed = None if install else project.name
         dynamic = {"dependencies", *["optional-dependencies"] * bool(choice.extras)}
+        roots = [project]
         if table.name is None and self.members:
             # uv installs every member of a workspace whose root is no project.
+            roots += self.members.values()
             for name, member in self.members.items():
                 place = project.own.line(("tool", "uv"))
-                self._add_folder(name, member.folder, (), place, member.is_package)
+                extras = _extras_of(member, choice.extras)
+                self._add_folder(name, member.folder, extras, place, member.is_package)
         elif table.name is None or (dynamic & {*table.dynamic} and not install):
             way_out = "List them there, run `uv lock`, or set install = true."
             cause = f"{project.own.name} does not list its dependencies under [project]"
@@ -64,10 +67,9 @@ class Walk:
         else:
             self._visit(project, choice.extras, is_installed=False)
         for group in choice.groups:
-            file = next(file for file in project.files if group in group_names(file))
-            owner = Member(file, project.workspace_root)
-            sources = sources_of(owner, self.target, choice.extras, choice.groups)
-            self._follow(owner, group_items(file, group), sources, is_installed=False)
+            for owner in group_owners(roots, group):
+                sources = sources_of(owner, self.target, choice.extras, choice.groups)
+                self._follow(owner, group_items(owner.own, group), sources, is_installed=False)
         for member in self.members.values():
             self._note_sources(member, sources_of(member, self.target, ()))
 
@@ -169,6 +171,13 @@ class Walk:
         for name, source in sources.items():
             if is_dynamic or name in named:
                 self.sources.setdefault(name, (member, source))
+
+
+def _extras_of(member: Member, chosen: Iterable[str]) -> list[str]:
+    """Those that it has, or may turn out to have."""
+    project = member.own.as_pyproject().project
+    known = set(map(canonicalize_name, project.optional_dependencies))
+    return [name for name in chosen if name in known or "optional-dependencies" in project.dynamic]
 
 
 def _all_requirements(member: Member) -> Iterator[object]:

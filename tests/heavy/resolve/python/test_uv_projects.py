@@ -8,6 +8,7 @@ import pytest
 import tomlkit
 
 from support.logins import LOGIN, assert_nowhere
+from support.nixes import RELEASES
 from support.servers import FileServer
 from support.uv_projects import manifest_for, package, synced, uv, without_pip
 
@@ -171,6 +172,25 @@ def test_a_token_for_which_the_manifest_has_a_variable_stays_out(locked, index, 
     holders = {file.name for file, (text, _) in locked.snapshot().items() if token.encode() in text}
     assert holders <= {"pyproject.toml", "uv.lock"}
     locked.nixgen("lock", "--check")
+
+
+def test_a_clone_with_a_local_index_locks_and_notices_a_new_member(locked, index, tmp_path):
+    index.add_wheel("far", "1")
+    shutil.copytree(index.folder / "index/far", locked.root / "flat")
+    flat = [{"name": "flat", "url": "./flat", "format": "flat", "explicit": True}]
+    settings = {"sources": {"far": {"index": "flat"}}, "workspace": {"members": ["pk/*"]}}
+    locked.write(manifest_for(), app(index, "far", index=flat, **settings) | package("pk/a", "a"))
+    uv(locked, "lock")
+    clone = locked.copy_to(tmp_path / "clone")
+    clone.nixgen("lock")
+    assert clone.versions["far"] == "1"
+    clone.write(files=package("pk/c", "c"))
+    for nix in RELEASES.values():
+        assert "stale: pk/c/pyproject.toml" in clone.nix_build(nix=nix, check=False).stderr
+    uv(clone, "lock")
+    assert "pk/c/pyproject.toml is new" in clone.nixgen("lock", "--check", status=1).stderr
+    clone.nixgen("lock")
+    clone.store_path("default")
 
 
 def test_nothing_of_nixgens_own_moves_a_pin(locked, index):

@@ -92,6 +92,48 @@ def test_a_source_holds_for_a_package_that_any_member_names(project, own, member
     assert [one.packages for one in indexes] == [("far",)] * is_bound
 
 
+def test_an_added_package_comes_from_the_index_that_another_member_names(project, server):
+    own = {"name": "own", "url": server.add_wheel("far", "1", index="own"), "explicit": True}
+    files = package("m", "m", extras={"x": ["far"]}, sources={"far": {"index": "own"}}, index=[own])
+    project.write(files=files | package(".", "app", workspace={"members": ["m"]}))
+    uv(project, "lock")
+    indexes = loaded(project, 'packages = ["far"]').requirements.indexes
+    assert [(one.url, one.packages) for one in indexes] == [(own["url"], ("far",))]
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_a_chosen_group_limits_the_python_version(project, has_lock):
+    groups = {"docs": [], "all": [{"include-group": "docs"}]}
+    limit = {"docs": {"requires-python": ">=3.13"}}
+    project.write(files=package(".", "app", groups=groups, dependency_groups=limit))
+    if has_lock:
+        uv(project, "lock")
+    assert loaded(project).manifest.python.version is None
+    assert loaded(project, groups=["all"]).manifest.python.version == "3.13"
+    said = refusal_of(project, 'version = "3.12"', groups=["docs"])
+    assert "dependency-groups.docs.requires-python: this asks for Python >=3.13" in said
+
+
+@pytest.mark.parametrize("has_lock", [True, False])
+def test_a_root_that_is_no_project_offers_its_members_extras_and_groups(project, server, has_lock):
+    server.add_wheel("extra", "1")
+    index = server.add_wheel("grouped", "1")
+    root = f'[tool.uv]\nindex-url = "{index}"\nworkspace.members = ["a", "b"]'
+    files = package("a", "a", extras={"x": ["extra"]})
+    files |= package("b", "b", groups={"g": ["grouped"]})
+    project.write(files=files | {"pyproject.toml": root})
+    if has_lock:
+        uv(project, "lock")
+    chosen = loaded(project, extras=["x"], groups=["g"])
+    if has_lock:
+        assert chosen.requirements.locked.keys() == {"a", "b", "extra", "grouped"}
+    else:
+        extras = {name: table.extras for name, table in chosen.manifest.extensions.items()}
+        assert extras == {"a": ("x",), "b": ()}
+        assert "grouped" in [wanted.name for wanted in chosen.requirements.packages]
+    assert "has no extra y" in refusal_of(project, extras=["y"])
+
+
 def test_the_lock_says_what_needs_what(app):
     locked = loaded(app, extras=["train"], install=True).requirements.locked
     needs = {name: one.depends for name, one in locked.items() if one.depends}
@@ -184,6 +226,39 @@ def test_its_authors_own_settings_do_not_outdate_it_but_the_projects_do(project)
     check_uv_lock(loaded(project))
     project.edit("7 days", "9 days", "pyproject.toml")
     assert refusal_of(project).startswith("uv.lock: this is out of date")
+
+
+def test_its_authors_time_zone_and_upgrades_do_not_outdate_it(project):
+    dates = {"exclude_newer": "2025-06-01", "exclude_newer_package": {"A_b": "2025-07-01"}}
+    project.write(files=package(".", "app", upgrade=True, upgrade_package=["six"], **dates))
+    uv(project, "lock", TZ="PST8")
+    check_uv_lock(loaded(project))
+    project.edit("2025-06-01", "2025-05-31", "pyproject.toml")
+    assert refusal_of(project).startswith("uv.lock: this is out of date")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"find_links": ["flat"], "no_index": True},
+        {
+            "index": [{"name": "flat", "url": "./flat", "format": "flat"}],
+            "sources": {"far": {"index": "flat"}},
+        },
+    ],
+)
+def test_a_lock_with_a_local_index_is_up_to_date_in_any_clone(project, server, tmp_path, settings):
+    server.add_wheel("far", "1", index="flat")
+    shutil.copytree(server.folder / "flat/far", project.root / "flat")
+    (project.root / "flat/index.html").unlink(missing_ok=True)
+    uv(project.write(files=package(".", "app", "far", **settings)), "lock")
+    clone = project.copy_to(tmp_path / "a clone")
+    check_uv_lock(loaded(clone))
+    (clone.root / "flat").rename(clone.root / "moved")
+    clone.edit(
+        *(("./flat", "./moved") if "index" in settings else ("flat", "moved")), "pyproject.toml"
+    )
+    assert refusal_of(clone).startswith("uv.lock: this is out of date")
 
 
 def test_the_check_needs_no_build_no_network_and_no_other_python(app, server):
