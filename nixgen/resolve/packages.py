@@ -15,13 +15,10 @@ from nixgen.manifest.rules import no_toolkit_version, toolkit_problems
 from nixgen.resolve.conda import gpu_builds
 from nixgen.resolve.conda.cuda_compat import read_compat
 from nixgen.resolve.conda.interpreter import Interpreter
-from nixgen.resolve.conda.prefixes import (
-    CondaPins,
-    second_copies,
-    solve_prefixes,
-)
+from nixgen.resolve.conda.prefixes import CondaPins, solve_prefixes
 from nixgen.resolve.conda.python_libraries import misplaced_libraries
 from nixgen.resolve.conda.python_packages import CondaPythonSolver
+from nixgen.resolve.conda.second_copies import second_copies
 from nixgen.resolve.conda.solver import Conda
 from nixgen.resolve.conda.wanted import Stack, all_wanted, listed_prefixes
 from nixgen.resolve.libraries import LibraryContext, resolve_libraries, without_compiler

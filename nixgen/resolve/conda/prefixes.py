@@ -1,11 +1,11 @@
 """Solves the prefixes that a project needs, and gives each its share of the packages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 from rattler import RepoDataRecord
 
-from nixgen.errors import InputError, Problem
+from nixgen.errors import InputError
 from nixgen.lock.model import CondaPackage, Prefix, closure
 from nixgen.lock.roles import TRAITS, PrefixId, Role, library_owner
 from nixgen.resolve.conda import gpu_builds, wanted
@@ -91,26 +91,6 @@ def solve_prefixes(stack: Stack, interpreter: Records, pins: CondaPins) -> tuple
         for identity, packages in _without_what_bases_have(contents, stack).items()
     )
     return tuple(sorted(prefixes, key=lambda prefix: prefix.id.name))
-
-
-def second_copies(prefixes: Sequence[Prefix], stack: Stack) -> Iterator[Problem]:
-    """Which copy of a library a process got would depend on what it loaded first."""
-    for name, library in stack.libraries.items():
-        own = PrefixId(Role.LIBRARY, library.as_owner)
-        names = stack.manifest.recipe_of(name).conda_names
-        pinned = [package for prefix in prefixes if prefix.id == own for package in prefix.packages]
-        for prefix in (prefix for prefix in prefixes if prefix.role is not Role.BUILD):
-            if copies := [p for p in prefix.packages if p.name in names and p not in pinned]:
-                culprit = prefix.owner.name if prefix.owner else TRAITS[prefix.role].purpose
-                is_for_python = prefix.id == _PYTHON_CONDA
-                other = (
-                    "take it from PyPI" if is_for_python else "build that one in a [native] table"
-                )
-                yield Problem(
-                    stack.manifest.keys_of(name),
-                    f"{culprit} would bring a second {name}, conda-forge's {copies[0].version}",
-                    f"Remove the package that needs it, or {other}.",
-                )
 
 
 def _solve_together(

@@ -142,6 +142,16 @@ def test_condas_ucx_serves_condas_openmpi_without_compiling(project, podman):
     assert "on UCX; mpirun starts two ranks" in report and "ok    transports" in report
 
 
+def test_a_native_ucx_still_locks_beside_condas_and_the_lock_says_so(project):
+    project.write('name = "a"\nopenmpi.version = "5.0.8"\nnative.ucx.version = "1.19.1"')
+    assert "second ucx" not in project.nixgen("lock").stderr
+    project.edit('version = "1.19.1"', 'path = "ucx"\nnative.ucx.script = "true"')
+    (project.root / "ucx").mkdir()
+    (project.root / "ucx/README").touch()
+    warnings = project.nixgen("lock").stderr
+    assert "openmpi brings a second ucx" in warnings and "write [ucx] in place of" in warnings
+
+
 @pytest.mark.parametrize(
     ("served", "change", "wanted"),
     [
