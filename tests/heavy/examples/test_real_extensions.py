@@ -34,11 +34,9 @@ def test_they_import_and_ds_report_lists_the_ops(example, podman):
     assert {"fused_adam", "cpu_adam", "async_io"} <= set(installed)
 
 
-def test_hard_coded_arch_lists_are_narrowed(example, podman):
-    script = r"""
-        find /nix/python \( -name '*_cuda*.so' -o -name 'fused_adam*.so' \) \
-            -exec cuobjdump --list-elf --list-ptx {} \;
-    """
+@pytest.mark.parametrize("module", ["flash_attn_2_cuda", "causal_conv1d_cuda", "fused_adam_op"])
+def test_hard_coded_arch_lists_are_narrowed(example, podman, module):
+    script = f"cuobjdump --list-elf --list-ptx $(find /nix/python -name '{module}.*.so')"
     listing = podman.shell(example.image, script)
     assert set(re.findall(r"sm_\w+\.\w+$", listing, re.M)) == {"sm_90.cubin"}
 
