@@ -19,6 +19,7 @@ pytest_plugins = [
     "support.logins",
     "support.many_packages",
     "support.prebuilt",
+    "support.shipping",
     "support.slurm",
     "support.small_image",
 ]
@@ -47,8 +48,8 @@ def pytest_itemcollected(item):
 def pytest_collection_modifyitems(items):
     """The longest files first and the quick tiers last, so that the workers end together."""
     longest = (
-        *("test_reproducibility.py", "test_quickstart.py", "test_python_packages.py"),
-        *("test_secrets.py", "test_extensions.py", "test_libraries.py"),
+        *("test_reproducibility.py", "test_quickstart.py", "test_secrets.py"),
+        *("test_python_packages.py", "test_extensions.py", "test_libraries.py"),
     )
     items.sort(
         key=lambda item: (tier_of(item.path) in OFFLINE_TIERS, item.path.name not in longest)

@@ -5,7 +5,24 @@ import json
 import posixpath
 import subprocess
 import tarfile
-from functools import cached_property
+from functools import cached_property, lru_cache
+
+
+# Tests read the same layers again and again, and a blob's name says what it holds.
+@lru_cache(maxsize=200)
+def _entries_in(blob, decompressor):
+    entries = []
+    with (
+        blob.open("rb") as packed,
+        subprocess.Popen([decompressor, "-dc"], stdin=packed, stdout=subprocess.PIPE) as process,
+        tarfile.open(fileobj=process.stdout, mode="r|") as tar,
+    ):
+        for member in tar:
+            content = member.isfile() and hashlib.sha256(tar.extractfile(member).read())
+            path = posixpath.normpath("/" + member.name.lstrip("/"))
+            entries.append((path, member, content.hexdigest() if content else member.linkname))
+        process.stdout.read()
+    return entries
 
 
 class Image:
@@ -29,17 +46,8 @@ class Image:
 
     def entries(self):
         for layer in self.manifest["layers"]:
-            decompress = [layer["mediaType"].rpartition("+")[2], "-dc"]
-            with (
-                self.blob(layer["digest"]).open("rb") as blob,
-                subprocess.Popen(decompress, stdin=blob, stdout=subprocess.PIPE) as process,
-                tarfile.open(fileobj=process.stdout, mode="r|") as tar,
-            ):
-                for member in tar:
-                    content = member.isfile() and hashlib.sha256(tar.extractfile(member).read())
-                    path = posixpath.normpath("/" + member.name.lstrip("/"))
-                    yield path, member, content.hexdigest() if content else member.linkname
-                process.stdout.read()
+            blob = self.blob(layer["digest"]).resolve()
+            yield from _entries_in(blob, layer["mediaType"].rpartition("+")[2])
 
     @cached_property
     def files(self):

@@ -26,6 +26,16 @@ def unpack_first_release(folder):
     return folder
 
 
+def stored_by(release, project):
+    """Leaves a vendor folder beside the project."""
+    project.git("init")
+    project.git("add", "--force", ".")
+    for command in (["lock"], ["verify", "--record"], ["vendor", "../vendor"]):
+        project.nixgen(*command, PYTHONPATH=release)
+    assert "\nversion = 1\n" in (project.root / "nixgen.lock").read_text()
+    return project
+
+
 def released_examples():
     """Those that had a lock in the first release."""
     listing = ["git", "-C", REPOSITORY, "ls-tree", "-r", "--name-only", f"{FIRST_RELEASE}:examples"]

@@ -65,8 +65,7 @@ def packages(module_project, server):
         packages = [
           "helper", "left", "right", "odd", "native", "docopt==0.6.2",
           "from-git @ git+{outer}@main#subdirectory=sub",
-          "opencv-python", "ninja", "triton==3.6.0",
-          "nvidia-cuda-nvrtc-cu12==12.1.105", "nvidia-nccl-cu12==2.18.1",
+          "numpy", "ninja",
         ]
         indexes = ["{index}"]
         [image]

@@ -66,3 +66,19 @@ def build_packed_wheels(project, server, nixpkgs, folder):
     """)
     project.build_image(NIX_2_26)
     return project
+
+
+# What Python makes of its prefix, with the prefix's own name taken out.
+SURVEY = """
+import ctypes, hashlib, os, pathlib, subprocess, sys
+import both, space.left, space.right
+print(both.OWNER, len(space.__path__))
+print(ctypes.CDLL(os.path.dirname(space.right.__file__) + "/libuser.so").twice())
+print(subprocess.check_output([sys.prefix + "/bin/greet"], text=True).strip() == sys.prefix)
+for folder, _, names in sorted(os.walk(sys.prefix, followlinks=True)):
+    for file in sorted(pathlib.Path(folder, name) for name in names):
+        inner = str(file.relative_to(sys.prefix))
+        is_own = inner.startswith(("bin/", "share/nixgen/"))
+        if inner != "share/nixgen/packages.json":
+            print(inner, is_own or not file.exists() or hashlib.md5(file.read_bytes()).hexdigest())
+"""

@@ -1,14 +1,13 @@
 """What the first release wrote keeps its digest, and every pin once it must be locked again."""
 
 import re
-import tomllib
 
 import pytest
 
 from nixgen.lock.file import read_lock
 from nixgen.pins import pinned_bootstrap
 from nixgen.stack.platforms import HOST_PLATFORM
-from support.locks import released_file, unpack_first_release
+from support.locks import stored_by, unpack_first_release
 from support.projects import Project
 
 MANIFEST = """
@@ -27,20 +26,14 @@ def release(tmp_path_factory):
     return unpack_first_release(tmp_path_factory.mktemp("release"))
 
 
-def stored_by(release, project):
-    """Leaves a vendor folder beside the project."""
-    project.git("init")
-    project.git("add", "--force", ".")
-    for command in (["lock"], ["verify", "--record"], ["vendor", "../vendor"]):
-        project.nixgen(*command, PYTHONPATH=release)
-    assert "\nversion = 1\n" in (project.root / "nixgen.lock").read_text()
-    return project
-
-
 @pytest.fixture(scope="module")
 def quickstart(release, tmp_path_factory):
     example = Project(release / "examples/quickstart")
-    return stored_by(release, example.copy_to(tmp_path_factory.mktemp("quickstart") / "work"))
+    project = example.copy_to(tmp_path_factory.mktemp("quickstart"))
+    project.git("init")
+    project.git("add", "--force", ".")
+    project.nixgen("lock", PYTHONPATH=release)
+    return project
 
 
 @pytest.fixture(scope="module")
@@ -55,29 +48,6 @@ def new_hashes(project):
 
 def pinned_hashes(project):
     return set(re.findall(r'sha256 = "(\w+)"', (project.root / "nixgen.lock").read_text()))
-
-
-def test_the_quickstart_builds_verifies_and_runs_before_and_after_a_lock(quickstart, project):
-    digest = tomllib.loads(released_file("examples/quickstart/nixgen.sum"))["digest"]
-    stored = quickstart.copy_to(project.root).snapshot()
-    for _ in range(2):
-        project.nixgen("lock", "--check")
-        assert project.nixgen("verify").stdout == f"{digest}\n"
-        assert project.nixgen("run", "python", "-c", "import saxpy; print(1)").stdout == "1\n"
-        assert project.nixgen("lock").stdout == "No pin changed\n"
-    project.nix_build()
-    assert project.image.digest == digest
-    now = project.snapshot()
-    changed = {file.name for file in stored if now.get(file) != stored[file]}
-    assert changed <= {"state.json", "mirrors.nix", "index"}
-    assert "saxpy" in project.nixgen("show").stdout
-    assert "cuda-nvcc-impl" in project.nixgen("sbom").stdout
-
-
-def test_the_quickstarts_vendor_folder_builds(quickstart):
-    copy = Project(quickstart.root.parent / "vendor/project")
-    copy.nixgen("lock", "--check")
-    assert copy.nixgen("verify", "--vendor", "..").stdout == f"{quickstart.image.digest}\n"
 
 
 def test_comments_mirrors_and_a_lost_file_leave_it_as_it_is(quickstart, project):

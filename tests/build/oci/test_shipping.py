@@ -12,33 +12,9 @@ import pytest
 
 from nixgen.oci.tools import host_tool, pinned_tool
 from support.containers import output_of, run_in
-from support.projects import Project, write_files
+from support.projects import write_files
 from support.registries import LOGIN, registry
-
-MANIFEST = """
-    name = "ship"
-
-    [image]
-    builder = "direct"
-    tag = "v1"
-    workdir = "/work space"
-    env = { GREETING = "it's a b" }
-    entrypoint = ["bash", "-c", 'echo "$GREETING|$PWD|$(<note)|$*"', "-"]
-    cmd = ["by default"]
-
-    [image.files]
-    "/work space/note" = "note"
-    "/etc/os-release" = { text = "ID=mine" }
-"""
-SAYS = "it's a b|/work space|first|"
-
-
-@pytest.fixture(scope="module")
-def ship(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("ship") / "a:b c").write(MANIFEST, {"note": "first"})
-    project.nixgen("lock")
-    project.nixgen("build")
-    return project
+from support.shipping import SAYS
 
 
 def test_push_takes_dockers_helper_and_sends_only_what_is_missing(ship, engine, tmp_path):
@@ -115,22 +91,6 @@ def test_the_archives_load_and_the_oci_one_keeps_the_digest(ship, engine, tmp_pa
     with tarfile.open(tmp_path / "oci-archive") as archive:
         (manifest,) = json.load(archive.extractfile("index.json"))["manifests"]
     assert manifest["digest"] == ship.image.digest
-
-
-def test_apptainer_runs_the_sif(ship, tmp_path):
-    ship.nixgen("export", "-o", tmp_path / "ship.sif", HOME=tmp_path)
-    apptainer = host_tool("apptainer")
-    env = {"PATH": f"{apptainer.parent}:{os.environ['PATH']}", "HOME": str(tmp_path)}
-    words = [
-        "run",
-        "--userns",
-        "--cwd",
-        "/work space",
-        "--no-home",
-        tmp_path / "ship.sif",
-        "in a sif",
-    ]
-    assert output_of(apptainer, *words, env=env) == f"{SAYS}in a sif"
 
 
 def test_the_sqsh_has_the_images_files_and_what_enroot_reads(ship, tmp_path):

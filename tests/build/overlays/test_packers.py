@@ -1,29 +1,11 @@
 """An image with Python through both packers, and against the host. dockerTools is a stand-in."""
 
-import subprocess
-
 import pytest
 
-from support.containers import run_in
 from support.nixes import NIX_2_26
-from support.packed_wheels import build_packed_wheels, layer_of
+from support.packed_wheels import SURVEY, build_packed_wheels, layer_of
 
 NEWER_NIX = {"NIXGEN_NIX": NIX_2_26.program}
-
-# What Python makes of its prefix, with the prefix's own name taken out.
-SURVEY = """
-import ctypes, hashlib, os, pathlib, subprocess, sys
-import both, space.left, space.right
-print(both.OWNER, len(space.__path__))
-print(ctypes.CDLL(os.path.dirname(space.right.__file__) + "/libuser.so").twice())
-print(subprocess.check_output([sys.prefix + "/bin/greet"], text=True).strip() == sys.prefix)
-for folder, _, names in sorted(os.walk(sys.prefix, followlinks=True)):
-    for file in sorted(pathlib.Path(folder, name) for name in names):
-        inner = str(file.relative_to(sys.prefix))
-        is_own = inner.startswith(("bin/", "share/nixgen/"))
-        if inner != "share/nixgen/packages.json":
-            print(inner, is_own or not file.exists() or hashlib.md5(file.read_bytes()).hexdigest())
-"""
 
 
 @pytest.fixture(scope="module")
@@ -75,12 +57,3 @@ def test_the_hosts_environment_is_the_images(project_of_wheels, variant, podman)
     winner = min(["left", "right"], key=layer_of)
     assert in_image.splitlines()[:3] == [f"{winner[0]} 1", "42", "True"]
     assert variant.nixgen("run", "python", "-c", SURVEY).stdout.strip() == in_image
-
-
-def test_the_stream_is_a_whole_image_too(project_of_wheels, engine, tmp_path):
-    project_of_wheels.nix_build(".#stream", "-o", tmp_path / "stream", nix=NIX_2_26)
-    with subprocess.Popen([tmp_path / "stream"], stdout=subprocess.PIPE) as stream:
-        subprocess.run([*engine.command, "load"], stdin=stream.stdout, check=True)
-    assert run_in(engine, "packed:latest", "python", "-c", SURVEY).splitlines()[1] == "42"
-    log = run_in(engine, "packed:latest", "sh", "-c", "python -v -c 'import both' 2>&1")
-    assert "both.cpython-312.pyc matches" in log

@@ -1,10 +1,13 @@
-"""What a wheel's layer depends on. dockerTools is a stand-in."""
+"""What a wheel's layer depends on, and the streamed image. dockerTools is a stand-in."""
+
+import subprocess
 
 import pytest
 
+from support.containers import run_in
 from support.full_image import stand_in_nixpkgs
 from support.nixes import NIX_2_26
-from support.packed_wheels import build_packed_wheels, layer_of
+from support.packed_wheels import SURVEY, build_packed_wheels, layer_of
 
 
 @pytest.fixture(scope="module")
@@ -34,3 +37,12 @@ def test_another_image_shares_a_wheels_layer(project_of_wheels, project):
     other = variant.build_image(NIX_2_26).layers
     assert other["python"] != project_of_wheels.image.layers["python"]
     assert other[layer_of("left")] == project_of_wheels.image.layers[layer_of("left")]
+
+
+def test_the_stream_is_a_whole_image_too(project_of_wheels, engine, tmp_path):
+    project_of_wheels.nix_build(".#stream", "-o", tmp_path / "stream", nix=NIX_2_26)
+    with subprocess.Popen([tmp_path / "stream"], stdout=subprocess.PIPE) as stream:
+        subprocess.run([*engine.command, "load"], stdin=stream.stdout, check=True)
+    assert run_in(engine, "packed:latest", "python", "-c", SURVEY).splitlines()[1] == "42"
+    log = run_in(engine, "packed:latest", "sh", "-c", "python -v -c 'import both' 2>&1")
+    assert "both.cpython-312.pyc matches" in log
