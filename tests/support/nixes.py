@@ -1,5 +1,6 @@
 """The real Nix releases that scripts/test unpacks, and an ordinary user to run one as."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -82,7 +83,11 @@ def build_as_ordinary_user(root, home, *arguments, nix=NIX_2_26, target="default
 
 def rebuild_sandboxed(project, *targets):
     """Builds `targets` again, now in a sandbox, and fails unless they have the same bytes."""
-    shell = next(Path("/nix/store").glob("*-nixgen-seed/bin/busybox"))
+    # The store may hold other platforms' seeds too.
+    deriver = NIX_2_8.run("eval", "--raw", f".#{targets[0]}.drvPath", cwd=project.root).stdout
+    graph = json.loads(NIX_2_8.run("show-derivation", "--recursive", deriver).stdout)
+    (seed,) = (one for path, one in graph.items() if path.endswith("-nixgen-seed.drv"))
+    shell = f"{seed['outputs']['out']['path']}/bin/busybox"
     rebuilt = project.nix_build(
         *(f".#{target}" for target in targets),
         *("--no-link", "--rebuild", "--option", "sandbox-paths", f"/bin/sh={shell}"),
