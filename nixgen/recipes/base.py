@@ -91,6 +91,8 @@ class Subject(Tree):
     """None if the package does not build against it."""
     python_packages: Mapping[str, str]
     """The version of each in the image."""
+    toolkit_libraries: Sequence[str] = ()
+    """Those that `cuda.libraries` puts in the image."""
 
 
 class UnfitError(Exception):

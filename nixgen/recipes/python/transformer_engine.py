@@ -8,7 +8,11 @@ from attrs import evolve
 from packaging.requirements import Requirement
 
 from nixgen.recipes.base import Build, Recipe, Subject, UnfitError, for_archs
-from nixgen.recipes.python.transformer_engine_torch import refuse_unfit_torch
+from nixgen.recipes.python.transformer_engine_torch import (
+    refuse_unfit_torch,
+    refuse_wheels_alone,
+    refuse_without_curand,
+)
 from nixgen.stack import Conflict
 from nixgen.stack.archs import Arch
 
@@ -44,6 +48,11 @@ class TransformerEngine(Recipe):
             "archs 7.0 and later" if selectable else "archs 7.0 to 9.0",
         )
         refuse_unfit_torch(subject, "transformer_engine/pytorch/csrc", "transformer_engine/common")
+        loader = subject.read("transformer_engine/common/__init__.py")
+        if '"curand"' in loader:
+            refuse_without_curand(subject)
+        if '"cudart", strict=True' in loader:
+            refuse_wheels_alone(subject)
         return evolve(
             build,
             env={

@@ -22,6 +22,18 @@ _CORE_SWITCHES = (
 _GENERATIONS = {1: (7, 8, 9), 2: (7, 8, 9, 10, 12)}
 # Their cores for CUDA 13 do not load without that part of cuBLAS. 2.17 to 2.20 bind it lazily.
 _NEED_GROUPED_GEMM = ((2, 13), (2, 14), (2, 15), (2, 16), (2, 21))
+# What its Python code imports without requiring it, with the first and last release that does.
+_UNDECLARED = {"numpy": ((1, 0), (2, 5)), "einops": ((2, 2), (2, 5))}
+# After the forced build, such a setup.py still looks for a wheel on GitHub, and then builds again.
+_GOES_ON = re.compile(r"if FORCE_BUILD:\n +super\(\)\.run\(\)\n\n")
+_STOP_AFTER_BUILD = "sed -i '/if FORCE_BUILD:/{n;s/super/return super/}' setup.py\n"
+# Release 1.11 asks for the GPU's architecture as it is imported.
+_IMPORT_WITHOUT_GPU = """\
+import torch, types
+torch.cuda.current_device = lambda: 0
+torch.cuda.get_device_properties = lambda _: types.SimpleNamespace(major=8, minor=0)
+import transformer_engine.pytorch
+"""
 
 
 class TransformerEngineTorch(Recipe):
@@ -31,7 +43,9 @@ class TransformerEngineTorch(Recipe):
 
     def hidden_requires(self, version: str) -> tuple[str, ...]:
         # It has the Python code, and refuses to import beside another version.
-        return (f"{_WHOLE}=={version}",)
+        whole = f"{_WHOLE}=={version}"
+        release = Version(version).release[:2]
+        return (whole, *(name for name, (a, b) in _UNDECLARED.items() if a <= release <= b))
 
     def build_requires(self, declared: Sequence[str], features: Sequence[str]) -> list[str]:
         return [*declared, "torch", "packaging", "wheel"]
@@ -40,6 +54,11 @@ class TransformerEngineTorch(Recipe):
         if conflict := next(_core_conflicts(subject), None):
             raise UnfitError(conflict)
         refuse_unfit_torch(subject, "csrc", "common_headers/common")
+        release = Version(subject.version).release[:2]
+        if release >= (2, 9):
+            refuse_without_curand(subject)
+        if release >= (2, 11):
+            refuse_wheels_alone(subject)
         generations = _GENERATIONS[min(Version(subject.version).major, 2) or 1]
         build = for_archs(
             super().plan(subject),
@@ -56,7 +75,15 @@ class TransformerEngineTorch(Recipe):
         expert = subject.read("csrc/extensions/ep.cpp")
         if expert and "__has_include" not in expert and is_torch_before(subject, "2.11"):
             env["NVTE_WITH_NCCL_EP"] = "0"
-        return evolve(build, env=env, kernels=has_kernels, imports=("transformer_engine.pytorch",))
+        needs_gpu = release == (1, 11)
+        return evolve(
+            build,
+            env=env,
+            pre_build=_STOP_AFTER_BUILD * bool(_GOES_ON.search(subject.read("setup.py"))),
+            kernels=has_kernels,
+            imports=() if needs_gpu else ("transformer_engine.pytorch",),
+            loads={"transformer_engine.pytorch": _IMPORT_WITHOUT_GPU} if needs_gpu else {},
+        )
 
 
 def refuse_unfit_torch(subject: Subject, binding: str, core: str) -> None:
@@ -72,6 +99,23 @@ def refuse_unfit_torch(subject: Subject, binding: str, core: str) -> None:
                     "Require a newer torch for its cuDNN, or choose an older version.",
                 )
             )
+
+
+def refuse_without_curand(subject: Subject) -> None:
+    """It opens cuRAND as it is imported, and the newest torch no longer brings that."""
+    has_wheel = any(name.startswith("nvidia-curand") for name in subject.python_packages)
+    has_wheels_of_cuda = any(name.startswith("nvidia-cublas") for name in subject.python_packages)
+    if has_wheels_of_cuda and not has_wheel and "curand" not in subject.toolkit_libraries:
+        cause = f"{subject} needs cuRAND, which is not among torch's wheels"
+        raise UnfitError(Conflict(cause, 'Add libraries = ["curand"] under [cuda].'))
+
+
+def refuse_wheels_alone(subject: Subject) -> None:
+    """With neither library in the toolkit, it seeks cudart where only CUDA 13's wheel has it."""
+    is_cuda_12 = subject.torch and subject.torch.cuda and subject.torch.cuda.major == 12
+    if is_cuda_12 and not {"nvrtc", "curand"} & {*subject.toolkit_libraries}:
+        cause = f"{subject} does not find CUDA 12's libraries in torch's wheels"
+        raise UnfitError(Conflict(cause, 'Add libraries = ["nvrtc"] under [cuda].'))
 
 
 def _core_conflicts(subject: Subject) -> Iterator[Conflict]:

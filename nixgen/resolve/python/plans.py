@@ -39,6 +39,7 @@ def plan_build(
         )
 
     with context.tables.opened(table, package.source, place) as tree:
+        manifest = context.project.manifest
         subject = Subject(
             name=package.name,
             version=package.version,
@@ -47,12 +48,13 @@ def plan_build(
             features=table.features,
             env=table.env,
             has_kernels=package.declared.kernels and table.cuda,
-            platform=context.project.manifest.platform,
+            platform=manifest.platform,
             toolkit=toolkit.release if toolkit and cuda else None,
             is_toolkit_from_wheels=bool(toolkit and toolkit.wheels),
             archs=asked,
             libraries=libraries,
             python_packages=python_packages,
+            toolkit_libraries=manifest.cuda.libraries if manifest.cuda else (),
             torch=torch if extension.builds_with_torch else None,
         )
         with blaming(place):

@@ -1,7 +1,7 @@
 """The last patch of each minor release on PyPI: its setup.py runs for real, and the result loads.
 
-The C++ and CUDA files of DeepSpeed, flash-attn and Horovod are replaced by a few lines. So this
-tests the recipes, with their flags and checks, but not whether the real kernels compile.
+Except in mpi4py, the C++ and CUDA files are replaced by a few lines. So this tests the recipes,
+with their flags and checks, but not whether the real kernels compile.
 """
 
 import pytest
@@ -37,6 +37,35 @@ TRIM_HOROVOD = rf"""
 find horovod third_party/gloo -name '*.cc' -exec truncate --size=0 {{}} +
 mv "$TMPDIR/cc" horovod/common/operations.cc
 """
+# TransformerEngine uses compiled modules as it is imported. This one has a mock for each of NAMES.
+MOCKING_MODULE = """\
+#include <Python.h>
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "trimmed"};
+static const char *mocks = R"py(
+import unittest.mock
+for word in "NAMES".split():
+    if word.startswith("value("):  # A member of the enum before it.
+        setattr(latest, word[6:], len(latest.__members__))
+        latest.__members__.append(word[6:])
+    else:
+        latest = globals().setdefault(word, unittest.mock.MagicMock(__members__=[]))
+get_cudnn_version = lambda: 99999
+)py";
+PyMODINIT_FUNC PyInit_transformer_engine_torch() {
+  PyObject *created = PyModule_Create(&module), *names = PyModule_GetDict(created);
+  return PyRun_String(mocks, Py_file_input, names, names) ? created : NULL;
+}"""
+TRIM_TRANSFORMER_ENGINE = rf"""
+names=$(find . -name '*pybind*' -type f -exec grep -ohP '(value\()?"\w+"' {{}} + | xargs)
+find csrc '(' -name '*.cpp' -o -name '*.cc' ')' -exec truncate --size=0 {{}} +
+echo '{MOCKING_MODULE}' | sed "s/NAMES/$names/" >csrc/extensions/pybind.cpp
+echo '{KERNEL}' >"$TMPDIR/cu"
+find csrc -name '*.cu' -exec cp "$TMPDIR/cu" {{}} ';'
+"""
+MOCK_FLASH_ATTN = rf"""{TRIM}
+echo '{MOCKING_MODULE}' >csrc/flash_attn/flash_api.cpp
+sed -i 's/NAMES/varlen_bwd/; s/transformer_engine_torch/flash_attn_2_cuda/' csrc/flash_attn/*.cpp
+"""
 
 TODAY = '[cuda]\narchs = "9.0"\n[python]\nversion = "3.12"\npackages = ["torch==2.11.0"]'
 OF_2023 = (
@@ -63,14 +92,25 @@ FLASH_ATTN = [
 ]
 HOROVOD = ["0.20.3", "0.21.3", "0.22.1", "0.23.0", "0.24.3", "0.25.0", "0.26.1", "0.27.0", "0.28.1"]
 
+# By the torch that each is built with.
+TRANSFORMER_ENGINE = {
+    **dict.fromkeys(["1.9.0", "1.10.0", "1.11.0", "1.12.0", "1.13.0", "2.1.0", "2.2.0"], "2.8.0"),
+    **dict.fromkeys(["2.3.0", "2.4.0", "2.5.0", "2.6.0.post1", "2.7.0", "2.8.0"], "2.8.0"),
+    **dict.fromkeys(["2.9.0", "2.10.0", "2.11.0", "2.12.0"], "2.11.0"),
+    **dict.fromkeys(["2.13.0", "2.14.1", "2.15.0", "2.16.1"], "2.8.0"),
+    **dict.fromkeys(["2.17.1", "2.18.0", "2.19.0", "2.20.2"], "2.11.0"),
+    "2.21.0": "2.15.0",
+}
 
-def checked(project, stack, name, version, table):
-    """Builds the extension and its check, and returns how the lock plans it."""
+
+def checked(project, stack, name, version, table, built=None):
+    """Builds the extension, or its part `built`, and its check. Returns how the lock plans it."""
+    built = built or name
     extension = f'[python.extensions.{name}]\nversion = "{version}"\n{table}'
     project.write(files={"nixgen.toml": f'name = "a"\n{stack}\n{extension}\n'.encode()})
     project.nixgen("lock")
-    project.nix_build(f".#checks.x86_64-linux.{name}", "--no-link")
-    return project.lock["python"]["packages"][name]["build"]
+    project.nix_build(f".#checks.x86_64-linux.{built}", "--no-link")
+    return project.lock["python"]["packages"][built]["build"]
 
 
 @pytest.mark.parametrize("version", DEEPSPEED)
@@ -98,3 +138,22 @@ def test_horovod(project, version):
     # The recipe's flags would have each empty file read C++'s headers.
     table = f"env.CXXFLAGS = '-w'\npre-build = '''{TRIM_HOROVOD}'''"
     assert {*checked(project, OF_2021, "horovod", version, table)["loads"]} == {"gloo", "mpi"}
+
+
+@pytest.mark.parametrize("version", TRANSFORMER_ENGINE)
+def test_transformer_engine(project, version):
+    stack = TODAY.replace("2.11.0", TRANSFORMER_ENGINE[version])
+    if version in ("2.13.0", "2.14.1", "2.15.0", "2.16.1"):
+        stack = stack.replace("[cuda]", '[cuda]\nlibraries = ["nvrtc"]')
+    if version == "2.21.0":
+        stack = stack.replace("[cuda]", '[cuda]\nlibraries = ["curand"]')
+    table = f"pre-build = '''{TRIM_TRANSFORMER_ENGINE}'''"
+    if version in ("1.9.0", "1.10.0", "1.11.0"):
+        # They require flash-attn.
+        table += "\n[python.extensions.flash-attn]\nversion = '2.4.2'"
+        table += f"\npre-build = '''{MOCK_FLASH_ATTN}'''"
+    build = checked(
+        project, stack, "transformer-engine", version, table, "transformer-engine-torch"
+    )
+    assert [*build["imports"], *build.get("loads", ())] == ["transformer_engine.pytorch"]
+    assert "Guessing wheel URL" not in project.nixgen("log", "transformer-engine-torch").stdout

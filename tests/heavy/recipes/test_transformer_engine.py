@@ -8,7 +8,8 @@ from support.recipes import refusal, stack
 
 
 def published(project, version, table="", **arguments):
-    return stack(project, "transformer-engine", f'version = "{version}"\n{table}', **arguments)
+    stack(project, "transformer-engine", f'version = "{version}"\n{table}', **arguments)
+    return project.edit("[cuda]\n\n", '[cuda]\nlibraries = ["nvrtc"]\n')
 
 
 def binding(project):
@@ -60,6 +61,11 @@ def test_a_stack_that_would_fail_after_the_compile_is_refused(
     assert expected in report
 
 
+def test_with_cuda_12_a_later_release_needs_nvrtc_in_the_toolkit(project):
+    published(project, "2.16.1", torch="2.8.0").edit('libraries = ["nvrtc"]', "")
+    assert 'Add libraries = ["nvrtc"] under [cuda].' in refusal(project)
+
+
 def test_a_plain_requirement_is_refused_too_and_both_ways_out_lock(project):
     manifest = """
         name = "a"
@@ -67,7 +73,8 @@ def test_a_plain_requirement_is_refused_too_and_both_ways_out_lock(project):
         python.packages = ["torch>=2.11,<=2.16.0", "transformer-engine[pytorch]==2.21.0"]
     """
     assert "which torch 2.16.0 lacks" in refusal(project.write(manifest))
-    project.edit("<=2.16.0", "<2.16").nixgen("lock")
+    assert "needs cuRAND" in refusal(project.edit("<=2.16.0", "<2.16"))
+    project.edit("cuda.archs", 'cuda.libraries = ["curand"]\ncuda.archs').nixgen("lock")
     assert binding(project)["imports"] == ["transformer_engine.pytorch"]
     project.edit(">=2.11,<2.16", "==2.16.0").edit("2.21.0", "2.20.2").nixgen("lock")
 
