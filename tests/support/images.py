@@ -8,9 +8,9 @@ import tarfile
 from functools import cached_property, lru_cache
 
 
-# Tests read the same layers again and again, and a blob's name says what it holds.
+# Tests read the same layers again and again. The digest tells a rebuilt blob from the earlier one.
 @lru_cache(maxsize=200)
-def _entries_in(blob, decompressor):
+def _entries_in(blob, digest, decompressor):
     entries = []
     with (
         blob.open("rb") as packed,
@@ -47,7 +47,7 @@ class Image:
     def entries(self):
         for layer in self.manifest["layers"]:
             blob = self.blob(layer["digest"]).resolve()
-            yield from _entries_in(blob, layer["mediaType"].rpartition("+")[2])
+            yield from _entries_in(blob, layer["digest"], layer["mediaType"].rpartition("+")[2])
 
     @cached_property
     def files(self):

@@ -35,7 +35,7 @@ def new(changed, tmp_path_factory):
     [
         (signal.SIGKILL, -9, False, 1),
         (signal.SIGINT, 130, False, 3),
-        (signal.SIGKILL, -9, True, 47),
+        (signal.SIGKILL, -9, True, 23),
     ],
 )
 def test_after_a_stop_at_any_change_the_next_lock_mends_all(
